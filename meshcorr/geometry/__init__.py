@@ -1,0 +1,1 @@
+"""Operators, spectra, distances and descriptors of a surface."""

@@ -1,0 +1,6 @@
+"""Meshes, their files, and the clean working copy."""
+
+from meshcorr.mesh.files import MeshLike, as_mesh, load
+from meshcorr.mesh.mesh import Mesh
+
+__all__ = ["Mesh", "MeshLike", "as_mesh", "load"]
