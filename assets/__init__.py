@@ -1,0 +1,1 @@
+"""Generated creatures with ground truth, for tests, examples and benchmarks. Not part of the wheel."""

@@ -1,0 +1,1 @@
+"""Meshes to images with pixel-to-surface labels, without a display."""
