@@ -1,6 +1,10 @@
 """Dense correspondence between non-rigid shapes. Maps always run from the first mesh into the second."""
 
+from meshcorr.api import align
+from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
+from meshcorr.geometry.laplacian import laplacian
+from meshcorr.geometry.spectrum import spectrum
 from meshcorr.mesh import Mesh, load
 
-__all__ = ["InputError", "Mesh", "load"]
+__all__ = ["Correspondence", "InputError", "Mesh", "align", "laplacian", "load", "spectrum"]

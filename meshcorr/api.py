@@ -1,0 +1,68 @@
+"""Choose a method, hand it working copies, and return its map on the user's meshes."""
+
+import inspect
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from meshcorr.correspondence import Correspondence
+from meshcorr.errors import InputError
+from meshcorr.geometry.surface import Surface
+from meshcorr.matching.landmarks import checked_landmarks, pin
+from meshcorr.matching.lifting import Matching, lift, lower, vertex_matching
+from meshcorr.mesh import MeshLike, as_mesh
+from meshcorr.parallel import in_threads
+
+# Each module has `match(a, b, *, options)`, and may have its own `working_copy(mesh)`.
+METHODS = {
+    "auto": "meshcorr.matching.auto",
+    "fmap": "meshcorr.matching.functional_maps",
+    "zoomout": "meshcorr.matching.zoomout",
+    "deep_shells": "meshcorr.learn.deep_shells",
+    "universal": "meshcorr.learn.universal",
+}
+
+
+def align(
+    a: MeshLike,
+    b: MeshLike,
+    *,
+    method: str = "auto",
+    landmarks: Any = None,
+    initial: Correspondence | None = None,
+    **options: Any,
+) -> Correspondence:
+    """The dense map from mesh A into mesh B, with its inverse.
+
+    Each mesh is a path, a Mesh, (vertices, faces) or a trimesh.Trimesh, in any pose, scale and vertex
+    order. `landmarks` are pairs (vertex of A, vertex of B), counted from 0, which the default method meets
+    exactly. `initial` is a map between the same meshes to refine. Other options go to the method; one
+    that it does not use is an error.
+    """
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    module = import_module(METHODS[method])
+    meshes = as_mesh(a), as_mesh(b)
+    pairs = checked_landmarks([] if landmarks is None else landmarks, *meshes)
+    given = [*options, *["landmarks"] * bool(len(pairs)), *["initial"] * (initial is not None)]
+    known = list(inspect.signature(module.match).parameters)[2:]
+    if unknown := [name for name in given if name not in known]:
+        raise InputError(f"method {method!r} does not use {unknown[0]!r}; it takes {', '.join(known)}")
+    if initial is not None:
+        if not isinstance(initial, Correspondence):
+            raise InputError("initial must be a Correspondence; make one with Correspondence.from_vertex_map")
+        initial.check_meshes(*meshes)
+
+    source, target = in_threads(
+        getattr(module, "working_copy", Surface.from_mesh), [(mesh,) for mesh in meshes]
+    )
+    if len(pairs):
+        options["landmarks"] = np.stack([source.nearest[pairs[:, 0]], target.nearest[pairs[:, 1]]], axis=1)
+    if initial is not None:
+        options["initial"] = lower(source, target, initial)
+    result = module.match(source, target, **options)
+    if not isinstance(result, Matching):
+        return lift(source, target, vertex_matching(source, target, *result))
+    match = lift(source, target, result)
+    return pin(match, pairs) if len(pairs) else match

@@ -1,0 +1,54 @@
+"""The Laplace-Beltrami operator."""
+
+import numpy as np
+import robust_laplacian
+import scipy.sparse as sp
+
+from meshcorr.mesh import MeshLike, as_mesh
+from meshcorr.mesh.clean import welded_surface
+from meshcorr.mesh.topology import edge_table, face_areas, sides, vertex_areas
+
+# The cotangent of about a tenth of a degree.
+SLIVER = 500.0
+
+
+def cotangents(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """The cotangent of the angle at each corner (m, 3); infinite on a face without area."""
+    corners = vertices[faces]
+    dots = ((np.roll(corners, 1, axis=1) - corners) * (np.roll(corners, 2, axis=1) - corners)).sum(axis=2)
+    twice_area = 2 * face_areas(vertices, faces)[:, None]
+    return np.divide(dots, twice_area, out=np.full(dots.shape, np.inf), where=twice_area > 0)
+
+
+def edge_laplacian(edges: np.ndarray, weights: np.ndarray, count: int) -> sp.csr_array:
+    """The matrix of the energy sum w (f_i - f_j)², over the edges (e, 2), which may repeat."""
+    adjacency = sp.csr_array((weights, tuple(edges.T)), (count, count))
+    adjacency = adjacency + adjacency.T
+    return sp.csr_array(sp.diags_array(adjacency.sum(axis=1)) - adjacency)
+
+
+def stiffness_and_mass(vertices: np.ndarray, faces: np.ndarray) -> tuple[sp.csr_array, np.ndarray]:
+    """The stiffness matrix (n, n) and lumped mass (n,) of a welded mesh.
+
+    Cotangent weights, unless the mesh has slivers or edges with three faces: then the intrinsic
+    Delaunay Laplacian of its tufted cover (Sharp and Crane 2020).
+    """
+    weights = cotangents(vertices, faces)
+    if np.abs(weights).max() < SLIVER and edge_table(faces)[2].max() <= 2:
+        return edge_laplacian(sides(faces), weights.ravel() / 2, len(vertices)), vertex_areas(vertices, faces)
+    stiffness, mass = robust_laplacian.mesh_laplacian(vertices - vertices.mean(axis=0), faces)
+    return sp.csr_array(stiffness), mass.diagonal()
+
+
+def laplacian(mesh: MeshLike) -> tuple[sp.csr_array, sp.csr_array]:
+    """The cotangent stiffness matrix and the diagonal mass matrix, both (n, n), in the mesh's units.
+
+    The stiffness is symmetric and positive semi-definite, and the mass sums to the area. Meshes with
+    slivers or non-manifold edges get the robust Laplacian of Sharp and Crane. Of vertices at one
+    position the first stands for all: the rest, and vertices on no face, have empty rows and no mass.
+    """
+    mesh = as_mesh(mesh)
+    welded = welded_surface(mesh)
+    stiffness, mass = stiffness_and_mass(welded.vertices, welded.faces)
+    select = sp.eye_array(len(mesh.vertices), format="csr")[welded.origin]
+    return sp.csr_array(select.T @ stiffness @ select), sp.csr_array(select.T @ sp.diags_array(mass) @ select)

@@ -1,0 +1,74 @@
+"""The lowest eigenpairs of the Laplace-Beltrami operator."""
+
+from collections.abc import Callable
+from numbers import Integral
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from scipy.sparse.linalg import LinearOperator, eigsh, splu
+from scipy.spatial import KDTree
+
+from meshcorr.errors import InputError
+from meshcorr.geometry.laplacian import stiffness_and_mass
+from meshcorr.mesh import MeshLike, as_mesh
+from meshcorr.mesh.clean import welded_surface
+from meshcorr.mesh.topology import components
+
+
+def factorise(matrix: sp.sparray) -> Callable[[np.ndarray], np.ndarray]:
+    """The solver of a sparse positive definite system."""
+    # A symmetric ordering without pivoting has about half the fill of the general default.
+    options = {"SymmetricMode": True}
+    return splu(sp.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+
+
+def lowest_eigenpairs(stiffness: sp.sparray, mass: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Ascending eigenvalues (k,) and mass-orthonormal eigenvectors (n, k), for k = min(count, n)."""
+    size, root = len(mass), np.sqrt(mass)
+    count = min(count, size)
+    if size < max(4 * count, 300):
+        scaled = stiffness.toarray() / root / root[:, None]
+        values, vectors = scipy.linalg.eigh(scaled, subset_by_index=(0, count - 1))
+    else:
+        # Scaling by the mass makes the problem a standard one, which spares Lanczos every mass product.
+        shift = 1 / mass.sum()
+        solve = factorise(stiffness + sp.diags_array(shift * mass))
+        inverse = LinearOperator((size, size), lambda x: shift * root * solve(root * x), dtype=float)
+        start = np.random.default_rng(0).normal(size=size)
+        values, vectors = eigsh(inverse, count, v0=start, tol=1e-10, ncv=count + max(count // 2, 30))
+        values, vectors = shift / values[::-1] - shift, vectors[:, ::-1]
+    vectors = vectors / root[:, None]
+    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
+    return np.maximum(values, 0), np.ascontiguousarray(vectors * signs)
+
+
+def spectrum(mesh: MeshLike, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest eigenvalues (k,), ascending, and eigenvectors (n, k) of `laplacian(mesh)`.
+
+    The vectors are orthonormal under the mass matrix, and the values are in inverse squared units. k is
+    `count`, or the number of distinct vertices if that is less. Each separate piece adds an eigenvalue
+    zero. A vertex on no face takes the row of the nearest one that is, or zeros if it is not finite.
+    """
+    if not isinstance(count, Integral) or count < 1:
+        raise InputError(f"the number of eigenpairs must be a positive integer, not {count!r}")
+    mesh = as_mesh(mesh)
+    welded = welded_surface(mesh)
+    stiffness, mass = stiffness_and_mass(welded.vertices, welded.faces)
+    # Lanczos misses copies of a repeated eigenvalue, as separate pieces have, so each is solved alone.
+    label = components(welded.faces[:, [0, 1, 1, 2]].reshape(-1, 2), len(mass))
+    pieces = np.split(np.argsort(label, kind="stable"), np.cumsum(np.bincount(label))[:-1])
+    wanted = max(count - len(pieces) + 1, 1)
+    solved = [lowest_eigenpairs(stiffness[rows][:, rows], mass[rows], wanted) for rows in pieces]
+    modes = sorted(
+        (value, piece, column)
+        for piece, (values, _) in enumerate(solved)
+        for column, value in enumerate(values)
+    )[:count]
+    vectors = np.zeros((len(mass) + 1, len(modes)))
+    for mode, (_, piece, column) in enumerate(modes):
+        vectors[pieces[piece], mode] = solved[piece][1][:, column]
+    index = welded.index.copy()
+    if (unused := (index < 0) & np.isfinite(mesh.vertices).all(axis=1)).any():
+        index[unused] = KDTree(welded.vertices).query(mesh.vertices[unused])[1]
+    return np.array([value for value, _, _ in modes]), vectors[index]

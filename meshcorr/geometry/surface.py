@@ -1,0 +1,172 @@
+"""The clean working copy of a mesh, its operators, and the way back to the user's vertices."""
+
+import warnings
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.spatial import KDTree
+
+from meshcorr.geometry.laplacian import stiffness_and_mass
+from meshcorr.geometry.projection import heaviest_corner, interpolate, walk_to_closest
+from meshcorr.geometry.spectrum import lowest_eigenpairs
+from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.mesh.clean import join_pieces, standardise
+from meshcorr.mesh.reduce import decimate, split_long_edges
+from meshcorr.mesh.topology import (
+    compact,
+    edge_table,
+    proper_faces,
+    sides,
+    vertex_normals,
+    vertex_rings,
+)
+
+
+class Points(NamedTuple):
+    """Points on a triangulation: the face (p,) of each, and its weights (p, 3) on that face's corners."""
+
+    faces: np.ndarray
+    barycentric: np.ndarray
+
+
+class Triangulation:
+    """Welded vertices (n, 3) and faces (m, 3), with what is derived from them computed once."""
+
+    def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
+        self.vertices, self.faces = np.ascontiguousarray(vertices), np.ascontiguousarray(faces)
+        self.rings = vertex_rings(faces, len(vertices))
+        self._derived: dict[str, tuple] = {}
+
+    @property
+    def _operators(self) -> tuple[sp.csr_array, np.ndarray]:
+        if "operators" not in self._derived:
+            self._derived["operators"] = stiffness_and_mass(self.vertices, self.faces)
+        return self._derived["operators"]
+
+    @property
+    def stiffness(self) -> sp.csr_array:
+        return self._operators[0]
+
+    @property
+    def mass(self) -> np.ndarray:
+        return self._operators[1]
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        return vertex_normals(self.vertices, self.faces)
+
+    @cached_property
+    def on_boundary(self) -> np.ndarray:
+        edges, _, uses = edge_table(self.faces)
+        return np.bincount(edges[uses == 1].ravel(), minlength=len(self.vertices)) > 0
+
+    def eigenpairs(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest min(count, n) eigenvalues and mass-orthonormal eigenvectors (n, k)."""
+        values, vectors = self._derived.get("eigenpairs", ((), ()))
+        if len(values) < min(count, len(self.vertices)):
+            values, vectors = self._derived["eigenpairs"] = lowest_eigenpairs(*self._operators, count)
+        return values[:count], vectors[:, :count]
+
+    def closest(self, positions: np.ndarray, seeds: np.ndarray) -> Points:
+        """The points closest to the positions (p, 3), walking from the seed vertices (p,)."""
+        return Points(*walk_to_closest(self.vertices, self.faces, self.rings, positions, seeds))
+
+    def at_vertices(self, indices: np.ndarray) -> Points:
+        """The given vertices as points."""
+        faces = self.rings[1][self.rings[0][indices]]
+        return Points(faces, (self.faces[faces] == indices[:, None]).astype(float))
+
+    def sample(self, values: np.ndarray, points: Points) -> np.ndarray:
+        """Vertex values (n, ...), interpolated at the points."""
+        return interpolate(values, self.faces[points.faces], points.barycentric)
+
+    def vertex_near(self, points: Points) -> np.ndarray:
+        return heaviest_corner(self.faces[points.faces], points.barycentric)
+
+
+class Reduction(Triangulation):
+    """A connected triangulation of at most `count` vertices, tied to the finer one that it stands for."""
+
+    def __init__(self, vertices: np.ndarray, faces: np.ndarray, count: int) -> None:
+        few, few_faces, cluster = decimate(vertices, faces, count)
+        merged = join_pieces(few, few_faces)
+        few_faces = merged[few_faces]
+        used, few_faces, renumber = compact(few_faces[proper_faces(few_faces)], len(few))
+        super().__init__(few[used], few_faces)
+        cluster = np.append(renumber[merged], -1)[cluster]
+        if (lost := cluster < 0).any():
+            cluster[lost] = KDTree(self.vertices).query(vertices[lost])[1]
+        # Where each fine vertex stands on this surface, and the fine mesh pressed flat onto it.
+        self.feet = self.closest(vertices, cluster)
+        self.pressed = Triangulation(self.sample(self.vertices, self.feet), faces)
+        by_gap = np.argsort(-np.square(self.pressed.vertices - self.vertices[cluster]).sum(axis=1))
+        self.fine_vertex = np.empty(len(used), np.int64)
+        self.fine_vertex[cluster[by_gap]] = by_gap
+
+
+class Surface(Reduction):
+    """A mesh's working copy: one outward-facing piece of about unit area, in its principal axes.
+
+    It is the same whatever the mesh's pose, scale and vertex order. `frame` takes the user's coordinates
+    to these; `nearest` gives each of the user's vertices a working vertex, and `origin` the reverse.
+    """
+
+    def __init__(self, mesh: Mesh, max_vertices: int, even: bool) -> None:
+        self.mesh = mesh
+        body, self.frame = standardise(mesh)
+        vertices, faces, parent = body.vertices, body.faces, np.arange(len(body.faces))
+        if even:
+            # The second term bounds the number of splits on meshes made of needles.
+            squared = np.square(np.subtract(*vertices[sides(faces).T])).sum()
+            longest = max(2 / np.sqrt(max_vertices), np.sqrt(squared / 2e5))
+            vertices, faces, parent = split_long_edges(vertices, faces, longest)
+        super().__init__(vertices, faces, max_vertices)
+        self.detail, self.face_origin = vertices, body.face_origin[parent]
+        self.is_finite = np.isfinite(mesh.vertices).all(axis=1)
+        self.fine_index = self._place_strays(body.index)
+        self.nearest = self.vertex_near(self.feet)[self.fine_index]
+        self._body = body
+
+    @classmethod
+    def from_mesh(cls, mesh: MeshLike, max_vertices: int = 12_000, *, even: bool = False) -> "Surface":
+        """The working copy, reduced to `max_vertices`; with `even`, large faces are subdivided first."""
+        return cls(as_mesh(mesh), max_vertices, even)
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        face = self.pressed.at_vertices(self.fine_vertex)
+        return heaviest_corner(self.mesh.faces[self.face_origin[face.faces]], self.on_mesh(face).barycentric)
+
+    def on_mesh(self, points: Points) -> Points:
+        """Points of `pressed`, as points on the user's faces."""
+        faces = self.face_origin[points.faces]
+        corners = self._body.vertices[self._body.index[self.mesh.faces[faces]]]
+        offset = self.pressed.sample(self.detail, points) - corners[:, 0]
+        u, v = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
+        normal = np.cross(u, v)
+        s, t = (np.cross(offset, v) * normal).sum(axis=1), (np.cross(u, offset) * normal).sum(axis=1)
+        weights = np.maximum(np.stack([np.square(normal).sum(axis=1) - s - t, s, t], axis=1), 0)
+        # A face without area has no coordinates; its nearest corner serves.
+        flat = np.flatnonzero(weights.sum(axis=1) < 1e-24)
+        gaps = np.linalg.norm(corners[flat] - corners[flat, :1] - offset[flat, None], axis=2)
+        weights[flat] = np.eye(3)[gaps.argmin(axis=1)]
+        return Points(faces, weights / weights.sum(axis=1, keepdims=True))
+
+    def _place_strays(self, index: np.ndarray) -> np.ndarray:
+        """`index`, with a fine vertex for each of the user's that is unused, loose or not finite."""
+        index, faces = index.copy(), self.mesh.faces
+        if (loose := (index < 0) & self.is_finite).any():
+            index[loose] = KDTree(self.detail).query(self.frame(self.mesh.vertices[loose]))[1]
+        while len(frontier := faces[(index[faces] < 0).any(axis=1) & (index[faces] >= 0).any(axis=1)]):
+            missing = index[frontier] < 0
+            index[frontier[missing]] = index[frontier].max(axis=1).repeat(missing.sum(axis=1))
+        if len(bad := np.flatnonzero(~self.is_finite)):
+            named = ", ".join(map(str, bad[:10])) + (", ..." if len(bad) > 10 else "")
+            warnings.warn(
+                f"{self.mesh.name}: {len(bad)} vertices are not finite ({named}); "
+                "they take a neighbour's match, with zero confidence",
+                stacklevel=2,
+            )
+        return np.maximum(index, 0)

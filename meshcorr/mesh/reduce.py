@@ -1,0 +1,213 @@
+"""Remeshing to a chosen resolution: splitting long edges and collapsing cheap ones."""
+
+import numpy as np
+from numba import njit
+
+from meshcorr.mesh.topology import (
+    area_vectors,
+    compact,
+    edge_table,
+    proper_faces,
+    sides,
+    sum_at_vertices,
+    unit,
+    vertex_rings,
+)
+
+# Weight of distance along the surface against distance from it. It keeps triangles even on flat
+# parts, while thin parts still get more vertices than their area would earn them.
+EVENNESS = 0.03
+
+
+def split_long_edges(
+    vertices: np.ndarray, faces: np.ndarray, longest: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Halve edges until none is over `longest`: vertices (old ones first), faces, and each face's parent."""
+    parent = np.arange(len(faces))
+    while True:
+        tail, head = sides(faces).T
+        length = np.linalg.norm(vertices[tail] - vertices[head], axis=1).reshape(-1, 3)
+        long = np.flatnonzero(length.max(axis=1) > longest)
+        if not len(long):
+            return vertices, faces, parent
+        edges, edge_of_side, _ = edge_table(faces[long])
+        is_split = np.zeros(len(edges), bool)
+        is_split[edge_of_side[np.arange(len(long)), length[long].argmax(axis=1)]] = True
+        is_split[edge_of_side[length[long] <= longest]] = False
+        midpoint = np.where(is_split, len(vertices) + np.cumsum(is_split) - 1, -1)[edge_of_side]
+        vertices = np.concatenate([vertices, vertices[edges[is_split]].mean(axis=1)])
+        pending, length = long, length[long]
+        while len(pending):  # a face may have several marked sides; the longest goes first
+            turn = (np.where(midpoint >= 0, length, -1).argmax(axis=1)[:, None] + np.arange(3)) % 3
+            (apex, left, right), (middle, on_right, on_left), (_, right_length, left_length) = (
+                np.take_along_axis(array, turn, axis=1).T for array in (faces[pending], midpoint, length)
+            )
+            faces = np.concatenate([faces, np.stack([middle, right, apex], axis=1)])
+            faces[pending] = np.stack([middle, apex, left], axis=1)
+            parent = np.concatenate([parent, parent[pending]])
+            halves = np.concatenate([pending, np.arange(len(faces) - len(pending), len(faces))])
+            outer = np.concatenate([on_left, on_right])
+            pending = halves[outer >= 0]
+            midpoint = np.pad(outer[outer >= 0, None], ((0, 0), (0, 2)), constant_values=-1)
+            length = np.concatenate([left_length, right_length])[outer >= 0, None].repeat(3, axis=1)
+
+
+def decimate(
+    vertices: np.ndarray, faces: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """At most `count` vertices, their faces, and the vertex that each old one was merged into.
+
+    Edges collapse in order of quadric error (Garland and Heckbert 1997), a batch of independent ones at
+    a time. Topology and orientation are kept for as long as that allows progress.
+    """
+    cluster = np.arange(len(vertices))
+    if len(vertices) <= count:
+        return vertices, faces, cluster
+    vertices, quadrics, careful = vertices.copy(), _quadrics(vertices, faces), True
+    while len(vertices) > count:
+        start, ring = vertex_rings(faces, len(vertices))
+        edges, cost = _edge_costs(vertices, faces, start, ring, quadrics)
+        cheap = np.argsort(cost, kind="stable")[: max(len(cost) // 3, 1)]
+        merged = _collapse(
+            vertices, faces, start, ring, quadrics, edges[cheap], len(vertices) - count, careful
+        )
+        survivors = np.flatnonzero(merged == np.arange(len(merged)))
+        careful = len(survivors) < 0.98 * len(vertices)
+        renumber = np.searchsorted(survivors, merged)
+        faces, cluster = renumber[faces], renumber[cluster]
+        faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+        vertices, quadrics = vertices[survivors], quadrics[survivors]
+    used, faces, renumber = compact(faces[proper_faces(faces)], len(vertices))
+    return vertices[used], faces, renumber[cluster]
+
+
+def _quadrics(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Each vertex's error x'Ax - 2b'x as (n, 9): the upper triangle of A, then b."""
+    normals = area_vectors(vertices, faces)
+    area, normals = np.linalg.norm(normals, axis=1) + 1e-14, unit(normals)
+    rows, columns = np.triu_indices(3)
+    form = (normals[:, rows] * normals[:, columns] + EVENNESS * (rows == columns)) * area[:, None]
+    form = sum_at_vertices(form, faces, len(vertices))
+    # Planes that stand on the boundary keep it from receding.
+    _, edge_of_side, uses = edge_table(faces)
+    rim = np.flatnonzero(uses[edge_of_side.ravel()] == 1)
+    ends = sides(faces)[rim]
+    outward = np.cross(vertices[ends[:, 1]] - vertices[ends[:, 0]], normals[rim // 3])
+    np.add.at(form, ends, (outward[:, rows] * outward[:, columns])[:, None])
+    linear = [(form[:, row] * vertices).sum(axis=1) for row in ([0, 1, 2], [1, 3, 4], [2, 4, 5])]
+    return np.column_stack([form, *linear])
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _minimiser(quadrics: np.ndarray, u: int, v: int) -> tuple[float, float, float]:
+    p, q = quadrics[u], quadrics[v]
+    a, b, c, d, e, f = p[0] + q[0], p[1] + q[1], p[2] + q[2], p[3] + q[3], p[4] + q[4], p[5] + q[5]
+    r, s, t = p[6] + q[6], p[7] + q[7], p[8] + q[8]
+    xx, xy, xz, yy, yz, zz = (
+        d * f - e * e,
+        c * e - b * f,
+        b * e - c * d,
+        a * f - c * c,
+        b * c - a * e,
+        a * d - b * b,
+    )
+    det = a * xx + b * xy + c * xz
+    return (
+        (xx * r + xy * s + xz * t) / det,
+        (xy * r + yy * s + yz * t) / det,
+        (xz * r + yz * s + zz * t) / det,
+    )
+
+
+@njit(cache=True, nogil=True)
+def _edge_costs(
+    vertices: np.ndarray, faces: np.ndarray, start: np.ndarray, ring: np.ndarray, quadrics: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    edges, cost = np.empty((faces.size, 2), np.int32), np.empty(faces.size, np.float32)
+    seen, count = np.full(len(vertices), -1), 0
+    for u in range(len(vertices)):
+        for slot in range(start[u], start[u + 1]):
+            for corner in range(3):
+                v = faces[ring[slot], corner]
+                if v <= u or seen[v] == u:
+                    continue
+                seen[v] = u
+                point, rise = _minimiser(quadrics, u, v), 0.0
+                for end in (u, v):
+                    x, y, z = (
+                        point[0] - vertices[end, 0],
+                        point[1] - vertices[end, 1],
+                        point[2] - vertices[end, 2],
+                    )
+                    q = quadrics[end]
+                    rise += q[0] * x * x + q[3] * y * y + q[5] * z * z
+                    rise += 2 * (q[1] * x * y + q[2] * x * z + q[4] * y * z)
+                edges[count, 0], edges[count, 1], cost[count] = u, v, rise
+                count += 1
+    return edges[:count], cost[:count]
+
+
+@njit(cache=True, nogil=True)
+def _turns_over(vertices: np.ndarray, end: int, i: int, j: int, point: tuple[float, float, float]) -> bool:
+    """Whether triangle (end, i, j) tilts sharply, or becomes a sliver, when `end` moves to `point`."""
+    ee = eo = en = oo = nn = on = 0.0
+    for axis in range(3):
+        e = vertices[j, axis] - vertices[i, axis]
+        old, new = vertices[end, axis] - vertices[i, axis], point[axis] - vertices[i, axis]
+        ee, eo, en = ee + e * e, eo + e * old, en + e * new
+        oo, nn, on = oo + old * old, nn + new * new, on + old * new
+    before, after = ee * oo - eo * eo, ee * nn - en * en  # squared areas, by Lagrange's identity
+    if before < 1e-3 * (ee + oo) ** 2:
+        return False
+    return after < 1e-3 * (ee + nn) ** 2 or ee * on - eo * en < 0.2 * np.sqrt(before * after)
+
+
+@njit(cache=True, nogil=True)
+def _collapse(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    start: np.ndarray,
+    ring: np.ndarray,
+    quadrics: np.ndarray,
+    edges: np.ndarray,
+    most: int,
+    careful: bool,
+) -> np.ndarray:
+    """Collapse up to `most` of the edges, no two at one vertex, in place. Returns where each vertex went."""
+    merged, touched = np.arange(len(vertices)), np.zeros(len(vertices), np.bool_)
+    seen = np.full(len(vertices), -1)
+    for edge in range(len(edges)):
+        u, v = edges[edge, 0], edges[edge, 1]
+        if touched[u] or touched[v]:
+            continue
+        point = _minimiser(quadrics, u, v)
+        shared_faces = shared_neighbours = other_faces = 0
+        turns_over = False
+        for end in (u, v):
+            for slot in range(start[end], start[end + 1]):
+                face = ring[slot]
+                i, j, k = merged[faces[face, 0]], merged[faces[face, 1]], merged[faces[face, 2]]
+                if i in (j, k) or j == k:
+                    continue
+                i, j = (j, k) if i == end else (k, i) if j == end else (i, j)
+                if i == u + v - end or j == u + v - end:
+                    shared_faces += end == u
+                else:
+                    other_faces += 1
+                    turns_over = turns_over or _turns_over(vertices, end, i, j, point)
+                for neighbour in (i, j):
+                    if end == u:
+                        seen[neighbour] = edge
+                    elif seen[neighbour] == edge and neighbour != u:
+                        seen[neighbour] = -1
+                        shared_neighbours += 1
+        if other_faces < 3 or (careful and (turns_over or shared_neighbours > shared_faces)):
+            continue
+        merged[v], touched[u], touched[v] = u, True, True
+        for entry in range(9):
+            quadrics[u, entry] += quadrics[v, entry]
+        vertices[u, 0], vertices[u, 1], vertices[u, 2] = point
+        most -= 1
+        if most == 0:
+            break
+    return merged
