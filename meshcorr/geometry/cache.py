@@ -1,0 +1,74 @@
+"""Geodesic matrices and spectra kept on disk, keyed by the mesh's content. `align` never uses this."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import ArrayLike
+from platformdirs import user_cache_path
+
+from meshcorr.geometry.geodesics.distances import geodesic_distances, vertex_indices
+from meshcorr.geometry.spectrum import spectrum
+from meshcorr.mesh import MeshLike, as_mesh
+from meshcorr.storage import atomic_path
+
+# Part of every key: raise it when a cached quantity changes its meaning or layout.
+FORMAT_VERSION = 1
+
+
+def cache_folder() -> Path:
+    """$MESHCORR_CACHE, or the user's cache folder. It may be deleted whenever nothing is running."""
+    return Path(os.environ.get("MESHCORR_CACHE") or user_cache_path("meshcorr")).expanduser()
+
+
+def cached_geodesics(
+    mesh: MeshLike, sources: ArrayLike | None = None, *, method: str = "exact"
+) -> np.ndarray:
+    """`geodesic_distances` in float32, computed once and then mapped from disk, read-only."""
+    mesh = as_mesh(mesh)
+    rows = np.arange(len(mesh.vertices)) if sources is None else vertex_indices(sources, mesh)
+    return _entry(
+        ("geodesics", mesh.fingerprint, method, rows.tolist()),
+        lambda path: geodesic_distances(mesh, rows, method=method, out=path, dtype=np.float32),
+    )
+
+
+def cached_spectrum(mesh: MeshLike, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`spectrum`, computed once and then mapped from disk, read-only."""
+    mesh = as_mesh(mesh)
+    stacked = cached_array(
+        ("spectrum", mesh.fingerprint, str(count)), lambda: np.vstack(spectrum(mesh, count))
+    )
+    return stacked[0], stacked[1:]
+
+
+def cached_array(key: tuple, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """The array that `compute` returns. The key's strings and numbers must settle its content."""
+
+    def write(path: Path) -> None:
+        with atomic_path(path) as scratch:
+            np.save(scratch, compute(), allow_pickle=False)
+
+    return _entry(key, write)
+
+
+def _entry(key: tuple, write: Callable[[Path], object]) -> np.ndarray:
+    """The array of this key, which `write` must put at the given path atomically if it is not there."""
+    folder = cache_folder() / hashlib.sha256(repr((FORMAT_VERSION, key)).encode()).hexdigest()[:40]
+    path = folder / "array.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.asarray(np.load(path, mmap_mode="r"))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    # The system releases the lock of a killed writer, and whoever comes next clears what it left.
+    with FileLock(folder.with_suffix(".lock")):
+        with suppress(OSError, ValueError, EOFError):
+            return np.asarray(np.load(path, mmap_mode="r"))
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(exist_ok=True)
+        write(path)
+        return np.asarray(np.load(path, mmap_mode="r"))

@@ -1,0 +1,206 @@
+"""Geodesic distances between the user's own vertices: seams, threads, progress and room for the result."""
+
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from pathlib import Path
+
+import numba
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike, DTypeLike
+from scipy.spatial import KDTree
+
+from meshcorr.errors import InputError
+from meshcorr.geometry.geodesics.approximate import Rows, edge_paths, heat_method
+from meshcorr.geometry.geodesics.exact import exact_rows, unfold
+from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.mesh.topology import compact, components, edge_table, proper_faces, sides
+from meshcorr.progress import progress
+from meshcorr.storage import PathLike, atomic_path
+
+METHODS: dict[str, Callable[[np.ndarray, np.ndarray], Rows]] = {
+    "exact": lambda vertices, faces: partial(exact_rows, unfold(vertices, faces)),
+    "edges": edge_paths,
+    "heat": heat_method,
+}
+# Two sides of a seam may differ by rounding: by this share of the median edge.
+SEAM = 1e-5
+DISTANCES_PER_TASK = 100_000
+
+
+def geodesic_distances(
+    mesh: MeshLike,
+    sources: ArrayLike | None = None,
+    *,
+    method: str = "exact",
+    out: PathLike | None = None,
+    dtype: DTypeLike = np.float64,
+) -> np.ndarray:
+    """Distances along the surface from each source vertex to every vertex, in the mesh's units.
+
+    The result is (n, n) for all pairs, (len(sources), n) for a list, and (n,) for one index. Vertices
+    in separate pieces, on no face or not finite are infinitely far from all others. Seams, where the
+    file repeats a vertex on both sides of a cut, are closed first. The mesh need not be manifold.
+
+    method: "exact" for shortest paths across the faces, "edges" for paths along edges (several percent
+        longer) or "heat" for the heat method (a few percent off on good meshes, far more on coarse ones).
+    out: a .npy file to fill in place of memory; the result is then mapped from it, read-only.
+    dtype: float64 or float32. A result that cannot fit is refused before any work is done.
+    """
+    mesh = as_mesh(mesh)
+    count = len(mesh.vertices)
+    indices = np.arange(count) if sources is None else vertex_indices(sources, mesh)
+    if dtype not in (np.float32, np.float64, "float32", "float64", float):
+        raise InputError(f"dtype must be float32 or float64, not {dtype!r}")
+    shape = (*indices.shape, count)
+    size = indices.size * count * np.dtype(dtype).itemsize
+    if out is None:
+        _require(size, psutil.virtual_memory().available, shape, "memory", "out='distances.npy', ")
+        result = np.empty(shape, dtype)
+        Geodesics(mesh, method).fill(result.reshape(-1, count), indices.ravel())
+        return result
+    if Path(out).suffix != ".npy":
+        raise InputError(f"{out}: distances are written as a NumPy array, so the name must end in .npy")
+    with atomic_path(out) as scratch:
+        _require(size, shutil.disk_usage(scratch.parent).free, shape, "disk", "another disk, ")
+        result = np.lib.format.open_memmap(scratch, "w+", dtype, shape)
+        Geodesics(mesh, method).fill(result.reshape(-1, count), indices.ravel())
+        result.flush()
+        del result  # Windows cannot rename a mapped file
+    return np.load(out, mmap_mode="r")
+
+
+class Geodesics:
+    """A mesh prepared for many distance queries by one method."""
+
+    def __init__(self, mesh: MeshLike, method: str = "exact") -> None:
+        if method not in METHODS:
+            raise InputError(f"unknown distance {method!r}: choose from {', '.join(METHODS)}")
+        self.mesh = as_mesh(mesh)
+        self._vertices, self._faces, self._node = _close_seams(self.mesh)
+        self._rows = METHODS[method](self._vertices, self._faces)
+
+    def fill(self, out: np.ndarray, sources: np.ndarray) -> None:
+        """Write the distances from the sources (k,) into `out` (k, n)."""
+        node = self._node[sources]
+        for row in np.flatnonzero(node < 0):
+            out[row] = np.inf
+            out[row, sources[row]] = 0
+
+        def keep(rows: np.ndarray, found: np.ndarray) -> None:
+            out[rows] = np.where(self._node < 0, np.inf, found[:, self._node])
+
+        self._run(np.flatnonzero(node >= 0), node, np.full(len(node), -1), keep)
+
+    def between(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
+        """The distance (k,) from each of the first vertices to its own second one; quick for near ones."""
+        first, second = vertex_indices(first, self.mesh), vertex_indices(second, self.mesh)
+        sources, goals = self._node[first], self._node[second]
+        result = np.where((first == second) | ((sources == goals) & (goals >= 0)), 0.0, np.inf)
+        todo = np.flatnonzero((sources != goals) & (sources >= 0) & (goals >= 0))
+        chords = np.linalg.norm(self._vertices[sources[todo]] - self._vertices[goals[todo]], axis=1)
+
+        def keep(rows: np.ndarray, found: np.ndarray) -> None:
+            result[rows] = found[np.arange(len(rows)), goals[rows]]
+
+        self._run(todo[np.argsort(chords)], sources, goals, keep)
+        return result
+
+    @cached_property
+    def diameter(self) -> float:
+        """The largest distance in the piece with most vertices, by sweeps from its extremities."""
+        piece = components(sides(self._faces), len(self._vertices))
+        inside = np.flatnonzero(piece == np.bincount(piece).argmax())
+        rows: dict[int, np.ndarray] = {}
+
+        def row(i: int) -> np.ndarray:
+            if i not in rows:
+                rows[i] = self._rows(inside[[i]], np.array([-1]), np.zeros(1, bool))[0, inside]
+            return rows[i]
+
+        points = self._vertices[inside]
+        covered = row(int(np.square(points - points.mean(axis=0)).sum(axis=1).argmax()))
+        for _ in range(7):
+            covered = np.minimum(covered, row(int(covered.argmax())))
+        for _ in range(2):
+            for far in {int(found.argmax()) for found in rows.values()}:
+                row(far)
+        return float(max(found.max() for found in rows.values()))
+
+    def _run(
+        self,
+        rows: np.ndarray,
+        sources: np.ndarray,
+        goals: np.ndarray,
+        keep: Callable[[np.ndarray, np.ndarray], None],
+    ) -> None:
+        """Hand `keep` the distances for these rows of `sources`, a few at a time, from several threads."""
+        threads, stop = numba.config.NUMBA_NUM_THREADS, np.zeros(1, bool)  # type: ignore[attr-defined]
+        step = max(1, min(DISTANCES_PER_TASK // len(self._node), len(rows) // (8 * threads)))
+
+        def task(start: int) -> int:
+            chunk = rows[start : start + step]
+            keep(chunk, self._rows(sources[chunk], goals[chunk], stop))
+            return len(chunk)
+
+        with (
+            ThreadPoolExecutor(threads, "geodesics") as pool,
+            progress(label="geodesics", total=len(rows)) as bar,
+        ):
+            try:
+                for done in pool.map(task, range(0, len(rows), step)):
+                    bar.update(done)
+            finally:  # Ctrl-C arrives in this thread; the others must give up their rows too
+                stop[0] = True
+                pool.shutdown(cancel_futures=True)
+
+
+def vertex_indices(indices: ArrayLike, mesh: Mesh) -> np.ndarray:
+    """The indices as int64, given that they are one vertex of the mesh or a list of them."""
+    array, count = np.asarray(indices), len(mesh.vertices)
+    if array.ndim > 1 or (array.size and array.dtype.kind not in "iu"):
+        raise InputError(
+            f"expected a list of vertex indices, not {array.dtype} values of shape {array.shape}"
+        )
+    if (outside := (array < 0) | (array >= count)).any():
+        raise InputError(f"{mesh.name} has no vertex {array[outside][0]}: indices run from 0 to {count - 1}")
+    return array.astype(np.int64)
+
+
+def _require(size: int, room: int, shape: tuple[int, ...], place: str, remedy: str) -> None:
+    if size > room:
+        raise InputError(
+            f"{' x '.join(map(str, shape))} distances need {size / 2**30:.1f} GiB of {place} and "
+            f"{room / 2**30:.1f} GiB is free: use {remedy}fewer sources or dtype='float32'"
+        )
+
+
+def _close_seams(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Vertices and faces with seams closed, and each user vertex's number among them, or -1.
+
+    Unlike `weld`, this joins boundary vertices only: where a closed surface touches itself, as lips or
+    a hand on a hip may, no path leads across.
+    """
+    vertices, count = mesh.vertices, len(mesh.vertices)
+    finite = np.isfinite(vertices).all(axis=1)
+    faces = mesh.faces[finite[mesh.faces].all(axis=1)]
+    faces = faces[proper_faces(faces)]
+    node = np.arange(count)
+    if len(faces):
+        edges, _, uses = edge_table(faces)
+        tolerance = SEAM * np.median(np.linalg.norm(vertices[edges[:, 0]] - vertices[edges[:, 1]], axis=1))
+        if len(rim := np.unique(edges[uses == 1])):
+            places, first, place = np.unique(vertices[rim], axis=0, return_index=True, return_inverse=True)
+            group = components(KDTree(places).query_pairs(tolerance, output_type="ndarray"), len(places))
+            node[rim] = rim[first[np.unique(group, return_index=True)[1]]][group[place.ravel()]]
+            faces = node[faces][proper_faces(node[faces])]
+    if not len(faces):
+        raise InputError(f"{mesh.name}: has no area: every face is collapsed or has a non-finite corner")
+    used, faces, renumber = compact(faces, count)
+    node = renumber[node]
+    if len(unused := np.flatnonzero((node < 0) & finite)):
+        gap, closest = KDTree(vertices[used]).query(vertices[unused])
+        node[unused] = np.where(gap <= tolerance, closest, -1)
+    return vertices[used], faces, node
