@@ -43,7 +43,7 @@ def creature(
     resting, posed, points = Body(species), Body(species, pose), keypoint_positions(species)
     coarse = vertices
     while coarse > MOST_REMESHED:
-        coarse = (coarse + 6) // 4
+        coarse = coarse // 4 - 10 * fused  # Each handle adds six vertices to a subdivision.
     if fused:
         points = resting.skin(points, posed.motions)
         skin = _pin(*contour(posed, GRID_STEP), points, posed)

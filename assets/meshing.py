@@ -63,7 +63,7 @@ def remesh(
 
 def subdivide(values: np.ndarray, faces: np.ndarray, count: int, seed: int) -> Triangulation:
     """Loop subdivision of per-vertex `values` to exactly `count` vertices; old ones keep their index."""
-    while 4 * len(values) - 6 <= count:
+    while len(values) + faces.size // 2 <= count:
         weights, faces = igl.loop_matrix(faces, len(values))
         values = weights @ values
     split = np.random.default_rng(seed).choice(len(faces), count - len(values), replace=False)

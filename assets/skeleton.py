@@ -27,6 +27,8 @@ class Limb:
     """Along this vector the limb is thinner by a factor of one plus the vector's length."""
     blend: float = 0.05
     """Width of the fillet where it meets the limbs listed before it."""
+    floor: float = -10.0
+    """The height at which it is cut off flat, for a sole."""
 
     def both_sides(self) -> tuple["Limb", "Limb"]:
         """This limb on the right, and its mirror image on the left."""
@@ -88,7 +90,7 @@ class Body:
 
     def __init__(self, species: Species, pose: Pose | None = None) -> None:
         pose = pose or {}
-        if unknown := set(pose) - {limb.name for limb in species.limbs}:
+        if unknown := {name for name in pose if pose[name]} - {limb.name for limb in species.limbs}:
             raise ValueError(f"the {species.name} has no limb called {min(unknown)}")
         motions: dict[tuple[str, int] | None, np.ndarray] = {None: np.eye(4)}
         bones = []
@@ -104,9 +106,10 @@ class Body:
                 motions[limb.name, index] = motion
                 to_bone = (squash @ np.c_[np.eye(3), -start[:3]]) @ np.linalg.inv(motion)
                 blend = limb.blend if index == len(joints) - 2 else 0.0
-                bones.append([*to_bone.ravel(), *squash @ (end - start)[:3], start[3], end[3], blend])
+                sole = np.array([0, -1, 0, limb.floor]) @ np.linalg.inv(motion)
+                bones.append([*to_bone.ravel(), *squash @ (end - start)[:3], start[3], end[3], blend, *sole])
         self.bones = np.array(bones)
-        """A row per bone: the 3 x 4 map into its frame, its axis, two radii, and a limb's last its blend."""
+        """A row per bone: the 3 x 4 map into its frame, axis, two radii, blend (last of a limb), sole."""
         self.motions = np.array(list(motions.values())[1:])
         joints = np.array(
             [limb.joints[i : i + 2] for limb in species.limbs for i in range(len(limb.joints) - 1)]
@@ -169,9 +172,9 @@ def _capsule(x: float, y: float, z: float, bone: np.ndarray) -> tuple[float, flo
     t = (u * bone[12] + v * bone[13] + w * bone[14]) / (bone[12] ** 2 + bone[13] ** 2 + bone[14] ** 2)
     t = min(max(t, 0.0), 1.0)
     radius = bone[15] + t * (bone[16] - bone[15])
-    return np.sqrt(
-        (u - t * bone[12]) ** 2 + (v - t * bone[13]) ** 2 + (w - t * bone[14]) ** 2
-    ) - radius, radius
+    distance = np.sqrt((u - t * bone[12]) ** 2 + (v - t * bone[13]) ** 2 + (w - t * bone[14]) ** 2) - radius
+    below = bone[18] * x + bone[19] * y + bone[20] * z + bone[21]
+    return max(distance, below) + max(0.02 - abs(distance - below), 0.0) ** 2 / 0.08, radius
 
 
 @numba.njit(cache=True, fastmath=True)

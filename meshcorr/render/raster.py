@@ -81,7 +81,7 @@ def rasterise(
     """Draw both sides of triangles whose `points` (n, 3) are image x, y and depth; smaller depths are nearer.
 
     With `perspective`, depths are distances along the camera's axis and the barycentric coordinates are
-    corrected for foreshortening. Faces with a corner that is not finite, or behind such a camera, are left out.
+    corrected for foreshortening. A face with a corner that is not finite, or behind that camera, is left out.
     """
     raster = Raster(
         np.full(size, -1, dtype=np.int32),
@@ -97,12 +97,14 @@ def rasterise(
 
 
 def shade(normals: np.ndarray, light: ArrayLike = (-0.35, 0.6, 0.72), ambient: float = 0.4) -> np.ndarray:
-    """Brightness (...) in [0, 1] for normals (..., 3) of any length and sign, in camera coordinates."""
+    """Brightness (...) in [0, 1] for normals (..., 3) of any length, in camera coordinates."""
     direction = np.asarray(light, dtype=np.float32)
     lengths = np.sqrt(np.einsum("...i,...i", normals, normals))
     cosine = normals @ (direction / np.linalg.norm(direction)) / np.maximum(lengths, 1e-30)
+    # Smooth normals tip slightly backwards along an outline; only beyond that are they a back face's.
+    cosine = np.where(normals[..., 2] < -0.4 * lengths, -cosine, cosine)
     # Light wraps a little past the terminator, so the unlit side keeps its form.
-    lit = np.clip((np.where(normals[..., 2] < 0, -cosine, cosine) + 0.3) / 1.3, 0, 1)
+    lit = np.clip((cosine + 0.3) / 1.3, 0, 1)
     return ambient + (1 - ambient) * lit
 
 
