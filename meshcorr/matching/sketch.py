@@ -1,0 +1,67 @@
+"""A few hundred samples that stand for a shape while many maps are tried."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from meshcorr.geometry.sampling import farthest_points, path_graph
+from meshcorr.geometry.surface import Triangulation
+from meshcorr.mesh.topology import area_vectors, sum_at_vertices, unit
+
+SAMPLES, MODES = 256, 40
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """Farthest-point samples of a unit-area shape. Arrays are float32, with a row for each of s samples."""
+
+    samples: np.ndarray  # (s,) vertices
+    to_vertices: np.ndarray  # (s, n) geodesic distances
+    distances: np.ndarray  # (s, s)
+    area: np.ndarray  # (s,) of each sample's cell
+    positions: np.ndarray  # (s, 3)
+    normals: np.ndarray  # (s, 3)
+    eigenvalues: np.ndarray  # (k,)
+    vertex_basis: np.ndarray  # (n, k) Laplacian eigenfunctions
+    basis: np.ndarray  # (s, k)
+    # Two tangents (2, s, 3) and the eigenfunctions' slopes along them (2, s, k) give the normals of a
+    # deformed shape without touching its mesh.
+    tangents: np.ndarray
+    slopes: np.ndarray
+
+
+def sketch(shape: Triangulation) -> Sketch:
+    vertices, faces = shape.vertices, shape.faces
+    graph = path_graph(vertices, faces)
+    outermost = farthest_points(graph, 2, int(np.square(vertices).sum(axis=1).argmin()))[0][-1]
+    samples, to_vertices = farthest_points(graph, SAMPLES, outermost)
+    area = np.bincount(to_vertices.argmin(axis=0), shape.mass, len(samples))
+    eigenvalues, basis = _smooth_modes(shape, to_vertices)
+
+    normals = shape.normals[samples]
+    across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
+    tangents = np.stack([across, np.cross(normals, across)])
+    # Area times gradient on a face is half the sum of its corners' values times the turned opposite sides.
+    corners, face_normals = vertices[faces], area_vectors(vertices, faces)
+    turned = np.cross(unit(face_normals)[:, None], np.roll(corners, 1, axis=1) - np.roll(corners, 2, axis=1))
+    gradients = (turned.mT @ basis[faces] / 2).reshape(len(faces), -1)
+    ring_area = sum_at_vertices(np.linalg.norm(face_normals, axis=1), faces, len(vertices))[samples] + 1e-12
+    gradients = sum_at_vertices(gradients, faces, len(vertices))[samples] / ring_area[:, None]
+    slopes = np.einsum("tsc,sck->tsk", tangents, gradients.reshape(len(samples), 3, -1))
+
+    arrays = (to_vertices, to_vertices[:, samples], area / area.sum(), vertices[samples], normals)
+    arrays += (eigenvalues, basis, basis[samples], tangents, slopes)
+    return Sketch(samples, *(np.ascontiguousarray(array, np.float32) for array in arrays))
+
+
+def _smooth_modes(shape: Triangulation, to_vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest eigenpairs within the span of one bump at each sample: a small dense problem."""
+    spacing = to_vertices.min(axis=0).max() + 1e-6
+    bumps = np.square(np.maximum(1 - np.square(to_vertices.T / (2.2 * spacing)), 0), dtype=float)
+    bumps /= bumps.sum(axis=1, keepdims=True)
+    mass = (bumps.T * shape.mass) @ bumps
+    mass[np.diag_indices_from(mass)] *= 1 + 1e-9
+    last = min(MODES, len(mass)) - 1
+    values, vectors = scipy.linalg.eigh(bumps.T @ (shape.stiffness @ bumps), mass, subset_by_index=(0, last))
+    return np.maximum(values, 0), bumps @ vectors
