@@ -1,0 +1,101 @@
+"""What can be said of a map without ground truth. All of it is measured with both meshes at unit area."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from meshcorr.correspondence import Correspondence
+from meshcorr.geometry.geodesics import Geodesics
+from meshcorr.geometry.laplacian import SLIVER, cotangents
+from meshcorr.mesh import Mesh
+from meshcorr.mesh.clean import welded_surface, wind_outwards
+from meshcorr.mesh.topology import area_vectors, face_areas, sides, vertex_areas, vertex_normals
+
+# A triangle whose image has less than this share of its area has no side that it could be said to face.
+COLLAPSED = 1e-3
+DETOUR_SAMPLES = 400
+
+
+@dataclass(frozen=True, eq=False)
+class _Shape:
+    """A mesh welded, wound outwards and scaled to unit area."""
+
+    vertices: np.ndarray
+    faces: np.ndarray
+    mass: np.ndarray
+    index: np.ndarray  # as in `Welded`
+    origin: np.ndarray
+    size: float
+
+    @classmethod
+    def of(cls, mesh: Mesh) -> "_Shape":
+        welded = welded_surface(mesh)
+        size = float(np.sqrt(face_areas(welded.vertices, welded.faces).sum()))
+        vertices = welded.vertices / size
+        faces = wind_outwards(vertices, welded.faces)
+        return cls(vertices, faces, vertex_areas(vertices, faces), welded.index, welded.origin, size)
+
+
+def quality(match: Correspondence, *, distance: str = "exact", round_trip: bool = True) -> dict[str, float]:
+    """Measures of the map from A into B, taken at `match.points`, so inside triangles where it has them.
+
+    coverage: percentage of B's area within one of A's edge lengths of a match.
+    vertex_coverage: percentage of B's area at vertices in `vertex_map`. This is the figure that papers
+        give; it cannot be high where B has many more vertices than A.
+    dirichlet: the Dirichlet energy, halved so that an isometry has 1. Smoother maps have less.
+    flipped: percentage of A's area whose image triangle faces against B's outward normal there.
+    collapsed: percentage of A's area whose image is a point or a line, and so is not counted as flipped.
+    round_trip: mean distance on A, times 100, from a point to where `match.inverse` brings it back.
+        Leave it out for a map whose inverse was derived from it. Only this depends on `distance`.
+    """
+    a, b = _Shape.of(match.source), _Shape.of(match.target)
+    image = np.nan_to_num(match.points[a.origin] / b.size)
+    reached = b.index[match.vertex_map[a.origin]]
+    normals = match.pull(np.vstack([vertex_normals(b.vertices, b.faces), np.zeros(3)])[b.index])[a.origin]
+    areas, image_areas = face_areas(a.vertices, a.faces), area_vectors(image, a.faces)
+    collapsed = np.linalg.norm(image_areas, axis=1) <= COLLAPSED * areas
+    against = (image_areas * normals[a.faces].sum(axis=1)).sum(axis=1) < 0
+    measures = {
+        "coverage": 100 * _coverage(a, b, image),
+        "vertex_coverage": 100 * b.mass[np.unique(reached[reached >= 0])].sum(),
+        "dirichlet": _dirichlet(a, image),
+        "flipped": 100 * areas[against & ~collapsed].sum(),
+        "collapsed": 100 * areas[collapsed].sum(),
+    }
+    if round_trip:
+        measures["round_trip"] = 100 * _round_trip(match, a, distance)
+    return {name: float(value) for name, value in measures.items()}
+
+
+def _coverage(a: _Shape, b: _Shape, image: np.ndarray) -> float:
+    tail, head = sides(a.faces).T
+    lengths = np.linalg.norm(a.vertices[tail] - a.vertices[head], axis=1)
+    reach = np.bincount(tail, lengths) / np.bincount(tail)
+    # Many matches on one point would make the tree slow, and its answer depend on their order.
+    places, place = np.unique(image, axis=0, return_inverse=True)
+    longest = np.zeros(len(places))
+    np.maximum.at(longest, place.ravel(), reach)
+    gap, closest = KDTree(places).query(b.vertices)
+    return b.mass[gap <= longest[closest]].sum()
+
+
+def _dirichlet(a: _Shape, image: np.ndarray) -> float:
+    weights = cotangents(a.vertices, a.faces)
+    sound = np.abs(weights).max(axis=1) < SLIVER
+    tail, head = sides(a.faces[sound]).T
+    return weights[sound].ravel() @ np.square(image[tail] - image[head]).sum(axis=1) / 4
+
+
+def _round_trip(match: Correspondence, a: _Shape, distance: str) -> float:
+    """The mean straight gap over all vertices, plus what the surface adds to it at a sample of them."""
+    returned = np.nan_to_num(match.pull(match.inverse.points)[a.origin] / a.size)
+    gap = np.linalg.norm(returned - a.vertices, axis=1)
+    sample = np.searchsorted(np.cumsum(a.mass), (np.arange(DETOUR_SAMPLES) + 0.5) / DETOUR_SAMPLES)
+    landing = match.inverse.vertex_map[match.vertex_map[a.origin[sample]]]
+    geodesics = Geodesics(match.source, distance)
+    along = geodesics.between(a.origin[sample], landing)
+    if np.isinf(along).any():
+        along[np.isinf(along)] = geodesics.diameter
+    straight = np.linalg.norm(match.source.vertices[landing] / a.size - a.vertices[sample], axis=1)
+    return a.mass @ gap + np.mean(along / a.size - np.nan_to_num(straight))

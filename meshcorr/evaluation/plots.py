@@ -1,0 +1,27 @@
+"""The plot of PCK curves."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from meshcorr.evaluation.geodesic_error import PCK_RANGE
+from meshcorr.storage import PathLike, atomic_path
+
+THRESHOLDS = np.linspace(0, PCK_RANGE, 101)
+DISTANCE_NAMES = {"exact": "exact geodesics", "edges": "edge paths", "heat": "heat-method distances"}
+
+
+def plot_pck(curves: Mapping[str, np.ndarray], path: PathLike, *, title: str, distance: str) -> None:
+    """Draw named curves, each the `pck` at THRESHOLDS, into a PNG, PDF or SVG file."""
+    figure = Figure(figsize=(6, 4.2), dpi=150, layout="constrained")
+    axes = figure.subplots()
+    lines = [axes.plot(THRESHOLDS, curve, clip_on=False)[0] for curve in curves.values()]
+    axes.set(xlim=(0, PCK_RANGE), ylim=(0, 100), ylabel="points within that error (%)")
+    axes.set_xlabel(f"error × 100 at unit area, by {DISTANCE_NAMES[distance]}")
+    axes.set_title(title, parse_math=False)
+    axes.grid(alpha=0.3)
+    for text in axes.legend(lines, list(curves)).get_texts():
+        text.set_parse_math(False)
+    with atomic_path(path) as scratch:
+        figure.savefig(scratch)

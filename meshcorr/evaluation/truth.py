@@ -1,0 +1,160 @@
+"""Ground truth as data sets publish it: points named on each mesh, or pairs of vertices."""
+
+import json
+import os
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.io import loadmat
+from scipy.io.matlab import MatReadError
+
+from meshcorr.errors import InputError
+from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.storage import PathLike
+from meshcorr.tables import number, read_rows, read_text
+from meshcorr.transfer.landmark_files import read_index_pairs
+
+KEYPOINT_SUFFIXES = (".vts", ".mat", ".json")
+
+
+def read_truth(
+    paths: PathLike | Sequence[PathLike], source: MeshLike, target: MeshLike, base: int | None = None
+) -> np.ndarray:
+    """True pairs (k, 2) of a vertex of A and a vertex of B, counted from 0.
+
+    `paths` is A's and B's files for `read_keypoints`, one JSON file that has both meshes, or one text
+    file of index pairs. Only for the last must `base` say whether it counts from 0 or 1.
+    """
+    a, b = as_mesh(source), as_mesh(target)
+    files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    suffix = files[0].suffix.lower() if files else ""
+    if len(files) == 1 and suffix not in KEYPOINT_SUFFIXES:
+        return _index_pairs(files[0], a, b, base)
+    if len(files) != 2 and not (len(files) == 1 and suffix == ".json" and _has_meshes(_read_json(files[0]))):
+        raise InputError(
+            "ground truth is two files of keypoints (A's, then B's), one JSON file with both meshes' "
+            "keypoints, or one file of index pairs"
+        )
+    on_a, on_b = read_keypoints(files[0], a), read_keypoints(files[-1], b)
+    if suffix == ".vts" and len(on_a) != len(on_b):
+        raise InputError(
+            f"{files[0]} has {len(on_a)} template points and {files[-1]} has {len(on_b)}: "
+            "they are of different templates, or one is cut short"
+        )
+    if not len(pairs := shared_keypoints(on_a, on_b)):
+        raise InputError(f"{a.name} and {b.name} have no keypoint name in common")
+    return pairs
+
+
+def shared_keypoints(on_a: dict[str, int], on_b: dict[str, int]) -> np.ndarray:
+    """Rows (vertex of A, vertex of B) for the names that both have, in B's order."""
+    return np.array([(on_a[name], vertex) for name, vertex in on_b.items() if name in on_a], int).reshape(
+        -1, 2
+    )
+
+
+def read_keypoints(path: PathLike, mesh: MeshLike) -> dict[str, int]:
+    """The vertex, counted from 0, of each named point of one mesh.
+
+    .vts: line k is the vertex of template point k, from 1; there may be more or fewer than vertices.
+    .mat: SHREC'20's `points` (names) and `verts` (from 1).
+    .json: {name: vertex}, or {mesh: {name: vertex}} with the mesh's file name less its suffix; from 0.
+    """
+    mesh, suffix = as_mesh(mesh), Path(path).suffix.lower()
+    if suffix not in KEYPOINT_SUFFIXES:
+        raise InputError(f"{path}: keypoints are read from {', '.join(KEYPOINT_SUFFIXES)} files")
+    if suffix == ".json":
+        named, base = _json_points(path, mesh), 0
+    else:
+        named, base = (_template_points if suffix == ".vts" else _shrec_points)(path), 1
+    if not named:
+        raise InputError(f"{path}: has no points")
+    last = len(mesh.vertices) - 1 + base
+    for name, vertex in named.items():
+        if type(vertex) not in (int, float) or not base <= vertex <= last or vertex % 1:
+            raise InputError(
+                f"{path}: point {name!r} is at {vertex!r:.30}, but {mesh.name} has vertices {base} to {last}"
+            )
+    return {name: int(vertex) - base for name, vertex in named.items()}
+
+
+def _index_pairs(path: Path, a: Mesh, b: Mesh, base: int | None) -> np.ndarray:
+    if base is None:
+        raise InputError(
+            f"{path}: does not say whether it counts from 0 or 1; pass --truth-base, or base= in Python"
+        )
+    pairs = read_index_pairs(path, base)
+    for column, mesh in zip(pairs.T, (a, b), strict=True):
+        if (outside := (column < 0) | (column >= len(mesh.vertices))).any():
+            raise InputError(
+                f"{path}: pair {outside.argmax() + 1} has vertex {column[outside][0] + base}, but "
+                f"{mesh.name} has vertices {base} to {len(mesh.vertices) - 1 + base}"
+            )
+    return pairs
+
+
+def _template_points(path: PathLike) -> dict[str, Any]:
+    points: dict[str, Any] = {}
+    for line, cells in read_rows(path):
+        if len(cells) != 1 or (vertex := number(cells[0])) is None:
+            raise InputError(f"{path}, line {line}: expected one vertex number, not {' '.join(cells)[:30]!r}")
+        points[str(len(points) + 1)] = int(vertex) if vertex.is_integer() else vertex
+    return points
+
+
+def _shrec_points(path: PathLike) -> dict[str, Any]:
+    with Path(path).open("rb") as file:
+        try:
+            arrays = loadmat(file, variable_names=("points", "verts"))
+            names, vertices = (arrays[key].ravel().astype(float) for key in ("points", "verts"))
+            entries = [(f"{name:g}", float(vertex)) for name, vertex in zip(names, vertices, strict=True)]
+        except (
+            KeyError,
+            ValueError,
+            TypeError,
+            IndexError,
+            OSError,
+            NotImplementedError,
+            MatReadError,
+            zlib.error,
+        ):
+            raise InputError(
+                f"{path}: is not a MATLAB file (version 7 or older) with equally long `points` and `verts`"
+            ) from None
+    return _named_once(path, entries)
+
+
+def _json_points(path: PathLike, mesh: Mesh) -> dict[str, Any]:
+    content = _read_json(path)
+    if not _has_meshes(content):
+        return content
+    for name in (mesh.name, Path(mesh.name).stem):
+        if name in content:
+            return content[name]
+    raise InputError(f"{path}: has no mesh {Path(mesh.name).stem!r}, only {', '.join(content):.200}")
+
+
+def _has_meshes(content: dict[str, Any]) -> bool:
+    return bool(content) and all(isinstance(value, dict) for value in content.values())
+
+
+def _read_json(path: PathLike) -> dict[str, Any]:
+    try:
+        content = json.loads(read_text(path), object_pairs_hook=lambda entries: _named_once(path, entries))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: is not JSON ({error})") from None
+    if not isinstance(content, dict):
+        raise InputError(f'{path}: expected names and vertices, as in {{"nose": 12}}')
+    return content
+
+
+def _named_once(path: PathLike, entries: list[tuple[str, Any]]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for name, value in entries:
+        if name in named:
+            raise InputError(f"{path}: names {name!r} twice")
+        named[name] = value
+    return named
