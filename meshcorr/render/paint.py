@@ -1,0 +1,43 @@
+"""Patterns to put on one mesh and carry to another. Colours are sRGB in [0, 1]."""
+
+import numpy as np
+
+from meshcorr.mesh.topology import vertex_areas
+
+SQUARES = 34
+"""Checkerboard squares along the side of a square of the mesh's area."""
+CONFIDENCE_RAMP = np.array([[0.80, 0.16, 0.20], [0.98, 0.62, 0.30], [0.99, 0.92, 0.66], [0.36, 0.66, 0.84]])
+
+
+def position_colours(vertices: np.ndarray, faces: np.ndarray, view: np.ndarray) -> np.ndarray:
+    """A colour (n, 3) for each vertex that changes along all three axes of the view, so mirror images differ."""
+    positions, mass = _centred(vertices, faces, view)
+    spread = np.sqrt(mass @ positions**2)
+    x, y, z = np.tanh(0.85 * positions / np.maximum(spread, 0.1 * spread.max())).T
+    return 0.6 + np.c_[0.38 * x, 0.3 * y + 0.06 * z, -0.36 * (0.55 * x + 0.2 * y) + 0.16 * z]
+
+
+def planar_coordinates(vertices: np.ndarray, faces: np.ndarray, view: np.ndarray) -> np.ndarray:
+    """Texture coordinates (n, 2), one unit to a checkerboard square, projected along the view."""
+    return SQUARES * _centred(vertices, faces, view)[0][:, :2]
+
+
+def checkerboard(coordinates: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """The colours (..., 3), darkened and lightened in alternate unit squares of the coordinates (..., 2)."""
+    is_dark = np.floor(coordinates).sum(-1, keepdims=True) % 2 == 1
+    return np.where(is_dark, 0.72 * colours, 0.75 + 0.25 * colours)
+
+
+def confidence_colours(confidence: np.ndarray) -> np.ndarray:
+    """Colours (..., 3) from red at 0, through yellow, to blue at 1."""
+    stops = np.linspace(0, 1, len(CONFIDENCE_RAMP))
+    return np.stack([np.interp(confidence, stops, channel) for channel in CONFIDENCE_RAMP.T], axis=-1)
+
+
+def _centred(vertices: np.ndarray, faces: np.ndarray, view: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Positions in the view at unit area, zero where not finite, and each vertex's share of the area."""
+    finite = np.isfinite(vertices).all(1)
+    mass = vertex_areas(vertices, faces[finite[faces].all(1)])
+    positions = np.zeros(vertices.shape)
+    positions[finite] = (vertices[finite] - mass[finite] @ vertices[finite] / mass.sum()) @ view.T
+    return positions / np.sqrt(mass.sum()), mass / mass.sum()

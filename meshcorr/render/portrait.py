@@ -1,0 +1,60 @@
+"""Lit, antialiased pictures of a mesh on white."""
+
+import numpy as np
+from PIL import Image
+from scipy.ndimage import uniform_filter
+
+from meshcorr.mesh.topology import area_vectors, sum_at_vertices, unit
+from meshcorr.render.paint import checkerboard
+from meshcorr.render.raster import Camera, Raster, shade
+
+OVERSAMPLING = 2
+
+
+class Portrait:
+    """A mesh drawn once from a view, at (height, width), to be painted in as many ways as needed.
+
+    Pictures are (height, width, 3) uint8. Winding does not matter, and non-finite faces are left out.
+    """
+
+    def __init__(
+        self, vertices: np.ndarray, faces: np.ndarray, view: np.ndarray, size: tuple[int, int] = (400, 500)
+    ) -> None:
+        faces = faces[np.isfinite(vertices).all(1)[faces].all(1)]
+        used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
+        camera = Camera.framing(vertices[used], view, (OVERSAMPLING * size[0], OVERSAMPLING * size[1]), 0.03)
+        raster = camera.rasterise(vertices, faces)
+        self._mask = raster.mask
+        self._corners, self._weights = faces[raster.faces[self._mask]], raster.barycentric[self._mask]
+
+        # Only faces in sight are summed, each turned to the camera, so any winding shades the same.
+        seen = faces[np.unique(raster.faces[self._mask])]
+        normals = unit(area_vectors(vertices, seen) * camera.scale**2) @ view.T
+        normals = unit(sum_at_vertices(normals * np.sign(normals[:, 2:]), seen, len(vertices)))
+        normals = unit(self._at_pixels(normals))
+        self._light = (shade(normals, ambient=0.5) * _openness(raster, camera.scale))[:, None]
+        self._gloss = 0.1 * np.maximum(normals @ [[-0.19], [0.32], [0.93]], 0) ** 30
+
+    def coloured(self, colours: np.ndarray) -> np.ndarray:
+        """The mesh with per-vertex colours (n, 3) in [0, 1]."""
+        return self._picture(self._at_pixels(colours))
+
+    def chequered(self, coordinates: np.ndarray, colours: np.ndarray) -> np.ndarray:
+        """The same under a checkerboard on per-vertex coordinates (n, 2); it is sharp inside triangles."""
+        return self._picture(checkerboard(self._at_pixels(coordinates), self._at_pixels(colours)))
+
+    def _at_pixels(self, values: np.ndarray) -> np.ndarray:
+        return np.einsum("pc,pcd->pd", self._weights, values[self._corners])
+
+    def _picture(self, colours: np.ndarray) -> np.ndarray:
+        image = np.full((*self._mask.shape, 3), 255, dtype=np.uint8)
+        image[self._mask] = np.clip(255 * (1.05 * colours * self._light + self._gloss), 0, 255)
+        return np.array(Image.fromarray(image).reduce(OVERSAMPLING))
+
+
+def _openness(raster: Raster, scale: float) -> np.ndarray:
+    """For each covered pixel, 1 in the open and less behind its surroundings: cheap ambient occlusion."""
+    mask, reach = raster.mask, max(min(raster.depth.shape) // 16, 1)
+    depth = np.where(mask, raster.depth * (scale / reach), 0).astype(np.float32)
+    total, cover = (uniform_filter(uniform_filter(x, reach), reach)[mask] for x in (depth, np.float32(mask)))
+    return 1 - 0.3 * np.tanh(np.maximum(depth[mask] - total / cover, 0))
