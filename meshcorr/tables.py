@@ -38,10 +38,8 @@ def read_rows(path: PathLike, *, spaces: bool = True, comments: bool = True) -> 
     last row; failing those, by `spaces`. With `comments`, lines that start with # or % are left out.
     """
     numbered = enumerate(read_text(path).split("\n"), 1)
-    skipped = ("#", "%", "sep=") if comments else ("sep=",)
-    lines = [
-        (n, line) for n, line in numbered if line.strip(" \t,;") and not line.lstrip().startswith(skipped)
-    ]
+    skipped = re.compile(r"[\s,;]*$|sep=.$" + (r"|\s*(#(?!\d)|%)" if comments else ""))  # "#1" is a name
+    lines = [(n, line) for n, line in numbered if not skipped.match(line)]
     last = re.sub(r'"[^"]*"', "", lines[-1][1].strip()) if lines else ""
     delimiter = next((mark for mark in "\t;," if mark in last), " " if spaces else "\t")
     texts = (line.strip().replace("\t", " ") if delimiter == " " else line for _, line in lines)
@@ -72,7 +70,13 @@ def write_rows(path: PathLike, rows: Iterable[Sequence[Any]]) -> None:
         atomic_path(path) as scratch,
         scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
     ):
-        csv.writer(file, lineterminator="\n").writerows([_inert(cell) for cell in row] for row in rows)
+        plain, quoted = (
+            csv.writer(file, lineterminator="\n", quoting=quoting)
+            for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC)
+        )
+        for row in rows:
+            like_comment = len(row) > 0 and str(row[0]).startswith(("#", "%"))
+            (quoted if like_comment else plain).writerow(map(_inert, row))
 
 
 def _inert(cell: Any) -> Any:

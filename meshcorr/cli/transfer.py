@@ -1,6 +1,7 @@
 """`meshcorr transfer`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -77,9 +78,7 @@ def command(
     # Each branch checks all that it can before the meshes are aligned.
     if what in ("indices", "barycentric"):
         check_suffix(output, TEXT_MAP_SUFFIXES, "a text map")
-
-        def write(match: "Correspondence") -> None:
-            write_map(match, output, base=base, barycentric=what == "barycentric")
+        write: Writer = partial(write_map, path=output, base=base, barycentric=what == "barycentric")
     elif data is None:
         write = _appearance(a, what, output)
     else:

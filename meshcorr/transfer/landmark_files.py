@@ -92,11 +92,11 @@ def read_index_pairs(path: PathLike, base: int = 0) -> np.ndarray:
         if len(numbers) != 2 or len(cells) > 3:
             raise InputError(
                 f"{path}, line {line}: expected a vertex of A and a vertex of B; "
-                "for one landmark file for each mesh, give --landmarks twice"
+                "or give the option twice, with one file for each mesh"
             )
         pairs.append([_index(path, line, cell, base) for cell in numbers])
     if not pairs:
-        raise InputError(f"{path}: has no index pairs; for one file for each mesh, give --landmarks twice")
+        raise InputError(f"{path}: has no index pairs; give the option twice, with one file for each mesh")
     return np.array(pairs)
 
 
@@ -123,7 +123,8 @@ def _read_markups(path: PathLike) -> Landmarks:
 
 
 def _read_fcsv(path: PathLike) -> Landmarks:
-    text = read_text(path)
+    # Slicer can leave a carriage return in a row, just before its last two cells.
+    text = re.sub(r"(?m)\n(,\d,\d)$", r"\1", read_text(path))
     settings = {key.lower(): value for key, value in re.findall(r'(?m)^"?# *(\w+) *= *(.*?)[",\s]*$', text)}
     columns = [name.strip() for name in settings.get("columns", _FCSV_COLUMNS).split(",")]
     lines = [line for line in text.splitlines(True) if line.strip(", \t\n") and not re.match(r'\s*"?#', line)]

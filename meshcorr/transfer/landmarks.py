@@ -91,13 +91,18 @@ def carry(match: Correspondence, landmarks: Landmarks, located: tuple[np.ndarray
     stretch = _perimeters(match.points, source.faces).sum() / _perimeters(source.vertices, source.faces).sum()
     torn = _perimeters(match.points, corners) > _TORN * stretch * _perimeters(source.vertices, corners)
     weights = np.where(torn[:, None], np.eye(3)[weights.argmax(axis=1)], weights)
-    faces, weights = closest(interpolate(match.points, corners, weights))
+    return on_surface(target, landmarks, placed, *closest(interpolate(match.points, corners, weights)))
 
+
+def on_surface(
+    mesh: Mesh, landmarks: Landmarks, placed: np.ndarray, faces: np.ndarray, weights: np.ndarray
+) -> Landmarks:
+    """The landmarks, with those that are `placed` at the given points of the mesh."""
     points, indices = np.full((len(landmarks), 3), np.nan), np.full(len(landmarks), -1)
-    points[placed] = interpolate(target.vertices, target.faces[faces], weights)
-    indices[placed] = heaviest_corner(target.faces[faces], weights)
-    origin = f"landmarks on {target.name}"
-    return replace(landmarks, points=points, indices=indices, space=target.space, origin=origin)
+    points[placed] = interpolate(mesh.vertices, mesh.faces[faces], weights)
+    indices[placed] = heaviest_corner(mesh.faces[faces], weights)
+    origin = f"landmarks on {mesh.name}"
+    return replace(landmarks, points=points, indices=indices, space=mesh.space, origin=origin)
 
 
 def _perimeters(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -133,7 +138,8 @@ def landmark_pairs(a: MeshLike, on_a: Landmarks, b: MeshLike, on_b: Landmarks) -
     for mesh, landmarks in zip(meshes, (on_a, on_b), strict=True):
         placed, faces, weights = locate(landmarks, mesh)
         vertices.append(dict(zip(placed, heaviest_corner(mesh.faces[faces], weights), strict=True)))
-    pairs, taken, dropped = [], set(), []
+    pairs, dropped = [], []
+    taken: set[tuple] = set()
     for i, j in rows:
         if i in vertices[0] and j in vertices[1]:
             pair = vertices[0][i], vertices[1][j]

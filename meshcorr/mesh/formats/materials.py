@@ -1,7 +1,10 @@
 """Colours and texture images, and the files beside a mesh that hold them."""
 
 import io
+import os
+import re
 import warnings
+import zlib
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -57,7 +60,10 @@ def png_bytes(image: np.ndarray) -> bytes:
 
 def write_companion(mesh_path: Path, suffix: str, content: bytes) -> str:
     """Write `x.obj<suffix>` beside `x.obj`, where `x<suffix>` might be another file's. Returns its name."""
-    name = mesh_path.name + suffix
+    name = re.sub(r"[^\w.-]", "_", mesh_path.name, flags=re.ASCII)  # MeshLab loses spaces and accents
+    if name != mesh_path.name:
+        name = f"{zlib.crc32(os.fsencode(mesh_path.name)):08x}_{name}"
+    name += suffix
     with atomic_path(mesh_path.with_name(name)) as scratch:
         scratch.write_bytes(content)
     return name

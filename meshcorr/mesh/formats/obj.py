@@ -137,8 +137,8 @@ def write(mesh: Mesh, file: BinaryIO, path: Path) -> None:
     if mesh.uv is not None and mesh.texture is not None:
         image = materials.write_companion(path, ".png", materials.png_bytes(mesh.texture))
         library = f"newmtl texture\nKd 1 1 1\nKs 0 0 0\nillum 1\nmap_Kd {image}\n"
-        name = materials.write_companion(path, ".mtl", library.encode(errors="surrogateescape"))
-        file.write(f"mtllib {name}\nusemtl texture\n".encode(errors="surrogateescape"))
+        name = materials.write_companion(path, ".mtl", library.encode())
+        file.write(f"mtllib {name}\nusemtl texture\n".encode())
     if mesh.colours is None:
         write_table(file, "v %r %r %r", mesh.vertices)
     else:

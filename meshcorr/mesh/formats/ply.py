@@ -217,6 +217,6 @@ def write(mesh: Mesh, file: BinaryIO, path: Path) -> None:
         header += ["property list uchar float texcoord"]
         uv = mesh.uv.reshape(count, 6).astype("<f4", order="C")
         face_bytes += [np.full((count, 1), 6, dtype=np.uint8), uv.view(np.uint8)]
-    file.write("\n".join([*header, "end_header\n"]).encode(errors="surrogateescape"))
+    file.write("\n".join([*header, "end_header\n"]).encode())
     file.write(np.hstack(vertex_bytes).tobytes())
     file.write(np.hstack(face_bytes).tobytes())

@@ -1,0 +1,94 @@
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from meshcorr import Correspondence, InputError, Mesh
+from meshcorr.mesh.topology import vertex_areas
+from meshcorr.shape_model import carry_landmarks, in_template_connectivity, shape_model
+from meshcorr.transfer import Landmarks
+
+STRETCHES = np.array([0.0, -0.04, 0.03, 0.05, -0.02])
+
+
+@pytest.fixture
+def ellipsoids(spheres):
+    return [replace(spheres.target, vertices=spheres.target.vertices * (1 + s, 1 - s, 1)) for s in STRETCHES]
+
+
+def moved(shapes):
+    rotations = Rotation.random(len(shapes), rng=0).as_matrix()
+    return [
+        replace(shape, vertices=(k + 1) * shape.vertices @ rotations[k] + k) for k, shape in enumerate(shapes)
+    ]
+
+
+def test_one_way_of_varying_gives_one_mode(ellipsoids):
+    model = shape_model(ellipsoids)
+    assert model.variances[0] > 0.999 * model.variances.sum()
+    assert abs(np.corrcoef(model.scores[:, 0], STRETCHES)[0, 1]) > 0.9999
+    # On a sphere of radius 2 the displacement s (x, -y, 0) has mean square s² · 4 · 2/3.
+    assert model.variances[0] == pytest.approx(STRETCHES.var(ddof=1) * 8 / 3, rel=0.01)
+    weights = vertex_areas(model.mean.vertices, model.mean.faces)
+    assert np.average(np.square(model.modes[0]).sum(axis=1), weights=weights) == pytest.approx(1, rel=1e-3)
+    step = model.along(0, 2).vertices - model.mean.vertices
+    assert np.allclose(step, 2 * model.scores[:, 0].std(ddof=1) * model.modes[0])
+
+
+def test_pose_and_size_do_not_count_and_scores_rebuild_each_shape(ellipsoids):
+    shapes = moved(ellipsoids)
+    model, still = shape_model(shapes, reference=2), shape_model(ellipsoids)
+    assert np.allclose(model.sizes / still.sizes, [1, 2, 3, 4, 5])
+    assert np.allclose(
+        abs(model.scores[:, 0]) / model.sizes.mean(), abs(still.scores[:, 0]) / still.sizes.mean()
+    )
+    rebuilt = model.mean.vertices + np.tensordot(model.scores[2], model.modes, 1)
+    assert np.allclose(rebuilt, shapes[2].vertices, atol=0.02)
+
+
+def test_copies_of_one_shape_have_no_modes(ellipsoids):
+    model = shape_model(moved([ellipsoids[1]] * 3))
+    assert model.scores.shape == (3, 0)
+
+
+def test_a_non_finite_vertex_is_left_out(ellipsoids):
+    ellipsoids[1].vertices[7] = np.nan
+    model = shape_model(ellipsoids)
+    assert np.isfinite(model.modes).all()
+    assert 7 not in model.mean.faces
+
+
+def test_shapes_must_share_their_faces(spheres):
+    with pytest.raises(InputError, match="differ in connectivity"):
+        shape_model([spheres.source, spheres.target])
+
+
+@dataclass
+class Shuffled:
+    """A collection whose true maps are known: vertex v of mesh k is vertex orders[k][v] of the original."""
+
+    meshes: list
+    orders: list
+    template: int
+
+    def __getitem__(self, pair):
+        i, j = pair
+        return Correspondence.from_vertex_map(
+            self.meshes[i], self.meshes[j], self.orders[j].argsort()[self.orders[i]]
+        )
+
+
+def test_a_collection_takes_its_templates_connectivity_and_one_members_landmarks(ellipsoids):
+    shapes = moved(ellipsoids)
+    orders = [np.random.default_rng(k).permutation(len(shape.vertices)) for k, shape in enumerate(shapes)]
+    meshes = [
+        Mesh(s.vertices[order], order.argsort()[s.faces]) for s, order in zip(shapes, orders, strict=True)
+    ]
+    collection = Shuffled(meshes, orders, template=1)
+    carried = carry_landmarks(collection, Landmarks(shapes[3].vertices[[4, 90]], names=("a", "b")), owner=3)
+    for shape, remeshed, landmarks in zip(shapes, in_template_connectivity(collection), carried, strict=True):
+        assert np.array_equal(remeshed.faces, meshes[1].faces)
+        assert np.allclose(remeshed.vertices, shape.vertices[orders[1]])
+        assert np.allclose(landmarks.points, shape.vertices[[4, 90]])
+        assert landmarks.names == ("a", "b")
