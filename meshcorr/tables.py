@@ -11,6 +11,7 @@ import numpy as np
 from meshcorr.errors import InputError
 from meshcorr.storage import PathLike, atomic_path
 
+_COMMENT = r"\s*(%|#(?!\d|N/A|[A-Z/0]+[!?]))"  # not the name "#1", nor a spreadsheet's "#REF!"
 _FORMULA = r"(?![-+]?[\d.]+(?:[eE][-+]?\d+)?$)'*[-+=@\t\r]"
 _ESCAPED = re.compile("^'(?=" + _FORMULA + ")")
 
@@ -38,11 +39,11 @@ def read_rows(path: PathLike, *, spaces: bool = True, comments: bool = True) -> 
     last row; failing those, by `spaces`. With `comments`, lines that start with # or % are left out.
     """
     numbered = enumerate(read_text(path).split("\n"), 1)
-    skipped = re.compile(r"[\s,;]*$|sep=.$" + (r"|\s*(#(?!\d)|%)" if comments else ""))  # "#1" is a name
+    skipped = re.compile(r"[\s,;]*$|sep=.$" + (f"|{_COMMENT}" if comments else ""))
     lines = [(n, line) for n, line in numbered if not skipped.match(line)]
     last = re.sub(r'"[^"]*"', "", lines[-1][1].strip()) if lines else ""
     delimiter = next((mark for mark in "\t;," if mark in last), " " if spaces else "\t")
-    texts = (line.strip().replace("\t", " ") if delimiter == " " else line for _, line in lines)
+    texts = (line.strip().replace("\t", " ") if delimiter == " " else line + "\n" for _, line in lines)
     reader, rows = csv.reader(texts, delimiter=delimiter, skipinitialspace=True), []
     try:
         for cells in reader:

@@ -34,10 +34,11 @@ class _Commands(click.Group):
             formatter.write_dl([(name, _summary(name)) for name in self.list_commands(ctx)])
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:  # type: ignore[override]
+        kwargs["standalone_mode"] = False
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
             try:
-                status = super().main(*args, **kwargs | {"standalone_mode": False})
+                status = super().main(*args, **kwargs)
             except click.exceptions.NoArgsIsHelpError as error:
                 error.show()
                 sys.exit(error.exit_code)

@@ -82,7 +82,7 @@ def command(
     elif data is None:
         write = _appearance(a, what, output)
     else:
-        write = _labels(a, data, output) if what == "labels" else _landmarks(a, data, output, base)
+        write = _labels(a, data, output) if what == "labels" else _landmarks(a, b, data, output, base)
     if map_file:
         match = read_map(map_file, a, b, index_base)
     else:
@@ -130,11 +130,11 @@ def _labels(source: "Mesh", path: Path, output: Path) -> Writer:
     return lambda match: write_labels(transfer_labels(match, labels), output)
 
 
-def _landmarks(source: "Mesh", path: Path, output: Path, base: int) -> Writer:
+def _landmarks(source: "Mesh", target: "Mesh", path: Path, output: Path, base: int) -> Writer:
     from meshcorr.transfer.landmark_files import WRITTEN_SUFFIXES, read_landmarks, write_landmarks
     from meshcorr.transfer.landmarks import carry, locate
 
     check_suffix(output, WRITTEN_SUFFIXES, "a landmark file")
     landmarks = read_landmarks(path, base)
-    located = locate(landmarks, source)
+    located = locate(landmarks, source, target)
     return lambda match: write_landmarks(carry(match, landmarks, located), output, base)

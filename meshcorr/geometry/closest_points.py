@@ -4,7 +4,6 @@ import igl
 import numpy as np
 
 from meshcorr.errors import InputError
-from meshcorr.geometry.projection import interpolate
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.topology import face_areas
 
@@ -19,7 +18,6 @@ class ClosestPoints:
         self._searched = finite[areas > 1e-14 * areas.sum()]
         if len(self._searched) == 0:
             raise InputError(f"{mesh.name}: has no area: every face is collapsed or has a non-finite corner")
-        self.size = float(np.sqrt(areas.sum()))
         self._faces = mesh.faces[self._searched]
         self._tree = igl.AABB()
         self._tree.init(mesh.vertices, self._faces)
@@ -33,10 +31,9 @@ class ClosestPoints:
         weights = np.maximum(self.in_plane(faces, closest), 0)
         return faces, weights / weights.sum(axis=1, keepdims=True)
 
-    def project(self, points: np.ndarray) -> np.ndarray:
-        """The closest points as positions (p, 3)."""
-        faces, weights = self(points)
-        return interpolate(self.mesh.vertices, self.mesh.faces[faces], weights)
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """How far (p,) each point is from the surface."""
+        return np.sqrt(self._tree.squared_distance(self.mesh.vertices, self._faces, points)[0])
 
     def in_plane(self, faces: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The weights (p, 3) of points projected onto their faces' planes, which may be negative."""

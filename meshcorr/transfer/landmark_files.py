@@ -86,8 +86,9 @@ def read_landmarks(path: PathLike, base: int = 0) -> Landmarks:
 def read_index_pairs(path: PathLike, base: int = 0) -> np.ndarray:
     """The 0-based pairs (L, 2) in a table whose rows are a vertex of A and a vertex of B, perhaps named."""
     slicer = Path(path).suffix.lower() in (".json", ".fcsv")
+    heading, rows = ([], []) if slicer else _headed_rows(path)
     pairs = []
-    for line, cells in [] if slicer else _headed_rows(path)[1]:
+    for line, cells in rows:
         numbers = [cell for cell in cells if number(cell) is not None]
         if len(numbers) != 2 or len(cells) > 3:
             raise InputError(
@@ -97,7 +98,7 @@ def read_index_pairs(path: PathLike, base: int = 0) -> np.ndarray:
         pairs.append([_index(path, line, cell, base) for cell in numbers])
     if not pairs:
         raise InputError(f"{path}: has no index pairs; give the option twice, with one file for each mesh")
-    return np.array(pairs)
+    return np.array(pairs)[:, :: -1 if heading[-2:] in (["b", "a"], ["target", "source"]) else 1]
 
 
 def _space(path: PathLike, name: object) -> str:
@@ -112,7 +113,9 @@ def _read_markups(path: PathLike) -> Landmarks:
     for markup in lists:
         flip = -1 if _space(path, markup.get("coordinateSystem", "LPS")) == "RAS" else 1
         for entry in markup["controlPoints"]:
-            placed = entry.get("positionStatus", "defined") == "defined" and entry.get("position")
+            placed = entry.get("positionStatus") not in ("undefined", "missing", "preview") and entry.get(
+                "position"
+            )
             x, y, z = map(float, entry["position"] if placed else [np.nan] * 3)
             points.append((flip * x, flip * y, z))
             entries.append(entry)

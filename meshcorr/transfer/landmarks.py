@@ -8,19 +8,25 @@ import numpy as np
 from meshcorr.correspondence import Correspondence, corner_points
 from meshcorr.errors import InputError
 from meshcorr.geometry.closest_points import ClosestPoints
-from meshcorr.geometry.projection import heaviest_corner, interpolate
+from meshcorr.geometry.projection import interpolate
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
 from meshcorr.transfer.landmark_files import Landmarks
 
 # Distances from the surface, as shares of the diagonal of the mesh's bounding box.
 _TYPICAL_GAP = 0.02  # for the median landmark; beyond it they belong to another mesh
+_NEGLIGIBLE_GAP = 0.001
 _LARGEST_GAP = 0.05  # for any one; beyond it there is a warning
 _OTHER_SPACE = np.array([-1, -1, 1])  # between LPS and RAS
 _TORN = 8  # how many times its usual stretch a map gives a face before it counts as torn there
 
 
-def locate(landmarks: Landmarks, mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which landmarks were placed (p,), and the faces (p,) and weights (p, 3) where they lie on the mesh."""
+def locate(
+    landmarks: Landmarks, mesh: Mesh, other: Mesh | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which landmarks were placed (p,), and the faces (p,) and weights (p, 3) where they lie on the mesh.
+
+    They are refused if they fit the `other` mesh far better, as happens when two specimens are mixed up.
+    """
     if landmarks.points is None:
         indices = np.asarray(landmarks.indices)
         for label, index in zip(landmarks.labels, indices, strict=True):
@@ -41,13 +47,13 @@ def locate(landmarks: Landmarks, mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np
     if landmarks.points is None:
         return placed, *corner_points(mesh, indices[placed])
 
-    closest, points = ClosestPoints(mesh), landmarks.points[placed]
-    if landmarks.space not in (None, mesh.space or "LPS"):
-        points = points * _OTHER_SPACE
+    closest, points = ClosestPoints(mesh), _in_axes(landmarks.points[placed], landmarks.space, mesh)
     diagonal = np.linalg.norm(np.ptp(mesh.vertices[np.isfinite(mesh.vertices).all(axis=1)], axis=0))
-    gaps, turned = (
-        np.linalg.norm(closest.project(p) - p, axis=1) / diagonal for p in (points, points * _OTHER_SPACE)
-    )
+    gaps, turned = (closest.distances(p) / diagonal for p in (points, points * _OTHER_SPACE))
+    if other is not None and np.median(gaps) > _NEGLIGIBLE_GAP:
+        elsewhere = ClosestPoints(other).distances(_in_axes(landmarks.points[placed], landmarks.space, other))
+        if np.median(elsewhere) / diagonal < np.median(gaps) / 5:
+            raise InputError(f"{landmarks.origin}: the landmarks lie on {other.name}, not on {mesh.name}")
     fits_turned = np.median(turned) < _TYPICAL_GAP and turned.mean() < gaps.mean() / 5 - 1e-4
     if fits_turned and landmarks.space and not mesh.space:
         warnings.warn(
@@ -74,12 +80,16 @@ def locate(landmarks: Landmarks, mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np
     return placed, *closest(points)
 
 
+def _in_axes(points: np.ndarray, space: str | None, mesh: Mesh) -> np.ndarray:
+    return points if space in (None, mesh.space or "LPS") else points * _OTHER_SPACE
+
+
 def transfer_landmarks(match: Correspondence, landmarks: Landmarks) -> Landmarks:
     """Landmarks on the source, as positions and nearest vertices on the target, with their names.
 
     Positions are carried from within their triangles, not from the nearest vertex.
     """
-    return carry(match, landmarks, locate(landmarks, match.source))
+    return carry(match, landmarks, locate(landmarks, match.source, match.target))
 
 
 def carry(match: Correspondence, landmarks: Landmarks, located: tuple[np.ndarray, ...]) -> Landmarks:
@@ -99,8 +109,11 @@ def on_surface(
 ) -> Landmarks:
     """The landmarks, with those that are `placed` at the given points of the mesh."""
     points, indices = np.full((len(landmarks), 3), np.nan), np.full(len(landmarks), -1)
-    points[placed] = interpolate(mesh.vertices, mesh.faces[faces], weights)
-    indices[placed] = heaviest_corner(mesh.faces[faces], weights)
+    # A vertex may be named through a face whose other corners are not finite.
+    corners = np.where(weights[..., None] > 0, mesh.vertices[mesh.faces[faces]], 0)
+    points[placed] = np.einsum("pc,pcd->pd", weights, corners)
+    distances = np.linalg.norm(mesh.vertices[mesh.faces[faces]] - points[placed, None], axis=2)
+    indices[placed] = mesh.faces[faces, np.nan_to_num(distances, nan=np.inf).argmin(axis=1)]
     origin = f"landmarks on {mesh.name}"
     return replace(landmarks, points=points, indices=indices, space=mesh.space, origin=origin)
 
@@ -135,13 +148,12 @@ def landmark_pairs(a: MeshLike, on_a: Landmarks, b: MeshLike, on_b: Landmarks) -
             )
 
     meshes, vertices = (as_mesh(a), as_mesh(b)), []
-    for mesh, landmarks in zip(meshes, (on_a, on_b), strict=True):
-        placed, faces, weights = locate(landmarks, mesh)
-        vertices.append(dict(zip(placed, heaviest_corner(mesh.faces[faces], weights), strict=True)))
+    for mesh, other, landmarks in zip(meshes, meshes[::-1], (on_a, on_b), strict=True):
+        vertices.append(np.asarray(on_surface(mesh, landmarks, *locate(landmarks, mesh, other)).indices))
     pairs, dropped = [], []
     taken: set[tuple] = set()
     for i, j in rows:
-        if i in vertices[0] and j in vertices[1]:
+        if vertices[0][i] >= 0 and vertices[1][j] >= 0:
             pair = vertices[0][i], vertices[1][j]
             places = {(side, *meshes[side].vertices[pair[side]]) for side in (0, 1)}
             if places & taken:

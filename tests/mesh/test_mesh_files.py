@@ -275,3 +275,13 @@ def test_a_refused_save_leaves_the_old_file(tmp_path, painted):
     with pytest.raises(InputError, match="cannot hold a texture"):
         save(painted, tmp_path / "a.off")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_saving_replaces_its_own_texture_but_not_a_renamed_meshs(tmp_path, painted):
+    save(painted, tmp_path / "a.obj")
+    (tmp_path / "a.obj").rename(tmp_path / "kept.obj")
+    for shade in 0, 9:
+        save(replace(painted, texture=np.full_like(painted.texture, shade)), tmp_path / "a.obj")
+    assert np.array_equal(load(tmp_path / "kept.obj").texture, painted.texture)
+    assert (load(tmp_path / "a.obj").texture == 9).all()
+    assert len(list(tmp_path.glob("*.png"))) == 2

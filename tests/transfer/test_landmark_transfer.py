@@ -44,6 +44,7 @@ def test_lists_of_vertices_and_pairs(file):
     assert read_landmarks(file("5\n1.0e+01\n"), base=1).indices.tolist() == [4, 9]
     assert read_landmarks(file("nose,5\near,10\n")).names == ("nose", "ear")
     assert read_index_pairs(file("name,a,b\nnose,5,6\near,1,2\n")).tolist() == [[5, 6], [1, 2]]
+    assert read_index_pairs(file("Target,Source\n6,5\n")).tolist() == [[5, 6]]
 
 
 @pytest.mark.parametrize(
@@ -53,6 +54,7 @@ def test_lists_of_vertices_and_pairs(file):
         ("1 2\n3 4\n", "a.txt", "2 columns of numbers"),
         ("1\n2.5\n", "a.txt", "line 2: '2.5' is not a vertex"),
         ("1\n-1\n", "a.txt", "line 2: '-1' is not a vertex"),
+        ("1\n#REF!\n2\n", "a.txt", "line 2: '#REF!' is not a vertex"),
         ("1,2,3\n4,5\n", "a.csv", "line 2: expected x, y and z"),
         ("{", "a.mrk.json", "not a 3D Slicer point list"),
         ('{"markups": []}', "a.mrk.json", "no landmarks"),
@@ -153,3 +155,9 @@ def test_two_files_pair_by_name_or_else_in_order(identity):
         pairs("", "", (4, 5))
     with pytest.raises(InputError, match="names and in their order"):
         pairs("abc", "bax")
+
+
+def test_the_landmarks_of_a_similar_target_are_not_taken_for_the_sources(spheres):
+    similar = replace(spheres.target, vertices=spheres.target.vertices * 0.51)
+    with pytest.raises(InputError, match="lie on large, not on small"):
+        transfer_landmarks(replace(spheres, target=similar), Landmarks(similar.vertices[:5]))

@@ -1,10 +1,9 @@
 """Colours and texture images, and the files beside a mesh that hold them."""
 
 import io
-import os
+import itertools
 import re
 import warnings
-import zlib
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -59,14 +58,21 @@ def png_bytes(image: np.ndarray) -> bytes:
 
 
 def write_companion(mesh_path: Path, suffix: str, content: bytes) -> str:
-    """Write `x.obj<suffix>` beside `x.obj`, where `x<suffix>` might be another file's. Returns its name."""
-    name = re.sub(r"[^\w.-]", "_", mesh_path.name, flags=re.ASCII)  # MeshLab loses spaces and accents
-    if name != mesh_path.name:
-        name = f"{zlib.crc32(os.fsencode(mesh_path.name)):08x}_{name}"
-    name += suffix
-    with atomic_path(mesh_path.with_name(name)) as scratch:
+    """Write `x.obj<suffix>` beside `x.obj` and return its name.
+
+    The name is numbered if files of that name exist and are not the present `x.obj`'s own.
+    """
+    plain = re.sub(r"[^\w.-]", "_", mesh_path.name, flags=re.ASCII)  # MeshLab loses spaces and accents
+    head = b""
+    if mesh_path.is_file():
+        with mesh_path.open("rb") as file:
+            head = file.read(1024)
+    for stem in (plain if k == 1 else f"{plain}-{k}" for k in itertools.count(1)):
+        if f" {stem}.".encode() in head or not mesh_path.with_name(stem + suffix).exists():
+            break
+    with atomic_path(mesh_path.with_name(stem + suffix)) as scratch:
         scratch.write_bytes(content)
-    return name
+    return stem + suffix
 
 
 def unit_colours(values: np.ndarray) -> np.ndarray:
