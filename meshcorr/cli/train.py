@@ -1,0 +1,117 @@
+"""`meshcorr train`."""
+
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from meshcorr.cli._shared import PATH, check_outputs, check_suffix
+from meshcorr.errors import InputError
+from meshcorr.learn.settings import DEFAULT_DETECTOR, Settings
+
+FOR_ADDING = {"meshes", "output", "add_to", "up", "renders", "steps", "seed", "device"}
+
+
+def _settings_options(function: Callable) -> Callable:
+    for each in reversed(fields(Settings)):
+        allowed, flag = each.metadata["allowed"], "--" + each.name.replace("_", "-")
+        kind = click.Choice(allowed) if allowed and each.type is str else each.type
+        option = click.option(
+            flag, type=kind, default=each.default, show_default=True, help=each.metadata["about"]
+        )
+        function = option(function)
+    return function
+
+
+@click.command("train")
+@click.argument("meshes", type=PATH, nargs=-1, required=True, metavar="MESH...")
+@click.option("-o", "--output", type=PATH, required=True, help="The model to write (.safetensors).")
+@click.option("--up", help="The first mesh's up axis: x, y, z, -x, -y or -z. Guessed for quadrupeds.")
+@click.option("--densepose", type=PATH, multiple=True, help="A DensePose file with dp_vertex.")
+@click.option("--keypoints", type=PATH, multiple=True, help="A COCO keypoint file; needs --vertices.")
+@click.option(
+    "--vertices", type=PATH, help='JSON, {"dog": {"nose": 120}}, for --keypoints and --start zoomout.'
+)
+@click.option("--images", type=PATH, help="The folder of annotated images.  [default: the annotations']")
+@click.option("--photos", type=PATH, multiple=True, help="An unlabelled photograph, or a folder of them.")
+@click.option(
+    "--detector", default=DEFAULT_DETECTOR, help="Finds animals in --photos; 'none' if they are cropped."
+)
+@click.option("--add-to", type=PATH, help="Add the meshes to this model, leaving the rest of it as it is.")
+@click.option("--device", help="cpu or cuda.  [default: a GPU if there is one]")
+@_settings_options
+def command(
+    meshes: tuple[Path, ...],
+    output: Path,
+    up: str | None,
+    densepose: tuple[Path, ...],
+    keypoints: tuple[Path, ...],
+    vertices: Path | None,
+    images: Path | None,
+    photos: tuple[Path, ...],
+    detector: str,
+    add_to: Path | None,
+    device: str | None,
+    **options: Any,
+) -> None:
+    """Learn one embedding for meshes and for photographs of their kind.
+
+    An interrupted run resumes from OUTPUT.checkpoint when the same command is given again.
+
+    \b
+      meshcorr train dog.obj horse.obj cow.glb -o animals.safetensors
+      meshcorr train sheep.obj --add-to animals.safetensors -o more.safetensors
+      torchrun --nproc-per-node 2 -m meshcorr train *.obj -o animals.safetensors
+    """
+    context, checkpoint = click.get_current_context(), output.with_name(output.name + ".checkpoint")
+    given = {name for name in context.params if context.get_parameter_source(name) != ParameterSource.DEFAULT}
+    check_suffix(output, [".safetensors"], "a model")
+    check_outputs([output, checkpoint], [*meshes, *densepose, *keypoints, vertices, add_to])
+    if bool(vertices) != bool(keypoints or options["start"] == "zoomout"):
+        raise InputError("--keypoints and --start zoomout need --vertices, and nothing else uses it")
+    unused = given - FOR_ADDING if add_to else set()
+    unused |= given & {"images"} if not densepose + keypoints else set()
+    unused |= given & {"detector"} if not photos else set()
+    if unused:
+        raise InputError(f"--{min(unused).replace('_', '-')} has no effect with these arguments")
+    Settings(**options)
+
+    from meshcorr import learn
+    from meshcorr.learn.processes import process_group
+    from meshcorr.mesh import load
+
+    loaded = [load(path) for path in meshes]
+    with process_group(device) as chosen:
+        if add_to:
+            model = learn.load(add_to, device=chosen)
+            for number, mesh in enumerate(loaded):
+                wishes = {name: options[name] for name in given & options.keys()}
+                model = learn.add_mesh(model, mesh, up=None if number else up, **wishes)
+        else:
+            data = [learn.read_densepose(path, loaded, images) for path in densepose]
+            data += [learn.read_keypoints(path, loaded, vertices, images) for path in keypoints]
+            data += [learn.find_animals(photos, None if detector == "none" else detector)] if photos else []
+            landmarks = vertices if options["start"] == "zoomout" else None
+            if checkpoint.exists():
+                click.echo(f"resuming from {checkpoint}", err=True)
+            model = learn.train(
+                loaded,
+                up=up,
+                data=chain(*data),
+                landmarks=landmarks,
+                checkpoint=checkpoint,
+                device=chosen,
+                **options,
+            )
+    if os.environ.get("RANK", "0") == "0":
+        model.save(output)
+        if not add_to:
+            checkpoint.unlink(missing_ok=True)
+        for mesh, direction in zip(model.meshes, model.ups, strict=True):
+            click.echo("{}: up is ({:.2f}, {:.2f}, {:.2f})".format(mesh.name, *direction.round(2) + 0))
+        click.echo(f"wrote {output}")

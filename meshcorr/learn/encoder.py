@@ -1,0 +1,145 @@
+"""Pixels in the shared space: a frozen pretrained trunk, and a small head that is learnt."""
+
+import inspect
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AutoModel
+
+from meshcorr.errors import InputError
+from meshcorr.learn.pretrained import from_pretrained
+from meshcorr.learn.settings import DEFAULT_TRUNK
+
+CROP_SIZE = 224
+MASK_DETAIL = 4  # mask cells along each side of a patch
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
+
+
+class Trunk(nn.Module):
+    """A frozen image network, by hub name or folder: a vision transformer or a convolutional one."""
+
+    def __init__(self, name: str | Path = DEFAULT_TRUNK) -> None:
+        super().__init__()
+        self.name = str(Path(name).resolve() if Path(name).is_dir() else name)
+        network = from_pretrained(AutoModel, self.name, use_safetensors=True, dtype=torch.float32)
+        self.network = getattr(network, "vision_model", network).requires_grad_(False)
+        arguments = inspect.signature(self.network.forward).parameters
+        if "pixel_values" not in arguments:
+            raise InputError(f"{name}: is not an image model")
+        self.options = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in arguments else {}
+        self.widths = [layer.shape[-1] for layer in self.layers(torch.zeros(1, 64, 64, 3))]
+
+    def train(self, mode: bool = True) -> "Trunk":
+        """Stay in evaluation mode: batch statistics would change the features under the head."""
+        return super().train(False)
+
+    def layers(self, images: Tensor) -> list[Tensor]:
+        """Features (B, g, g, C) from half way, three quarters and the end, on the middle one's grid.
+
+        `images` is (B, size, size, 3), from 0 to 255.
+        """
+        pixels = images.to(self.network.device).float() / 255
+        pixels = (pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_DEVIATION)
+        outputs = self.network(
+            pixel_values=pixels.permute(0, 3, 1, 2), output_hidden_states=True, **self.options
+        )
+        hidden, depth = outputs.hidden_states, len(outputs.hidden_states) - 1
+        grids = [
+            _as_grid(each) for each in (hidden[depth // 2], hidden[3 * depth // 4], outputs.last_hidden_state)
+        ]
+        grids = [
+            functional.interpolate(grid, grids[1].shape[2:], mode="bilinear").permute(0, 2, 3, 1)
+            for grid in grids
+        ]
+        return [functional.layer_norm(grid, grid.shape[-1:]) for grid in grids]
+
+    def forward(self, images: Tensor) -> Tensor:
+        """The `layers`, side by side."""
+        return torch.cat(self.layers(images), -1)
+
+
+def _as_grid(features: Tensor) -> Tensor:
+    """(B, C, g, g), from itself or from tokens (B, n, C) that end with the patches."""
+    if features.ndim == 4:
+        return features
+    side = math.isqrt(features.shape[1])
+    return features[:, -side * side :].mT.unflatten(2, (side, side))
+
+
+class Encoding(NamedTuple):
+    """What the encoder says of B images, on a grid of g × g patches."""
+
+    embedding: Tensor
+    """(B, g, g, D), not yet of unit length: `sample` interpolates it, and it is normalised afterwards."""
+    foreground: Tensor
+    """(B, 4g, 4g) logits."""
+    category: Tensor
+    """(B, meshes) logits."""
+
+
+class PixelEncoder(nn.Module):
+    """Φ: images of one animal each, to an embedding of each pixel, a mask and a category."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, trunk: Trunk, categories: int, dimension: int = 16, width: int = 128) -> None:
+        super().__init__()
+        self.trunk, self.dimension, channels = trunk, dimension, sum(trunk.widths)
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("deviation", torch.ones(channels))
+        self.direct = nn.Linear(channels, dimension + MASK_DETAIL**2)
+        self.narrow, self.position = nn.Linear(channels, width), nn.Linear(2, width)
+        # Attention lets a leg be told from the other three by where the head is.
+        self.context = nn.Sequential(
+            *(
+                nn.TransformerEncoderLayer(
+                    width, 4, 2 * width, 0.0, "gelu", batch_first=True, norm_first=True
+                )
+                for _ in range(2)
+            ),
+            nn.LayerNorm(width),
+            nn.GELU(),
+            last := nn.Linear(width, dimension + MASK_DETAIL**2),
+        )
+        nn.init.zeros_(last.weight)
+        self.categories = nn.ParameterList(torch.zeros(channels + 1) for _ in range(categories))
+
+    def forward(self, images: Tensor) -> Encoding:
+        """The encoding of images (B, size, size, 3), from 0 to 255."""
+        return self.head(self.trunk(images))
+
+    def head(self, features: Tensor, context: bool = True) -> Encoding:
+        """The encoding from the trunk's features (B, g, g, C). Without `context` it is linear in them."""
+        side = features.shape[1]
+        tokens = ((features - self.mean) / (2 * self.deviation)).flatten(1, 2)
+        output = self.direct(tokens)
+        if context:
+            positions = grid_positions(side, tokens.device).flatten(0, 1)
+            output = output + self.context(self.narrow(tokens) + self.position(positions))
+        embedding, mask = output.unflatten(1, (side, side)).split([self.dimension, MASK_DETAIL**2], -1)
+        share = mask.detach().mean(-1).sigmoid().flatten(1) + 1e-6
+        pooled = (share[:, None] @ tokens)[:, 0] / share.sum(1, keepdim=True)
+        return Encoding(
+            embedding,
+            functional.pixel_shuffle(mask.permute(0, 3, 1, 2), MASK_DETAIL)[:, 0],
+            functional.pad(pooled, (0, 1), value=1) @ torch.stack(list(self.categories), 1),
+        )
+
+
+def grid_positions(side: int, device: torch.device | None = None) -> Tensor:
+    """x and y (side, side, 2) of the cells of a grid over [-1, 1]²."""
+    steps = (2 * torch.arange(side, device=device) + 1) / side - 1
+    return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
+
+
+def sample(grids: Tensor, positions: Tensor) -> Tensor:
+    """Grids (B, h, w, C) over [-1, 1]², interpolated bilinearly at x and y (B, N, 2): (B, N, C)."""
+    values = functional.grid_sample(
+        grids.permute(0, 3, 1, 2), positions[:, None], padding_mode="border", align_corners=False
+    )
+    return values[:, :, 0].mT

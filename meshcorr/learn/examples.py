@@ -1,0 +1,98 @@
+"""Instances as the head sees them. The trunk is frozen, so it runs once on each."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from meshcorr.learn.encoder import CROP_SIZE, MASK_DETAIL, Trunk
+from meshcorr.learn.instances import Instance, as_picture, cell_centres, crop, look_up, window_around
+
+MOST_POINTS = 256
+UNLABELLED = -1
+
+
+class Batch(NamedTuple):
+    """B instances with N points each; positions are in [-1, 1]² over the encoder's window."""
+
+    features: Tensor  # (B, g, g, C)
+    mesh: np.ndarray  # (B,), or UNLABELLED
+    has_points: np.ndarray  # (B,) bool
+    positions: Tensor  # (B, N, 2)
+    vertices: np.ndarray  # (B, N)
+    mask: Tensor  # (B, 4g, 4g): 1 or 0 where known, and ½ inside the box of an instance without a mask
+
+
+class Examples:
+    """The features and labels of groups of instances. They lie in a temporary file, 0.6 MB to an instance."""
+
+    def __init__(self, trunk: Trunk, groups: Iterable[Iterable[Instance]]) -> None:
+        self.device, digest = trunk.network.device, hashlib.sha256()
+        labels: list[tuple[int, int, int]] = []
+        self.records = np.empty(0)
+        with tempfile.TemporaryFile() as file:
+            for group, instances in enumerate(map(iter, groups)):
+                while chunk := list(islice(instances, 8)):
+                    records = _encode(trunk, chunk)
+                    file.write(records.tobytes())
+                    digest.update(records["positions"].tobytes() + records["vertices"].tobytes())
+                    labels += [
+                        (
+                            group,
+                            UNLABELLED if each.mesh is None else each.mesh,
+                            min(len(each.points), MOST_POINTS),
+                        )
+                        for each in chunk
+                    ]
+            if labels:
+                file.flush()
+                self.records = np.memmap(file, records.dtype, "r")
+        self.group, self.mesh, self.count = np.array(labels, dtype=int).reshape(-1, 3).T
+        self.fingerprint = digest.hexdigest() + hashlib.sha256(self.mesh.tobytes()).hexdigest()
+
+    def draw(self, rng: np.random.Generator, among: np.ndarray, size: int, points: int = 96) -> Batch:
+        """A batch from the instances where `among` holds. A group's share goes as the root of its size."""
+        weights = among / np.sqrt(np.bincount(self.group, among)[self.group].clip(1))
+        chosen = rng.choice(len(among), size, p=weights / weights.sum())
+        records, count = self.records[chosen], self.count[chosen, None]
+        slots = np.arange(size)[:, None], (rng.integers(MOST_POINTS) + np.arange(points)) % count.clip(1)
+        features, positions, mask = (
+            torch.from_numpy(np.ascontiguousarray(array)).to(self.device).float()
+            for array in (records["features"], records["positions"][slots], records["mask"])
+        )
+        return Batch(
+            features, self.mesh[chosen], count[:, 0] > 0, positions, records["vertices"][slots], mask
+        )
+
+
+@torch.no_grad()
+def _encode(trunk: Trunk, instances: list[Instance]) -> np.ndarray:
+    windows = [window_around(each.box) for each in instances]
+    images = [
+        crop(as_picture(each.image), window, CROP_SIZE)
+        for each, window in zip(instances, windows, strict=True)
+    ]
+    features = trunk(torch.from_numpy(np.stack(images))).half().cpu().numpy()
+    side = MASK_DETAIL * features.shape[1]
+    layout = [
+        ("features", "f2", features.shape[1:]),
+        ("mask", "f2", (side, side)),
+        ("positions", "f4", (MOST_POINTS, 2)),
+        ("vertices", "i4", (MOST_POINTS,)),
+    ]
+    records = np.zeros(len(instances), layout)
+    records["features"] = features
+    for record, instance, window in zip(records, instances, windows, strict=True):
+        mask = np.full((1, 1), 0.5) if instance.mask is None else instance.mask
+        record["mask"] = look_up(mask, instance.box, cell_centres(window, side, side))
+        kept = np.random.default_rng(0).permutation(len(instance.points))[:MOST_POINTS]
+        record["positions"][: len(kept)] = (
+            2 * (instance.points[kept] - window[:2]) / (window[2:] - window[:2]) - 1
+        )
+        record["vertices"][: len(kept)] = instance.vertices[kept]
+    return records

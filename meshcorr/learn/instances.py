@@ -1,0 +1,142 @@
+"""One animal in one image, with whatever is known about it: the form that every kind of data takes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from meshcorr.errors import InputError
+from meshcorr.mesh import Mesh
+from meshcorr.photographs import Photograph, read_photograph
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """An animal's `box` (x0, y0, x1, y1) in an `image`. With nothing more it is an unlabelled photograph.
+
+    Coordinates are in pixels, and the top left pixel covers [0, 1]².
+    """
+
+    image: Photograph
+    box: np.ndarray
+    mesh: int | None = None
+    """Which mesh it shows."""
+    points: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+    """(n, 2): x and y of the labelled points."""
+    vertices: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    """(n,): the mesh's vertex at each."""
+    mask: np.ndarray | None = None
+    """(h, w) bool, of any size: the foreground, on a grid that covers the box."""
+    tolerances: np.ndarray | float = 0.255
+    """The κ of geodesic point similarity, for all points or for each."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "box", as_box(self.box))
+        object.__setattr__(self, "points", np.asarray(self.points, dtype=float).reshape(-1, 2))
+        vertices = np.asarray(self.vertices)
+        if vertices.dtype.kind not in "iuf" or (vertices != np.floor(vertices)).any():
+            raise InputError(f"vertices must be whole numbers, not {vertices.tolist()}"[:200])
+        object.__setattr__(self, "vertices", vertices.astype(np.int64))
+        if self.vertices.shape != (len(self.points),) or not np.isfinite(self.points).all():
+            raise InputError(f"expected a finite point for each of {self.vertices.size} vertices")
+        if len(self.points) and self.mesh is None:
+            raise InputError("an instance with labelled points must say which mesh it shows")
+
+    def check_vertices(self, meshes: Sequence[Mesh]) -> None:
+        """Refuse labels that do not exist on these meshes."""
+        if self.mesh is None:
+            return
+        if not 0 <= self.mesh < len(meshes):
+            raise InputError(f"an instance shows mesh {self.mesh}, but the meshes are 0 to {len(meshes) - 1}")
+        name, count = meshes[self.mesh].name, len(meshes[self.mesh].vertices)
+        if len(wrong := self.vertices[(self.vertices < 0) | (self.vertices >= count)]):
+            raise InputError(f"{name} has vertices 0 to {count - 1}, and no vertex {wrong[0]}")
+
+
+def as_box(box: ArrayLike) -> np.ndarray:
+    """x0, y0, x1, y1 as floats, given that they enclose something."""
+    corners = np.asarray(box, dtype=float)
+    if corners.shape != (4,) or not np.isfinite(corners).all() or (corners[2:] <= corners[:2]).any():
+        raise InputError(f"a box is x0, y0, x1, y1 with x0 < x1 and y0 < y1, not {corners.tolist()}")
+    return corners
+
+
+def cell_centres(box: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """x and y (rows, columns, 2) of the cells of a grid that covers the box."""
+    x, y = np.meshgrid((np.arange(columns) + 0.5) / columns, (np.arange(rows) + 0.5) / rows)
+    return box[:2] + np.stack([x, y], -1) * (box[2:] - box[:2])
+
+
+def look_up(grid: np.ndarray, box: np.ndarray, points: np.ndarray, outside: int = 0) -> np.ndarray:
+    """The cells of a grid (h, w) over the box at points (..., 2), and `outside` for points beyond it."""
+    share = (points - box[:2]) / (box[2:] - box[:2])
+    cell = (share * grid.shape[::-1]).astype(int).clip(0, np.subtract(grid.shape[::-1], 1))
+    inside = ((share >= 0) & (share <= 1)).all(-1)
+    return np.where(inside, grid[cell[..., 1], cell[..., 0]], grid.dtype.type(outside))
+
+
+def window_around(box: np.ndarray, stretch: float = 0.5) -> np.ndarray:
+    """The box that the encoder sees: a little larger, nearer to a square, and on whole pixels."""
+    centre, sides = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
+    half = 0.55 * sides**stretch * sides.max() ** (1 - stretch)
+    return np.r_[np.floor(centre - half), np.ceil(centre + half)]
+
+
+def as_picture(photograph: Photograph) -> Image.Image:
+    """A photograph as an 8-bit RGB image."""
+    return Image.fromarray((255 * read_photograph(photograph)).round().astype(np.uint8))
+
+
+def crop(picture: Image.Image, window: np.ndarray, size: int) -> np.ndarray:
+    """The window's pixels as (size, size, 3) uint8; grey where it leaves the picture."""
+    scale = np.tile(size / (window[2:] - window[:2]), 2)
+    origin, limits = np.tile(window[:2], 2), np.tile(picture.size, 2)
+    x0, y0, x1, y1 = seen = ((window.clip(0, limits) - origin) * scale).round().astype(int)
+    if x1 <= x0 or y1 <= y0:
+        raise InputError(f"a box lies outside its photograph of {picture.width} by {picture.height} pixels")
+    pixels = np.full((size, size, 3), 116, np.uint8)
+    source = (seen / scale + origin).clip(0, limits)
+    pixels[y0:y1, x0:x1] = picture.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, tuple(source))
+    return pixels
+
+
+def rendered_instance(
+    image: np.ndarray, labels: np.ndarray, mesh: int, rng: np.random.Generator, points: int = 256
+) -> Instance:
+    """An image whose pixels' vertices are `labels` (-1 on the background), labelled at random pixels."""
+    rows, columns = np.nonzero(labels >= 0)
+    x0, y0, x1, y1 = box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+    chosen = rng.permutation(len(rows))[:points]
+    rows, columns = rows[chosen], columns[chosen]
+    return Instance(
+        image, box, mesh, np.c_[columns, rows] + 0.5, labels[rows, columns], labels[y0:y1, x0:x1] >= 0
+    )
+
+
+def photograph_patches(
+    instances: Iterable[Instance], rng: np.random.Generator
+) -> tuple[list[Image.Image], list[Image.Image]]:
+    """Square patches from beside the boxes and from their middles: backdrops and coats for renders."""
+    backdrops, coats = [], []
+    instances = list(instances)
+    for instance in instances:
+        picture = as_picture(instance.image)
+        boxes = np.array([other.box for other in instances if other.image is instance.image])
+        side = min(picture.size) * rng.uniform(0.2, 0.7, (50, 1))
+        corner = rng.random((50, 2)) * (picture.size - side)
+        free = (
+            ((corner[:, None] + side[:, None] < boxes[:, :2]) | (corner[:, None] > boxes[:, 2:]))
+            .any(2)
+            .all(1)
+        )
+        if free.any():
+            best = np.argmax(side[:, 0] * free)
+            backdrops.append(
+                Image.fromarray(crop(picture, np.r_[corner[best], corner[best] + side[best]], 160))
+            )
+        centre, reach = instance.box.reshape(2, 2).mean(0), 0.15 * min(instance.box[2:] - instance.box[:2])
+        if reach > 12:
+            coats.append(Image.fromarray(crop(picture, np.r_[centre - reach, centre + reach], 96)))
+    return backdrops, coats

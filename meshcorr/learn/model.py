@@ -1,0 +1,173 @@
+"""A trained model: meshes and photographs in one space."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from meshcorr.correspondence import Correspondence
+from meshcorr.errors import InputError
+from meshcorr.geometry.neighbours import nearest_both_ways
+from meshcorr.geometry.surface import Surface
+from meshcorr.learn.detection import Detector
+from meshcorr.learn.embedding import WORKING_VERTICES, SpectralEmbedding
+from meshcorr.learn.encoder import CROP_SIZE, PixelEncoder, Trunk
+from meshcorr.learn.instances import as_box, as_picture, cell_centres, crop, window_around
+from meshcorr.learn.prediction import Prediction, at_points
+from meshcorr.learn.settings import DEFAULT_DETECTOR
+from meshcorr.learn.weights import read_tensors, write_tensors
+from meshcorr.matching.lifting import lift_vertex_maps
+from meshcorr.mesh import Mesh
+from meshcorr.photographs import Photograph
+from meshcorr.storage import PathLike
+
+KIND, VERSION = "canonical-map model", 1
+GRID = 112
+
+
+class CanonicalMaps(nn.Module):
+    """An `embeddings[i]` for each of the `meshes`, and an `encoder` of pixels into the same space.
+
+    `ups` (meshes, 3) are the directions, in each mesh's own coordinates, that were up in its renders.
+    Wherever a mesh is asked for, give its position or its file's name, with or without the suffix.
+    """
+
+    def __init__(
+        self,
+        meshes: Sequence[Mesh],
+        ups: ArrayLike,
+        embeddings: Sequence[SpectralEmbedding],
+        encoder: PixelEncoder,
+    ) -> None:
+        super().__init__()
+        self.meshes, self.ups = list(meshes), np.array(ups, dtype=float)
+        self.embeddings, self.encoder = nn.ModuleList(embeddings), encoder
+
+    def index(self, mesh: int | str) -> int:
+        """A mesh's position among the `meshes`."""
+        names = [each.name for each in self.meshes]
+        found = [i for i, name in enumerate(names) if mesh in (name, Path(name).stem)]
+        found = found or [i for i in range(len(names)) if str(mesh) == str(i)]
+        if len(found) != 1:
+            listing = ", ".join(f"{i}: {name}" for i, name in enumerate(names))
+            raise InputError(f"{mesh!r} is not exactly one of the model's meshes ({listing})")
+        return found[0]
+
+    def embedding(self, mesh: int | str) -> SpectralEmbedding:
+        embedding = self.embeddings[self.index(mesh)]
+        assert isinstance(embedding, SpectralEmbedding)
+        return embedding
+
+    @torch.no_grad()
+    def align(self, a: int | str, b: int | str) -> Correspondence:
+        """The map from one of the model's meshes into another, by most similar embedding."""
+        source, target = (
+            Surface.from_mesh(self.meshes[self.index(mesh)], WORKING_VERTICES) for mesh in (a, b)
+        )
+        on_a, on_b = self.embedding(a)(source.origin), self.embedding(b)(target.origin)
+        return lift_vertex_maps(source, target, *nearest_both_ways(on_a.cpu().numpy(), on_b.cpu().numpy()))
+
+    @torch.no_grad()
+    def predict(
+        self,
+        photograph: Photograph,
+        boxes: ArrayLike | None = None,
+        *,
+        mesh: int | str | None = None,
+        detector: str | Detector = DEFAULT_DETECTOR,
+    ) -> list[Prediction]:
+        """Each animal in a photograph, mapped onto `mesh` or else onto the mesh that it looks most like.
+
+        `boxes` (n, 4) are x0, y0, x1, y1 in pixels; without them the `detector` finds the animals.
+        """
+        picture, onto = as_picture(photograph), None if mesh is None else self.index(mesh)
+        if boxes is None:
+            if not isinstance(detector, Detector):
+                detector = Detector(detector, device=self.encoder.mean.device)
+            boxes, scores = detector(picture)
+        else:
+            boxes = np.atleast_2d(boxes) if np.size(boxes) else np.empty((0, 4))
+            scores = np.ones(len(boxes))
+        predictions = []
+        for box, score in zip(map(as_box, boxes), scores, strict=True):
+            layers = self.encoder.trunk.layers(
+                torch.from_numpy(crop(picture, window_around(box), CROP_SIZE))[None]
+            )
+            embedding, foreground, logits = (
+                each[0].cpu() for each in self.encoder.head(torch.cat(layers, -1))
+            )
+            category = int(logits.argmax())
+            target = category if onto is None else onto
+            cells = cell_centres(box, GRID, GRID).reshape(-1, 2)
+            inside = at_points(foreground[..., None], box, cells)[:, 0].numpy() > 0
+            vertices = np.full(GRID**2, -1)
+            if inside.any():
+                pixels = normalize(at_points(embedding, box, cells[inside]), dim=-1)
+                vertices[inside] = self.embedding(target).closest(pixels.numpy())
+            grids = vertices.reshape(GRID, GRID), embedding, layers[-1][0].cpu(), foreground
+            predictions.append(Prediction(box, float(score), category, target, *grids))
+        return predictions
+
+    def own_state(self) -> dict[str, Tensor]:
+        """The state without the trunk's weights, unless those have been unfrozen."""
+        frozen = not any(weight.requires_grad for weight in self.encoder.trunk.parameters())
+        return {k: v for k, v in self.state_dict().items() if not (frozen and k.startswith("encoder.trunk."))}
+
+    def save(self, path: PathLike) -> None:
+        """Write one safetensors file that holds the meshes too. A frozen trunk is recorded by name."""
+        tensors = self.own_state()
+        for i, mesh in enumerate(self.meshes):
+            tensors |= {
+                f"meshes.{i}.vertices": torch.tensor(mesh.vertices),
+                f"meshes.{i}.faces": torch.tensor(mesh.faces),
+            }
+        notes = {
+            "names": [mesh.name for mesh in self.meshes],
+            "ups": self.ups.tolist(),
+            "trunk": self.encoder.trunk.name,
+            "trunk_norm": _norm(self.encoder.trunk),
+        }
+        write_tensors(path, KIND, VERSION, tensors, notes)
+
+
+def load(
+    path: PathLike, *, trunk: PathLike | None = None, device: str | torch.device = "cpu"
+) -> CanonicalMaps:
+    """A saved model. `trunk` says where its pretrained trunk is, if that has moved."""
+    tensors, notes = read_tensors(path, KIND, VERSION)
+    try:
+        meshes, embeddings = [], []
+        for i, name in enumerate(notes["names"]):
+            meshes.append(
+                Mesh(*(tensors.pop(f"meshes.{i}.{key}").numpy() for key in ("vertices", "faces")), name)
+            )
+            basis, rows, origin = (
+                tensors[f"embeddings.{i}.{key}"].numpy() for key in ("basis", "rows", "origin")
+            )
+            dimension = tensors[f"embeddings.{i}.coefficients"].shape[1]
+            embeddings.append(SpectralEmbedding(basis, dimension, rows, origin))
+        network = Trunk(str(trunk or notes["trunk"]))
+        network.requires_grad_(unfrozen := any(key.startswith("encoder.trunk.") for key in tensors))
+        if not unfrozen and not np.isclose(_norm(network), notes["trunk_norm"], rtol=1e-4):
+            raise InputError(
+                f"{path}: was trained on {notes['trunk']}, and {network.name} now has other weights"
+            )
+        width = len(tensors["encoder.narrow.weight"])
+        model = CanonicalMaps(
+            meshes, notes["ups"], embeddings, PixelEncoder(network, len(meshes), dimension, width)
+        )
+        if missing := model.own_state().keys() - tensors.keys():
+            raise KeyError(min(missing))
+        model.load_state_dict(tensors, strict=False)
+    except (KeyError, RuntimeError) as error:
+        raise InputError(f"{path}: damaged ({str(error).splitlines()[0]})") from None
+    return model.to(device).eval()
+
+
+def _norm(module: nn.Module) -> float:
+    """A number that tells one set of weights from another, yet survives a change of precision."""
+    return sum(float(weight.detach().abs().sum(dtype=torch.float64)) for weight in module.parameters())

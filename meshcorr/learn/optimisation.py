@@ -1,0 +1,162 @@
+"""The training loop: the losses of a batch, their schedule, and checkpoints."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from meshcorr.errors import InputError
+from meshcorr.learn import losses, processes
+from meshcorr.learn.encoder import Encoding, grid_positions, sample
+from meshcorr.learn.examples import UNLABELLED, Batch, Examples
+from meshcorr.learn.model import CanonicalMaps
+from meshcorr.learn.settings import Settings
+from meshcorr.learn.templates import Template
+from meshcorr.learn.weights import read_tensors, write_tensors
+from meshcorr.progress import progress
+from meshcorr.storage import PathLike
+
+CHECKPOINT, VERSION = "training checkpoint", 1
+CHECKPOINT_SECONDS = 15.0
+
+
+def optimise(
+    model: CanonicalMaps,
+    templates: Mapping[int, Template],
+    examples: Examples,
+    settings: Settings,
+    checkpoint: PathLike | None = None,
+    run: Mapping[str, object] | None = None,
+) -> None:
+    """Fit the parameters that require gradients. Only the meshes in `templates` are supervised.
+
+    A `checkpoint` that exists is resumed, given that it describes the same `run`.
+    """
+    named = {name: each for name, each in model.named_parameters() if each.requires_grad}
+    head = [each for name, each in named.items() if name.startswith("encoder.")]
+    spectral = [each for name, each in named.items() if name.startswith("embeddings.")]
+    optimiser = torch.optim.AdamW(
+        [{"params": head, "weight_decay": 0.05}, {"params": spectral, "weight_decay": 0}]
+    )
+    (rank, count), first = processes.place(), 0
+    run = {**(run or {}), "labels": examples.fingerprint, "number of processes": count}
+    if checkpoint is not None and Path(checkpoint).exists():
+        tensors, first = read_checkpoint(checkpoint, run if rank == 0 else {})
+        model.load_state_dict(tensors, strict=False)
+        for name, parameter in named.items():
+            optimiser.state[parameter] = {
+                key: tensors[f"{key}/{name}"].to("cpu" if key == "step" else parameter.device)
+                for key in ("step", "exp_avg", "exp_avg_sq")
+                if f"{key}/{name}" in tensors
+            }
+    processes.share([*named.values(), model.encoder.mean, model.encoder.deviation])
+
+    saved = time.monotonic()
+    steps = range(first, settings.steps)
+    for step in progress(steps, label="training") if rank == 0 else steps:
+        elapsed = step / settings.steps
+        for group, factor in zip(optimiser.param_groups, (1, 1.5), strict=True):
+            group["lr"] = factor * settings.rate * min((step + 1) / 30, 1, 2 * (1 - elapsed))
+        # A step's randomness depends on its number alone, so a resumed run repeats an unbroken one.
+        rng = np.random.default_rng([settings.seed, step, rank])
+        optimiser.zero_grad()
+        step_loss(model, templates, examples, settings, elapsed, rng).backward()
+        processes.average_gradients(list(named.values()))
+        torch.nn.utils.clip_grad_norm_(head, 1.0)
+        optimiser.step()
+        is_due = time.monotonic() - saved > CHECKPOINT_SECONDS or step + 1 == settings.steps
+        if checkpoint is not None and rank == 0 and is_due:
+            moments = {
+                f"{key}/{name}": value
+                for name, each in named.items()
+                for key, value in optimiser.state[each].items()
+            }
+            write_tensors(checkpoint, CHECKPOINT, VERSION, named | moments, {"run": run, "steps": step + 1})
+            saved = time.monotonic()
+
+
+def read_checkpoint(path: PathLike, run: Mapping[str, object]) -> tuple[dict[str, Tensor], int]:
+    """A checkpoint's tensors and its number of finished steps, given that it agrees with the `run`."""
+    tensors, notes = read_tensors(path, CHECKPOINT, VERSION)
+    if changed := [key for key, value in run.items() if notes["run"].get(key) != value]:
+        raise InputError(
+            f"{path}: is from a run that differs in {', '.join(changed)}; delete it to start afresh"
+        )
+    return tensors, notes["steps"]
+
+
+def step_loss(
+    model: CanonicalMaps,
+    templates: Mapping[int, Template],
+    examples: Examples,
+    settings: Settings,
+    elapsed: float,
+    rng: np.random.Generator,
+) -> Tensor:
+    """The loss of one random batch, when the share `elapsed` of training is over."""
+    size, device = -(-settings.batch // processes.place()[1]), examples.device
+    batch = examples.draw(rng, examples.mesh != UNLABELLED, size)
+    encoding = model.encoder.head(batch.features)
+    pixels = functional.normalize(sample(encoding.embedding, batch.positions), dim=-1)
+    known = batch.mask != 0.5
+    loss = 2 * functional.binary_cross_entropy_with_logits(encoding.foreground, batch.mask, known.float())
+    loss = loss + 0.1 * functional.cross_entropy(
+        encoding.category, torch.as_tensor(batch.mesh, device=device)
+    )
+
+    def vertices(mesh: int) -> Tensor:
+        embedding = model.embedding(mesh)
+        return embedding(templates[mesh].samples if mesh in templates else embedding.origin)
+
+    def any_mesh(but: int = -1) -> int:
+        return int(rng.choice([mesh for mesh in range(len(model.meshes)) if mesh != but]))
+
+    supervised = (
+        losses.soft_cross_entropy_loss if settings.supervised == "soft" else losses.expected_geodesic_loss
+    )
+    spread, positions = _foreground_pixels(encoding, batch, rng)
+    for mesh in np.intersect1d(batch.mesh, list(templates)).tolist():
+        own, template, shown = vertices(mesh), templates[mesh], batch.mesh == mesh
+        if (labelled := shown & batch.has_points).any():
+            distances = torch.from_numpy(template.distances(batch.vertices[labelled].ravel())).to(device)
+            loss = loss + labelled.mean() * supervised(pixels[labelled].flatten(0, 1), own, distances)
+        if settings.i2m:
+            loss = loss + shown.mean() * settings.i2m * losses.image_to_mesh_loss(
+                spread[shown], own, positions[shown]
+            )
+        if settings.i2m_all:  # One mesh at random is an unbiased estimate of the mean over all.
+            cycle = losses.image_to_mesh_loss(spread[shown], vertices(any_mesh()), positions[shown])
+            loss = loss + shown.mean() * settings.i2m_all * cycle
+
+    # m2m locks in whatever map it first meets, so it waits.
+    if settings.m2m and len(model.meshes) > 1 and elapsed >= 0.5:
+        for mesh in (chosen := rng.permutation(list(templates))[:4].tolist()):
+            template = templates[mesh]
+            distances = torch.from_numpy(template.distances(template.samples)).to(device)
+            starts = torch.as_tensor(rng.permutation(len(distances))[:128], device=device)
+            cycle = losses.mesh_to_mesh_loss(
+                vertices(mesh), vertices(any_mesh(mesh)), distances, starts=starts
+            )
+            loss = loss + settings.m2m / len(chosen) * cycle
+
+    weight = settings.i2m + settings.i2m_all
+    if weight and (examples.mesh == UNLABELLED).any() and elapsed >= 0.4:
+        batch = examples.draw(rng, examples.mesh == UNLABELLED, -(-size // 2))
+        spread, positions = _foreground_pixels(model.encoder.head(batch.features), batch, rng)
+        loss = loss + weight * losses.image_to_mesh_loss(spread, vertices(any_mesh()), positions)
+    return loss
+
+
+def _foreground_pixels(
+    encoding: Encoding, batch: Batch, rng: np.random.Generator, count: int = 48
+) -> tuple[Tensor, Tensor]:
+    """Embeddings (B, count, D) and positions of distinct pixels on the true mask, or else the predicted one."""
+    share = torch.where(batch.mask == 0.5, encoding.foreground.detach().sigmoid() ** 2, batch.mask).flatten(1)
+    clocks = torch.from_numpy(rng.standard_exponential(share.shape, np.float32)).to(share.device)
+    chosen = ((share + 1e-9) / clocks).topk(count).indices
+    positions = grid_positions(batch.mask.shape[1], share.device).flatten(0, 1)[chosen]
+    return functional.normalize(sample(encoding.embedding, positions), dim=-1), positions

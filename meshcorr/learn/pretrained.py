@@ -1,0 +1,23 @@
+"""Pretrained networks from the Hugging Face hub or a local folder."""
+
+from typing import Any
+
+from transformers.utils import logging
+
+from meshcorr.errors import InputError
+
+
+def from_pretrained(kind: Any, name: str, **options: Any) -> Any:
+    """`kind.from_pretrained(name)` with no chatter and no code from the hub; failure is one line."""
+    bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        return kind.from_pretrained(str(name), trust_remote_code=False, **options)
+    except (OSError, ValueError, ImportError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(f"{name}: cannot be loaded as a hub model or a model's folder: {cause}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

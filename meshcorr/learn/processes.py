@@ -1,0 +1,58 @@
+"""Training in several processes under torchrun. In a single one, all of this does nothing."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, distributed
+
+from meshcorr.errors import InputError
+
+
+@contextmanager
+def process_group(device: str | torch.device | None) -> Iterator[torch.device]:
+    """Join the other processes, and give this one's device: by default a GPU if there is one."""
+    try:
+        chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        if chosen.type == "cuda" and chosen.index is None:
+            chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.zeros(1, device=chosen)
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"device {device!r} cannot be used: {str(error).splitlines()[0]}") from None
+    joins = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized()
+    if joins:
+        if chosen.type == "cuda":
+            torch.cuda.set_device(chosen)
+        distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    try:
+        yield chosen
+    finally:
+        if joins:
+            distributed.destroy_process_group()
+
+
+def place() -> tuple[int, int]:
+    """This process's rank, and the number of processes."""
+    if distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return 0, 1
+
+
+def share(tensors: Sequence[Tensor]) -> None:
+    """Give every process the first one's values."""
+    if place()[1] > 1:
+        for tensor in tensors:
+            distributed.broadcast(tensor.detach(), 0)
+
+
+def average_gradients(parameters: Sequence[Tensor]) -> None:
+    """Replace each gradient by its mean over the processes."""
+    if (count := place()[1]) > 1:
+        gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in parameters]
+        total = torch.cat([each.flatten() for each in gradients])
+        distributed.all_reduce(total)
+        for parameter, part in zip(
+            parameters, total.split([each.numel() for each in parameters]), strict=True
+        ):
+            parameter.grad = part.view_as(parameter) / count

@@ -1,0 +1,51 @@
+"""Labelled instances made from meshes alone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from meshcorr.geometry.surface import Surface
+from meshcorr.learn.embedding import WORKING_VERTICES
+from meshcorr.learn.instances import Instance
+from meshcorr.learn.starts import as_direction, maps_into_hub, up_directions
+from meshcorr.mesh import MeshLike, as_mesh
+from meshcorr.render.scenes import Studio
+
+POINTS = 256
+
+
+def render(
+    meshes: Sequence[MeshLike], count: int, *, up: str | ArrayLike | None = None, seed: int = 0
+) -> Iterator[Instance]:
+    """`count` renders of each mesh, as training makes them. `up` is the first mesh's up axis."""
+    loaded, first = [as_mesh(mesh) for mesh in meshes], None if up is None else as_direction(up)
+    surfaces = [Surface.from_mesh(mesh, WORKING_VERTICES) for mesh in loaded]
+    ups = up_directions(surfaces, maps_into_hub(loaded)[1], first)
+    for index, surface in enumerate(surfaces):
+        yield from renders_of(surface, index, ups[index], range(count), seed)
+
+
+def renders_of(
+    surface: Surface,
+    index: int,
+    up: np.ndarray,
+    numbers: Iterable[int],
+    seed: int,
+    patches: tuple[Sequence[Image.Image], Sequence[Image.Image]] = ((), ()),
+) -> Iterator[Instance]:
+    """The renders with these numbers of the mesh at `index`, each labelled at random pixels."""
+    colours = None if surface.mesh.colours is None else surface.mesh.colours[surface.origin]
+    studio = Studio(surface.vertices, surface.faces, up @ surface.frame.rotation, colours, *patches)
+    for number in numbers:
+        rng = np.random.default_rng([seed, index, number])
+        image, labels = studio.render(rng)
+        rows, columns = np.nonzero(labels >= 0)
+        if not len(rows):
+            continue
+        x0, y0, x1, y1 = box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+        chosen = rng.permutation(len(rows))[:POINTS]
+        rows, columns = rows[chosen], columns[chosen]
+        vertices = surface.origin[labels[rows, columns]]
+        yield Instance(image, box, index, np.c_[columns, rows] + 0.5, vertices, labels[y0:y1, x0:x1] >= 0)

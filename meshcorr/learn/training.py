@@ -1,0 +1,203 @@
+"""Train a model from meshes and any other data, or add a mesh to one."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from meshcorr import api
+from meshcorr.correspondence import Correspondence
+from meshcorr.errors import InputError
+from meshcorr.geometry.surface import Surface
+from meshcorr.learn import processes, starts
+from meshcorr.learn.coco import VertexTable, read_vertex_table
+from meshcorr.learn.embedding import WORKING_VERTICES, SpectralEmbedding
+from meshcorr.learn.encoder import PixelEncoder, Trunk
+from meshcorr.learn.examples import UNLABELLED, Examples
+from meshcorr.learn.instances import Instance
+from meshcorr.learn.model import CanonicalMaps
+from meshcorr.learn.optimisation import optimise, read_checkpoint
+from meshcorr.learn.renders import renders_of
+from meshcorr.learn.settings import Settings
+from meshcorr.learn.templates import Template
+from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.progress import progress
+from meshcorr.storage import PathLike
+
+
+def train(
+    meshes: Sequence[MeshLike],
+    *,
+    up: str | ArrayLike | None = None,
+    data: Iterable[Instance] = (),
+    landmarks: VertexTable | None = None,
+    checkpoint: PathLike | None = None,
+    device: str | torch.device | None = None,
+    **options: Any,
+) -> CanonicalMaps:
+    """One embedding for the meshes and for photographs, learnt from renders of the meshes and any `data`.
+
+    `up` is the first mesh's up axis, as "y", "-z" or a vector; for four-legged animals it can be left out.
+    `data` are instances from `read_densepose`, `read_keypoints` or `find_animals`. `landmarks`, for
+    start="zoomout", is {mesh name: {landmark: vertex}} or a JSON file of that. Progress is kept in the file
+    `checkpoint`, from which the same call resumes. `options` are the fields of `Settings`.
+    """
+    settings = Settings.from_options(options)
+    if isinstance(meshes, str | Path | Mesh) or not len(meshes):
+        raise InputError("training takes a list of one or more meshes")
+    if (settings.start == "zoomout") != (landmarks is not None):
+        raise InputError("the start 'zoomout' needs landmarks, and no other start uses them")
+    loaded, first = [as_mesh(mesh) for mesh in meshes], None if up is None else starts.as_direction(up)
+    pairs = None if landmarks is None else starts.landmark_pairs(loaded, read_vertex_table(landmarks))
+    run = asdict(settings) | {
+        "meshes": [mesh.fingerprint for mesh in loaded],
+        "up": str(first),
+        "landmarks": str(pairs),
+    }
+    if checkpoint is not None and Path(checkpoint).exists():
+        read_checkpoint(checkpoint, run)
+    elif checkpoint is not None and not Path(checkpoint).parent.is_dir():
+        raise InputError(f"{checkpoint}: the folder {Path(checkpoint).parent} does not exist")
+
+    with processes.process_group(device) as chosen:
+        trunk = Trunk(settings.trunk).to(chosen)
+        # The first instance is read now, so that a wrong file is refused before minutes of work.
+        data = chain(list(islice(stream := iter(data), 1)), stream)
+        templates = [Template.from_mesh(mesh, settings.samples) for mesh in progress(loaded, label="meshes")]
+        hub, maps = starts.maps_into_hub(loaded) if pairs is None else (0, _zoomout_maps(loaded, pairs))
+        model = starting_model(trunk, templates, hub, maps, first, settings)
+        examples = gather_examples(model, templates, data, settings)
+        optimise(model, dict(enumerate(templates)), examples, settings, checkpoint, run)
+    return model.eval()
+
+
+def starting_model(
+    trunk: Trunk,
+    templates: Sequence[Template],
+    hub: int,
+    maps: Sequence[Correspondence],
+    up: np.ndarray | None,
+    settings: Settings,
+) -> CanonicalMaps:
+    """An untrained model. The `maps` into the `hub` stand the meshes upright and, unless the start is
+    random, give the first embeddings."""
+    surfaces = [template.surface for template in templates]
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(settings.seed)
+        embeddings = [
+            SpectralEmbedding.from_mesh(each, settings.modes, settings.dimension) for each in surfaces
+        ]
+        encoder = PixelEncoder(trunk, len(surfaces), settings.dimension)
+    if settings.start != "random":
+        on_hub = starts.geodesic_coordinates(templates[hub], settings.dimension)
+        for embedding, surface, match in zip(embeddings, surfaces, maps, strict=True):
+            starts.fit_embedding(embedding, surface, match.pull(on_hub))
+    ups = starts.up_directions(surfaces, maps, up)
+    return CanonicalMaps([each.mesh for each in surfaces], ups, embeddings, encoder).to(trunk.network.device)
+
+
+def gather_examples(
+    model: CanonicalMaps, templates: Sequence[Template], data: Iterable[Instance], settings: Settings
+) -> Examples:
+    """This process's share of the `data` and the renders. The encoder is standardised to them."""
+    rank, count = processes.place()
+
+    def checked(instance: Instance) -> Instance:
+        instance.check_vertices(model.meshes)
+        if instance.mesh is None and not settings.i2m + settings.i2m_all:
+            raise InputError("unlabelled photographs are learnt from through i2m or i2m_all, and both are 0")
+        return instance
+
+    given = progress(islice(map(checked, data), rank, None, count), label="photographs")
+    numbers = range(rank, settings.renders, count)
+    renders = chain.from_iterable(
+        renders_of(template.surface, i, model.ups[i], numbers, settings.seed)
+        for i, template in enumerate(templates)
+    )
+    examples = Examples(
+        model.encoder.trunk, [given, progress(renders, label="renders", total=len(numbers) * len(templates))]
+    )
+    if not examples.count.any():
+        raise InputError("there is no labelled point to learn from: allow more renders, or give annotations")
+    features = examples.draw(np.random.default_rng(0), examples.mesh != UNLABELLED, 128).features.flatten(
+        0, 2
+    )
+    model.encoder.mean.copy_(features.mean(0))
+    model.encoder.deviation.copy_(features.std(0) + 1e-3)
+    return examples
+
+
+def add_mesh(
+    model: CanonicalMaps,
+    mesh: MeshLike,
+    *,
+    up: str | ArrayLike | None = None,
+    renders: int = 100,
+    steps: int = 200,
+    seed: int = 0,
+) -> CanonicalMaps:
+    """A copy of the model with one more mesh. The encoder and the other embeddings stay as they are.
+
+    The new embedding starts from `align`'s best map into a known mesh, and is fitted to what the encoder
+    sees in the new mesh's renders. `up` is the new mesh's up axis; by default that map settles it.
+    """
+    settings, index = Settings(renders=renders, steps=steps, seed=seed, rate=1e-3), len(model.meshes)
+    direction = None if up is None else starts.as_direction(up)
+    template = Template.from_mesh(mesh)
+    surface, trunk = template.surface, model.encoder.trunk
+    maps = [api.align(surface.mesh, known) for known in progress(model.meshes, label="aligning")]
+    closest = int(np.argmax([match.score for match in maps]))
+    if direction is None:
+        carried, own = (
+            starts.rotation_along(surface, maps[closest]) @ model.ups[closest],
+            starts.standing(surface),
+        )
+        direction = own if starts.agrees(own, carried) else carried
+    with torch.random.fork_rng([]):
+        embedding = SpectralEmbedding.from_mesh(surface, settings.modes, model.encoder.dimension)
+    starts.fit_embedding(
+        embedding, surface, maps[closest].pull(model.embedding(closest)().detach().cpu().numpy())
+    )
+
+    encoder, embeddings = copy.deepcopy((model.encoder, list(model.embeddings)), {id(trunk): trunk})
+    encoder.categories.append(encoder.categories[closest].detach().clone())
+    grown = CanonicalMaps(
+        [*model.meshes, surface.mesh], [*model.ups, direction], [*embeddings, embedding], encoder
+    )
+    was_learnt = [each for each in grown.to(trunk.network.device).parameters() if each.requires_grad]
+    grown.requires_grad_(False)
+    embedding.requires_grad_(True)
+    encoder.categories[index].requires_grad_(True)
+    # A few renders of the others teach the new category what it is not.
+    others = (
+        renders_of(
+            Surface.from_mesh(known, WORKING_VERTICES),
+            i,
+            model.ups[i],
+            range(-(-renders // (2 * index))),
+            seed,
+        )
+        for i, known in enumerate(model.meshes)
+    )
+    new = progress(
+        renders_of(surface, index, direction, range(max(renders, 1)), seed), label="renders", total=renders
+    )
+    try:
+        optimise(grown, {index: template}, Examples(trunk, [new, chain.from_iterable(others)]), settings)
+    finally:
+        for each in was_learnt:
+            each.requires_grad_(True)
+    return grown.eval()
+
+
+def _zoomout_maps(meshes: Sequence[Mesh], pairs: Sequence[list[tuple[int, int]]]) -> list[Correspondence]:
+    return [
+        api.align(mesh, meshes[0], method="zoomout", landmarks=shared)
+        for mesh, shared in zip(progress(meshes, label="aligning"), pairs, strict=True)
+    ]
