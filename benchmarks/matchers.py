@@ -1,0 +1,107 @@
+"""Matchers as the command line names them: NAME or module:function, then any ,key=value options."""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import meshcorr
+from meshcorr import Correspondence, InputError
+from meshcorr.api import METHODS
+from meshcorr.correspondence import PointMap
+
+PEERS = {"pyfm": "benchmarks.pyfm_matcher:match"}
+
+Arrays = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """One row of the table. `version` is a digest of its code and of the files that its options name."""
+
+    label: str
+    name: str
+    options: dict[str, Any]
+    half_keypoints: bool
+    version: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Matcher":
+        """The options `label` and `keypoints=half` are the benchmark's; the matcher gets the rest."""
+        name, *settings = (part.strip() for part in text.split(","))
+        if not all("=" in setting for setting in settings):
+            raise InputError(f"matcher {text!r}: options are written as ,key=value")
+        given = {key: value for key, _, value in (setting.partition("=") for setting in settings)}
+        label, keypoints = given.pop("label", text), given.pop("keypoints", None)
+        if keypoints not in (None, "half"):
+            raise InputError(f"matcher {text!r}: keypoints can only be 'half'")
+        name = PEERS.get(name, name)
+        files = [path for value in given.values() if value for path in _files(Path(value))]
+        options = {key: _value(value) for key, value in given.items()}
+        if name in METHODS:
+            known = list(inspect.signature(import_module(METHODS[name]).match).parameters)[2:]
+            for key in (key for key in [*options, *["landmarks"] * bool(keypoints)] if key not in known):
+                raise InputError(f"matcher {text!r}: {name} does not use {key!r}")
+        return cls(label, name, options, bool(keypoints), _digest([*_code(name), *files]))
+
+    def __call__(self, a: Arrays, b: Arrays, landmarks: np.ndarray | None) -> Any:
+        options = self.options | ({} if landmarks is None else {"landmarks": landmarks})
+        if self.name in METHODS:
+            return meshcorr.align(a, b, method=self.name, **options)
+        module, _, function = self.name.partition(":")
+        return getattr(import_module(module), function)(a, b, **options)
+
+
+def as_point_maps(result: Any, a: Arrays, b: Arrays) -> list[PointMap]:
+    """The one or two directions in a Correspondence, a vertex map, or a tuple of two vertex maps."""
+    if isinstance(result, Correspondence):
+        result.check_meshes(meshcorr.Mesh(*a), meshcorr.Mesh(*b))
+        return [result.forward, result.backward]
+    maps = result if isinstance(result, tuple) and len(result) == 2 else (result,)
+    return [
+        Correspondence.from_vertex_map(*meshes, indices).forward
+        for indices, meshes in zip(maps, ((a, b), (b, a)), strict=False)
+    ]
+
+
+def _code(name: str) -> list[Path]:
+    """The files whose change makes a matcher's old results stale: meshcorr's, or its own module."""
+    if name in METHODS:
+        return sorted(Path(meshcorr.__file__).parent.rglob("*.py"))
+    module, _, function = name.partition(":")
+    if not function or not module:
+        raise InputError(f"unknown matcher {name!r}: give {', '.join([*METHODS, *PEERS])} or module:function")
+    try:
+        spec = find_spec(module)
+    except (ImportError, ValueError):
+        spec = None
+    if spec is None or spec.origin is None:
+        raise InputError(f"matcher {name!r}: there is no module {module!r} here or on PYTHONPATH")
+    origin = Path(spec.origin)
+    return sorted(origin.parent.rglob("*.py")) if spec.submodule_search_locations else _files(origin)
+
+
+def _files(path: Path) -> list[Path]:
+    return [path] if path.is_file() else []
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
