@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+import igl
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -74,7 +75,10 @@ def true_map(a: Creature, b: Creature) -> np.ndarray:
     longest_edge = np.zeros(len(b.rest))
     edges = np.linalg.norm(b.vertices[b.faces] - b.vertices[np.roll(b.faces, 1, 1)], axis=2)
     np.maximum.at(longest_edge, b.faces.ravel(), edges.max(1).repeat(3))
-    return np.where(distances <= 1.5 * longest_edge[nearest], nearest, -1)
+    # Beyond a boundary the nearest vertex is on the rim, however short the way to it.
+    reach = 1.5 * longest_edge
+    reach[igl.boundary_facets(b.faces)[0]] /= 4
+    return np.where(distances <= reach[nearest], nearest, -1)
 
 
 @lru_cache(maxsize=16)

@@ -10,7 +10,7 @@ CONFIDENCE_RAMP = np.array([[0.80, 0.16, 0.20], [0.98, 0.62, 0.30], [0.99, 0.92,
 
 
 def position_colours(vertices: np.ndarray, faces: np.ndarray, view: np.ndarray) -> np.ndarray:
-    """A colour (n, 3) for each vertex that changes along all three axes of the view, so mirror images differ."""
+    """Colours (n, 3) that change along all three axes of the view, so that left differs from right."""
     positions, mass = _centred(vertices, faces, view)
     spread = np.sqrt(mass @ positions**2)
     x, y, z = np.tanh(0.85 * positions / np.maximum(spread, 0.1 * spread.max())).T

@@ -42,7 +42,9 @@ def matching_view(
     """
     on_a, on_b = np.hsplit(_spread(vertices, faces, np.c_[vertices, points]), 2)
     turn = best_rotation(on_a, on_b)
-    # A long neck tips the best fit over. Two shapes that stand on legs look best on level ground.
+    if np.sum(on_a @ turn * on_b) > 0.99 * np.linalg.norm(on_a) * np.linalg.norm(on_b):
+        return view @ turn
+    # A long neck tips a loose fit over. Two shapes that stand on legs look best on level ground.
     up_a, up_b = _up_on_legs(on_a), _up_on_legs(_spread(*other, other[0]))
     if up_a is not None and up_b is not None and up_a @ turn @ up_b > np.cos(np.radians(35)):
         turn = turn @ Rotation.align_vectors([up_b], [up_a @ turn])[0].as_matrix().T

@@ -1,5 +1,8 @@
 """The viewer's panel, mouse and keys, and the loop that serves them."""
 
+# polyscope fills in its imgui module at run time.
+# mypy: disable-error-code="attr-defined"
+
 from collections.abc import Callable
 from functools import partial
 

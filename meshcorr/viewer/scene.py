@@ -94,7 +94,9 @@ class Scene:
 
     def pick(self, pixel: tuple[float, float]) -> tuple[int, int] | None:
         """The side and the user's vertex under a point of the window."""
-        markers = [polyscope.get_point_cloud(name) for name in self._marker_names()]
+        markers: list[polyscope.Structure] = [
+            polyscope.get_point_cloud(name) for name in self._marker_names()
+        ]
         markers += [polyscope.get_curve_network(name) for name in self._marker_names()]
         for marker in markers:
             marker.set_enabled(False)

@@ -1,6 +1,7 @@
 """Opening and closing polyscope's window."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,8 @@ from types import ModuleType
 
 from meshcorr.errors import InputError
 
-ADVICE = "screenshot(path), or --picture on the command line, needs none"
+ADVICE = "screenshot(path), or --picture on the command line, works without"
+TRIAL = "import polyscope; polyscope.set_use_prefs_file(False); polyscope.init('openGL3_glfw')"
 
 
 @contextmanager
@@ -23,16 +25,16 @@ def window() -> Iterator[ModuleType]:
     if polyscope.is_initialized():
         # The scene, camera and callback are global: carrying on would destroy the caller's.
         raise InputError("polyscope is already in use; call polyscope.shutdown() before opening the viewer")
+    # On a display without OpenGL, as over ssh -X, polyscope takes the whole process down; try it in another.
+    if subprocess.run([sys.executable, "-P", "-c", TRIAL], capture_output=True).returncode:
+        raise InputError(f"the viewer needs a display with OpenGL 3.3, and could not open a window; {ADVICE}")
 
     polyscope.set_use_prefs_file(False)
     polyscope.set_verbosity(0)
     polyscope.set_errors_throw_exceptions(True)
     polyscope.set_program_name("meshcorr")
     polyscope.set_window_size(1280, 720)
-    try:
-        polyscope.init("openGL3_glfw")
-    except RuntimeError as error:
-        raise InputError(f"the viewer needs a display with OpenGL 3.3 ({error}); {ADVICE}") from None
+    polyscope.init("openGL3_glfw")
     try:
         yield polyscope
     finally:

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from meshcorr import Correspondence, InputError, Mesh
+from meshcorr.viewer.picture import HEIGHT, MARGIN, WIDTH
+
+
+def halves(match, path):
+    match.screenshot(path)
+    with Image.open(path) as image:
+        return np.hsplit(np.array(image, dtype=int)[MARGIN:-MARGIN, MARGIN:-MARGIN], 2)
+
+
+@pytest.fixture
+def identity(quadruped):
+    mesh = quadruped("horse", "walk").mesh
+    return Correspondence.from_vertex_map(mesh, mesh, np.arange(1000))
+
+
+def test_a_moved_copy_looks_the_same_with_no_display_and_stale_settings(identity, tmp_path, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".polyscope.ini").write_text('{"windowWidth": 0, "windowHeight": 1}')
+    a = identity.source
+    moved = 1000 * a.vertices @ Rotation.random(rng=0).as_matrix() + 1e6
+    b = Mesh(
+        np.r_[moved, [[np.nan] * 3, [np.inf, 0, 0], [0, 0, 0]]], np.r_[a.faces[:, ::-1], [[0, 1000, 1001]]]
+    )
+    left, right = halves(Correspondence.from_vertex_map(a, b, np.arange(1000)), "match.png")
+    assert left.shape == (3 * HEIGHT, WIDTH, 3) and 0.1 < np.mean(left < 250) < 0.6
+    assert np.abs(left - right).mean() < 6
+    assert {path.name for path in tmp_path.iterdir()} == {".polyscope.ini", "match.png"}
+
+
+def test_a_scrambled_map_shows_in_every_row(identity, tmp_path):
+    scrambled = np.random.default_rng(0).integers(1000, size=1000)
+    good = halves(identity, tmp_path / "good.png")
+    bad = halves(
+        Correspondence.from_vertex_map(identity.source, identity.target, scrambled), tmp_path / "bad.png"
+    )
+    assert np.abs(good[0] - good[1]).mean() < 0.1
+    assert all(row.mean() > 5 for row in np.vsplit(np.abs(bad[1] - good[1]), 3))
+
+
+@pytest.mark.parametrize("faces", [[[0, 1, 2]], [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]])
+def test_the_coarsest_meshes_and_a_collapsed_map(faces, tmp_path):
+    mesh = Mesh(np.eye(4, 3), faces, name="tête\n$x$ " * 30)
+    left, right = halves(Correspondence.from_vertex_map(mesh, mesh, np.zeros(4, int)), tmp_path / "é.JPG")
+    assert (left < 200).any() and (right < 200).any()
+
+
+def test_a_bad_path_is_refused_and_loses_nothing(identity, tmp_path):
+    (tmp_path / "horse.ply").write_text("mine")
+    for name, cause in (("horse.ply", r"\.png"), ("absent/match.png", "folder")):
+        with pytest.raises(InputError, match=cause):
+            identity.screenshot(tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
