@@ -1,0 +1,109 @@
+"""Train the spectral filter without labels."""
+
+from collections.abc import Callable, Iterable
+from os import PathLike
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from meshcorr.errors import InputError
+from meshcorr.geometry.cache import cached_array
+from meshcorr.geometry.surface import Surface
+from meshcorr.learn.deep_shells.shapes import FEATURE_MODES, Shapes, rows
+from meshcorr.learn.deep_shells.shells import fit_soft, shell, with_normals
+from meshcorr.learn.deep_shells.sinkhorn import sinkhorn
+from meshcorr.learn.deep_shells.spectral_filter import SpectralFilter
+from meshcorr.matching.options import whole_number
+from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.mesh.files import mesh_files
+from meshcorr.progress import progress
+
+LEVELS, SPECTRAL_WEIGHT = (6, 7, 8, 10, 12, 14, 17, 21), 0.3
+_LEARNING_RATE = 0.02
+
+
+def train(
+    meshes: str | PathLike[str] | Iterable[MeshLike],
+    *,
+    steps: int = 600,
+    batch: int = 4,
+    samples: int = 500,
+    seed: int = 0,
+    device: str | None = None,
+    report: Callable[[int, float], object] | None = None,
+) -> SpectralFilter:
+    """A filter trained on a folder or a list of meshes, in any poses and with no ground truth.
+
+    Each step takes `batch` random ordered pairs at `samples` points a shape, and calls `report(step, loss)`.
+    `device` is a torch device; by default a GPU if there is one. Spectra go through the disk cache.
+    """
+    steps, batch = whole_number("steps", steps, 1, 10**7), whole_number("batch", batch, 1, 256)
+    samples, seed = whole_number("samples", samples, 50, 6000), whole_number("seed", seed, 0, 2**32)
+    where = _device(device)
+    given = mesh_files(meshes) if isinstance(meshes, str | PathLike) else meshes
+    loaded = [as_mesh(mesh) for mesh in given]
+    if len(loaded) < 2:
+        raise InputError(f"Deep Shells trains on two meshes or more, not {len(loaded)}")
+    shapes = Shapes.stack([_prepare(mesh) for mesh in progress(loaded, label="spectra")])
+    return fit_filter(Shapes(*(field.to(where) for field in shapes)), steps, batch, samples, seed, report)
+
+
+def fit_filter(
+    shapes: Shapes,
+    steps: int,
+    batch: int,
+    samples: int,
+    seed: int = 0,
+    report: Callable[[int, float], object] | None = None,
+) -> SpectralFilter:
+    """Minimise the registration loss over pairs of `shapes`, on their device. The result is on the CPU."""
+    device, count, rng = shapes.mass.device, len(shapes.mass), np.random.default_rng(seed)
+    model = SpectralFilter(seed).to(device)
+    optimiser = torch.optim.Adam(model.parameters(), _LEARNING_RATE, fused=True)
+    for step in progress(range(steps), label="training"):
+        first = rng.integers(count, size=batch)
+        second = (first + rng.integers(1, count, size=batch)) % count
+        a, b = (shapes.select(torch.as_tensor(indices, device=device)) for indices in (first, second))
+        with torch.enable_grad():
+            loss = registration_loss(model, a, b, a.sample(samples, rng), b.sample(samples, rng))
+            optimiser.zero_grad()
+            # The logarithm gives every pair the same say, however tight its fit already is.
+            (loss + 1e-12).log().mean().backward()
+        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 2 * (1 - step / steps))
+        if torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
+            optimiser.step()
+        if report is not None:
+            report(step + 1, loss.mean().item())
+    return model.cpu()
+
+
+def registration_loss(model: SpectralFilter, a: Shapes, b: Shapes, on_a: Tensor, on_b: Tensor) -> Tensor:
+    """For each pair (B,), the mean squared gap between the deformed source and its soft matches.
+
+    It is averaged over both directions and all levels, at the vertices `on_a` and `on_b` (B, s).
+    """
+    plan, gaps = sinkhorn(model(a, on_a), model(b, on_b)), []
+    for level in (min(level, a.modes) for level in LEVELS):
+        points, radius = shell(b, level, SPECTRAL_WEIGHT)
+        basis, y = a.vectors[..., :level], rows(with_normals(points, b.faces, radius), on_b)
+        deformed = basis @ fit_soft(rows(basis, on_a), y[..., :-3], plan)
+        x = rows(with_normals(deformed, a.faces, radius), on_a)
+        plan = sinkhorn(x, y)
+        x, y = x[..., :3], y[..., :3]
+        gaps.append(torch.cat([x - plan.pull(y), plan.push(x) - y], 1).square().sum(2).mean(1))
+    return torch.stack(gaps).mean(0)
+
+
+def _prepare(mesh: Mesh) -> Shapes:
+    surface = Surface.from_mesh(mesh)
+    key = "working spectrum", Mesh(surface.vertices, surface.faces).fingerprint, FEATURE_MODES
+    stacked = cached_array(key, lambda: np.vstack(surface.eigenpairs(FEATURE_MODES)))
+    return Shapes.of(surface, stacked[0], stacked[1:])
+
+
+def _device(name: str | None) -> torch.device:
+    try:
+        return torch.zeros(1, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise InputError(f"torch has no device {name!r} here; try 'cpu'") from None
