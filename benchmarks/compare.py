@@ -76,6 +76,8 @@ def compare(
     dataset, named = Dataset(data), [Matcher.parse(spec) for spec in specs]
     if len({matcher.label for matcher in named}) < len(named):
         raise InputError("two matchers have the same label")
+    if jobs and scheduler:
+        raise InputError("--jobs does not apply to a cluster, which runs a pair on each of its threads")
     pairs, seeds = dataset.pairs(listing, count, reverse), list(dict.fromkeys(seeds))
     pictured = _pictured_pairs(pairs, figure)
 
@@ -132,7 +134,9 @@ def _cluster(scheduler: str | None) -> Iterator[None]:
         raise InputError(
             "--scheduler needs Dask, from the `cluster` extra: pip install '.[cluster]'"
         ) from None
-    with Client(scheduler, timeout=10), joblib.parallel_config(backend="dask"):
+    with Client(scheduler, timeout=10) as client, joblib.parallel_config(backend="dask"):
+        if sum(client.nthreads().values()) < 2:  # joblib would quietly do the work here
+            raise InputError(f"{scheduler}: the cluster needs two or more worker threads; start its workers")
         yield
 
 

@@ -10,7 +10,7 @@ from benchmarks.trials import Trial
 from meshcorr.geometry.neighbours import nearest
 from meshcorr.render.paint import position_colours
 from meshcorr.render.portrait import Portrait
-from meshcorr.render.views import matching_view, pleasant_view
+from meshcorr.render.views import THREE_QUARTER, matching_view, side_view
 from meshcorr.storage import atomic_path
 
 SIZE = (300, 360)
@@ -20,8 +20,8 @@ def draw_figure(results: Results, rows: Mapping[str, Sequence[Trial]]) -> None:
     """Write figure.png. In every row, each trial maps another shape into the one whose colours it takes."""
     first = next(iter(rows.values()))
     painted = first[0].target[0]
-    view = pleasant_view(painted.vertices, painted.faces)
-    colours = position_colours(painted.vertices, painted.faces, view)
+    level = side_view(painted.vertices, painted.faces)
+    view, colours = THREE_QUARTER @ level, position_colours(painted.vertices, painted.faces, level)
     original = Portrait(painted.vertices, painted.faces, view, SIZE).coloured(colours)
     portraits = []
     for trial in first:

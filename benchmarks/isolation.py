@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def run_isolated(
     timer.daemon = True
     timer.start()
     try:
-        pickle.dump((matcher, a, b, landmarks), child.stdin)
+        pickle.dump((Path.cwd(), matcher, a, b, landmarks), child.stdin)
         child.stdin.flush()
         reply = pickle.load(child.stdout)
     except BaseException as error:
@@ -81,7 +82,8 @@ def _serve() -> None:
     warm: list[Matcher] = []
     with suppress(EOFError, BrokenPipeError):
         while True:
-            matcher, a, b, landmarks = pickle.load(sys.stdin.buffer)
+            folder, matcher, a, b, landmarks = pickle.load(sys.stdin.buffer)
+            os.chdir(folder)
             if matcher not in warm:
                 # Imports and compilation are not timed. The scale differs, so no cache can help later.
                 warm.append(matcher)

@@ -197,10 +197,10 @@ def test_an_interrupted_run_resumes(run, plugins):
 def test_a_dask_cluster_gives_the_same_figures(run, plugins):
     command = "-m mine:perfect,log=calls,shift=1"
     with LocalCluster(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
         remote = run(f"{command} --scheduler {cluster.scheduler_address}")
-        assert set(calls(plugins)) == {str(worker.pid) for worker in cluster.workers.values()}
+        assert set(calls(plugins)) <= {str(worker.pid) for worker in cluster.workers.values()}
     assert column(remote, "error").tolist() == column(run(command, out="local"), "error").tolist()
 
 
