@@ -134,7 +134,11 @@ def _cluster(scheduler: str | None) -> Iterator[None]:
         raise InputError(
             "--scheduler needs Dask, from the `cluster` extra: pip install '.[cluster]'"
         ) from None
-    with Client(scheduler, timeout=10) as client, joblib.parallel_config(backend="dask"):
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{scheduler}: cannot be reached as a Dask scheduler ({error})") from None
+    with client, joblib.parallel_config(backend="dask"):
         if sum(client.nthreads().values()) < 2:  # joblib would quietly do the work here
             raise InputError(f"{scheduler}: the cluster needs two or more worker threads; start its workers")
         yield

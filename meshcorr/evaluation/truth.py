@@ -129,12 +129,16 @@ def _shrec_points(path: PathLike) -> dict[str, Any]:
 
 def _json_points(path: PathLike, mesh: Mesh) -> dict[str, Any]:
     content = _read_json(path)
-    if not _has_meshes(content):
-        return content
-    for name in (mesh.name, Path(mesh.name).stem):
-        if name in content:
-            return content[name]
-    raise InputError(f"{path}: has no mesh {Path(mesh.name).stem!r}, only {', '.join(content):.200}")
+    if _has_meshes(content):
+        name = mesh.name if mesh.name in content else Path(mesh.name).stem
+        if name not in content:
+            raise InputError(f"{path}: has no mesh {name!r}, only {', '.join(content):.200}")
+        content = content[name]
+    return {
+        name: int(vertex) if isinstance(vertex, str) and vertex.isdecimal() else vertex
+        for name, vertex in content.items()
+        if vertex is not None  # a point that this mesh lacks
+    }
 
 
 def _has_meshes(content: dict[str, Any]) -> bool:

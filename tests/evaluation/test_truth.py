@@ -41,7 +41,7 @@ def test_mat_points_are_paired_by_name():
 
 
 def test_json_for_one_mesh_or_many(write):
-    points = {"a": {"nose": 0, "horn": 2, "tail": 5}, "b": {"nose": 7, "tail": 8}}
+    points = {"a": {"nose": 0, "horn": 2, "tail": 5}, "b": {"nose": "7", "horn": None, "tail": 8}}
     separate = [write(f"{name}.json", json.dumps(points[name])) for name in points]
     for files in (separate, write("both.json", json.dumps(points))):
         assert read_truth(files, A, B).tolist() == [[0, 7], [5, 8]]
