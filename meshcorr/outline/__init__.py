@@ -1,0 +1,25 @@
+"""Dense correspondence between 2D outlines, and appearance models that fit new photographs.
+
+Coordinates are x, y in pixels, y downwards, with (0, 0) at the centre of the top-left pixel. Pictures
+are in `meshcorr.outline.figures`, which loads matplotlib.
+"""
+
+from meshcorr.outline.alignment import align
+from meshcorr.outline.building import build_model
+from meshcorr.outline.curves import Outline
+from meshcorr.outline.files import read_outline, read_outlines, read_points, write_outline
+from meshcorr.outline.model import Fit, Model
+from meshcorr.outline.shape_flow import ShapeFlow
+
+__all__ = [
+    "Fit",
+    "Model",
+    "Outline",
+    "ShapeFlow",
+    "align",
+    "build_model",
+    "read_outline",
+    "read_outlines",
+    "read_points",
+    "write_outline",
+]

@@ -1,0 +1,143 @@
+"""Shape flow (Zhou, Antonakos, Alabort-i-Medina, Roussos and Zafeiriou 2016), from outlines to warps."""
+
+import warnings
+from collections.abc import Collection, Iterable
+
+import numba
+import numpy as np
+from joblib import Parallel, delayed
+
+from meshcorr.errors import InputError
+from meshcorr.outline.curves import Outline, apply_similarity, invert_similarity
+from meshcorr.outline.files import read_outlines
+from meshcorr.outline.flow import combine, refine_flow
+from meshcorr.outline.icp import match_outlines
+from meshcorr.outline.poses import align_rigidly
+from meshcorr.outline.shape_flow import ShapeFlow
+from meshcorr.outline.splines import thin_plate_spline
+from meshcorr.outline.support_vectors import support_vector_shape
+from meshcorr.outline.warps import pixel_grid, unfold
+from meshcorr.progress import progress
+from meshcorr.storage import PathLike
+
+_SIZES = range(64, 1025)
+_MARGIN = 15 / 256
+_SPLINE_SMOOTHING = 0.01
+_COARSEST = 128
+_WARPS, _ALTERNATIONS = 5, 3
+_POOR_RESIDUAL = 0.02
+
+
+def align(
+    outlines: PathLike | Iterable[Outline | PathLike | np.ndarray],
+    *,
+    size: int = 256,
+    rank: int = 160,
+    alpha: float = 30.0,
+    beta: float = 10.0,
+    closed: Collection[str] | bool | None = None,
+) -> ShapeFlow:
+    """Dense correspondence across two or more outlines: a folder, files, `Outline`s or arrays (n, 2).
+
+    Curves correspond by name, and open curves end to end. `size` is the side of the reference canvas in
+    pixels, `rank` the most basis flows, and `alpha` and `beta` weigh the data and low-rank terms against
+    total variation. With `alpha=0` the result is the start, from non-rigid ICP and splines. `closed`
+    overrides which curves are loops. Time and memory are linear in the number of outlines.
+    """
+    traced = read_outlines(outlines, closed=closed)
+    if len(traced) < 2:
+        raise InputError(f"alignment needs at least two outlines, not {len(traced)}")
+    if size not in _SIZES:
+        raise InputError(f"size must be a whole number from {_SIZES[0]} to {_SIZES[-1]}, not {size}")
+    if not (rank >= 1 and 0 <= alpha < np.inf and 0 < beta < np.inf):
+        raise InputError("rank and beta must be positive, and alpha must not be negative")
+
+    mean, shapes, similarities = align_rigidly(traced)
+    template, matches = match_outlines(mean, shapes)
+    low, high = matches.min(axis=(0, 1)), matches.max(axis=(0, 1))
+    scale = (size - 1) * (1 - 2 * _MARGIN) / (high - low).max()
+    canvas = np.array([scale, complex(*((size - 1) / 2 - scale * (low + high) / 2))])
+    reference = template.with_points(apply_similarity(canvas, template.points))
+    targets = [
+        Outline(
+            {name: apply_similarity(canvas, points) for name, points in curves.items()},
+            reference.closed & curves.keys(),
+        )
+        for curves in shapes
+    ]
+
+    displacements = (scale * (matches - template.points)).transpose(2, 0, 1).reshape(2 * len(traced), -1)
+    grid = pixel_grid(size)
+    flow = thin_plate_spline(reference.points, displacements, grid.reshape(-1, 2), _SPLINE_SMOOTHING).reshape(
+        -1, size, size
+    )
+    if alpha:
+        basis = np.linalg.svd(displacements, full_matrices=False)[0][:, :rank].astype(np.float32)
+        flow = coarse_to_fine(reference, targets, flow, basis, alpha, beta)
+    warps = np.stack([flow[: len(traced)], flow[len(traced) :]], axis=-1)
+    warps += grid
+    _threads()(delayed(unfold)(warp) for warp in warps)
+
+    to_photographs = np.array([invert_similarity(s * scale + [0, canvas[1]]) for s in similarities])
+    result = ShapeFlow(reference, tuple(traced), warps, to_photographs)
+    if poor := [
+        name
+        for name, residual in zip(result.names, result.residuals, strict=True)
+        if residual > _POOR_RESIDUAL
+    ]:
+        warnings.warn(
+            f"the reference fits these poorly; check their curves and names: {', '.join(poor)}", stacklevel=2
+        )
+    return result
+
+
+def coarse_to_fine(
+    reference: Outline,
+    targets: list[Outline],
+    start: np.ndarray,
+    basis: np.ndarray,
+    alpha: float,
+    beta: float,
+) -> np.ndarray:
+    """The low-rank flow Qv (2N, size, size) that takes the reference's shape image to each target's.
+
+    Levels hand down their change to `start`, and not the flow itself, which would lose its fine detail.
+    """
+    names, size = list(reference.curves), start.shape[1]
+    strides = [2**level for level in range(max(int(np.log2(size / _COARSEST)), 1), -1, -1)]
+    change = None
+    for stride in progress(strides, label="shape flow"):
+        flow = start[:, ::stride, ::stride] / stride
+        initial, side = combine(basis.T, flow), flow.shape[1]
+        if change is not None:
+            flow += combine(basis, 2 * _doubled(change, side))
+        images = np.array(
+            _threads()(
+                delayed(support_vector_shape)(outline.with_points(outline.points / stride), names, side)
+                for outline in (reference, *targets)
+            )
+        )
+        coefficients = refine_flow(
+            images[0],
+            images[1:],
+            flow,
+            basis,
+            alpha=alpha,
+            beta=beta,
+            warps=_WARPS,
+            alternations=_ALTERNATIONS,
+        )
+        change = coefficients - initial
+    return combine(basis, coefficients, flow)
+
+
+def _doubled(images: np.ndarray, side: int) -> np.ndarray:
+    """Images at twice the resolution, with pixel i becoming pixel 2i."""
+    for axis in (1, 2):
+        steps = np.arange(side)
+        images = (images.take(steps // 2, axis) + images.take((steps + 1) // 2, axis, mode="clip")) / 2
+    return images
+
+
+def _threads() -> Parallel:
+    return Parallel(numba.get_num_threads(), backend="threading")
