@@ -1,11 +1,52 @@
 """Dense correspondence between non-rigid shapes. Maps always run from the first mesh into the second."""
 
-from meshcorr.api import align
-from meshcorr.correspondence import Correspondence
-from meshcorr.errors import InputError
-from meshcorr.geometry.geodesics import geodesic_distances
-from meshcorr.geometry.laplacian import laplacian
-from meshcorr.geometry.spectrum import spectrum
-from meshcorr.mesh import Mesh, load
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Correspondence", "InputError", "Mesh", "align", "geodesic_distances", "laplacian", "load", "spectrum"]
+from meshcorr.errors import InputError
+
+if TYPE_CHECKING:
+    from meshcorr.api import align, align_collection
+    from meshcorr.correspondence import Correspondence
+    from meshcorr.geometry.geodesics import geodesic_distances
+    from meshcorr.geometry.laplacian import laplacian
+    from meshcorr.geometry.spectrum import spectrum
+    from meshcorr.mesh import Mesh, load, save
+
+__all__ = [
+    "Correspondence",
+    "InputError",
+    "Mesh",
+    "align",
+    "align_collection",
+    "geodesic_distances",
+    "laplacian",
+    "load",
+    "save",
+    "spectrum",
+]
+
+# Everything loads on first use, so that the command line starts at once and torch stays optional.
+_HOMES = {
+    "Correspondence": "correspondence",
+    "Mesh": "mesh",
+    "align": "api",
+    "align_collection": "api",
+    "geodesic_distances": "geometry.geodesics",
+    "laplacian": "geometry.laplacian",
+    "load": "mesh",
+    "save": "mesh",
+    "spectrum": "geometry.spectrum",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("evaluation", "learn", "outline"):
+        return import_module(f"meshcorr.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'meshcorr' has no attribute {name!r}")
+    return getattr(import_module(f"meshcorr.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

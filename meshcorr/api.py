@@ -1,7 +1,10 @@
 """Choose a method, hand it working copies, and return its map on the user's meshes."""
 
 import inspect
+import os
+from collections.abc import Iterable
 from importlib import import_module
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,7 @@ import numpy as np
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
+from meshcorr.matching.collection import Collection, match_collection
 from meshcorr.matching.landmarks import checked_landmarks, pin
 from meshcorr.matching.lifting import Matching, lift, lower, vertex_matching
 from meshcorr.mesh import MeshLike, as_mesh
@@ -66,3 +70,23 @@ def align(
         return lift(source, target, vertex_matching(source, target, *result))
     match = lift(source, target, result)
     return pin(match, pairs) if len(pairs) else match
+
+
+def align_collection(
+    meshes: Iterable[MeshLike], *, template: int | None = None, jobs: int | None = None
+) -> Collection:
+    """Maps among all the meshes, consistent over cycles: `result[i, j]` runs from mesh i into mesh j.
+
+    Every map passes through one mesh: number `template`, or by default the most typical. The work is
+    shared among `jobs` joblib workers, or by the backend that `joblib.parallel_config` has set.
+    """
+    if isinstance(meshes, str | os.PathLike):
+        raise InputError(f"a collection is a list of meshes, not the one path {meshes}")
+    loaded = [as_mesh(mesh) for mesh in meshes]
+    if len(loaded) < 2:
+        raise InputError(f"a collection needs at least 2 meshes, not {len(loaded)}")
+    if template is not None and not (isinstance(template, Integral) and 0 <= template < len(loaded)):
+        raise InputError(
+            f"template must be the number of a mesh, from 0 to {len(loaded) - 1}, not {template!r}"
+        )
+    return match_collection(loaded, template, jobs)

@@ -1,27 +1,43 @@
 """Independent pieces of one alignment, run side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from threading import Lock
 from typing import TypeVar
 
-from numba import config
+import numba
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
 _libraries = cache(ThreadpoolController)
+_lock, _limit, _holders = Lock(), ExitStack(), 0
 
 
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread: small matrices gain nothing from more, and results then ignore the core count."""
+    global _holders
+    with _lock:  # the limit is process-wide, so the last of several callers restores it
+        if not _holders:
+            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.close()
+
+
+@serial_blas()
 def in_threads(function: Callable[..., Result], calls: Sequence[tuple]) -> list[Result]:
-    """[function(*arguments) for arguments in calls], on up to NUMBA_NUM_THREADS threads.
-
-    BLAS keeps to one thread meanwhile: the matrices are too small to gain from more, and the result then
-    does not depend on the number of cores.
-    """
-    with _libraries().limit(limits=1, user_api="blas"):
-        workers = min(config.NUMBA_NUM_THREADS, len(calls))
-        if workers < 2:
-            return [function(*arguments) for arguments in calls]
-        with ThreadPoolExecutor(workers) as pool:
-            return list(pool.map(lambda arguments: function(*arguments), calls))
+    """[function(*arguments) for arguments in calls], on up to NUMBA_NUM_THREADS threads."""
+    workers = min(numba.config.NUMBA_NUM_THREADS, len(calls))  # type: ignore[attr-defined]
+    if workers < 2:
+        return [function(*arguments) for arguments in calls]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(lambda arguments: function(*arguments), calls))

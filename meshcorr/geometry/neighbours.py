@@ -37,6 +37,18 @@ def nearest_both_ways(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndar
     return _search(x, y, both_ways=True)
 
 
+def nearest_in_batch(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`nearest_both_ways` for each of many small, centred sets: x (c, m, d) and y (c, n, d).
+
+    One of the two may lack the first axis. The indices (c, m) and (c, n) are int32.
+    """
+    count = max(len(rows) if rows.ndim == 3 else 1 for rows in (x, y))
+    left, right = (np.ones((count, rows.shape[-2], rows.shape[-1] + 2), np.float32) for rows in (x, y))
+    left[..., :-2], left[..., -2] = x, np.einsum("...d,...d->...", x, x)
+    right[..., :-2], right[..., -1] = -2 * y, np.einsum("...d,...d->...", y, y)
+    return _least_products(left, right)
+
+
 def _checked(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     x, y = np.asarray(x), np.asarray(y)
     if x.ndim != 2 or y.ndim != 2 or x.shape[1] != y.shape[1]:
@@ -99,3 +111,14 @@ def _keep_column_minima(tile: np.ndarray, offset: int, least: np.ndarray, index:
         for j in range(tile.shape[1]):
             index[j] = number if row[j] < least[j] else index[j]
             least[j] = min(least[j], row[j])
+
+
+@njit(cache=True, nogil=True)
+def _least_products(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    forward, backward = np.zeros(left.shape[:2], np.int32), np.zeros(right.shape[:2], np.int32)
+    tile = np.empty((left.shape[1], right.shape[1]), np.float32)
+    for c in range(len(left)):
+        np.dot(left[c], right[c].T, tile)
+        _keep_row_minima(tile.view(np.int32), 0, np.full(tile.shape[0], 2**31 - 1, np.int32), forward[c])
+        _keep_column_minima(tile.view(np.int32), 0, np.full(tile.shape[1], 2**31 - 1, np.int32), backward[c])
+    return forward, backward

@@ -71,7 +71,7 @@ class Triangulation:
 
     def closest(self, positions: np.ndarray, seeds: np.ndarray) -> Points:
         """The points closest to the positions (p, 3), walking from the seed vertices (p,)."""
-        return Points(*walk_to_closest(self.vertices, self.faces, self.rings, positions, seeds))
+        return Points(*walk_to_closest(self.vertices, self.faces, self.rings, positions, seeds, 3))
 
     def at_vertices(self, indices: np.ndarray) -> Points:
         """The given vertices as points."""

@@ -21,6 +21,11 @@ class Matching:
     score: float
     make_alternatives: Callable[[], tuple["Matching", ...]] = tuple
 
+    def reversed(self) -> "Matching":
+        """The same, from b into a."""
+        alternatives = partial(_reversed_alternatives, self.make_alternatives)
+        return Matching(self.backward, self.forward, self.confidence[::-1], self.score, alternatives)
+
 
 def round_trip(a: Triangulation, b: Triangulation, forward: Points, backward: Points) -> np.ndarray:
     """How far each vertex of a lands from itself, there and back."""
@@ -77,3 +82,7 @@ def _lift_alternatives(
     a: Surface, b: Surface, make: Callable[[], tuple[Matching, ...]]
 ) -> tuple[Correspondence, ...]:
     return tuple(lift(a, b, matching) for matching in make())
+
+
+def _reversed_alternatives(make: Callable[[], tuple[Matching, ...]]) -> tuple[Matching, ...]:
+    return tuple(matching.reversed() for matching in make())

@@ -5,7 +5,10 @@ import itertools
 import numpy as np
 import scipy.linalg
 
-from meshcorr.matching.registration import Maps, join, register, rematch
+from meshcorr.geometry.neighbours import nearest, nearest_in_batch
+from meshcorr.geometry.procrustes import best_rotation
+from meshcorr.matching.limbs import ROTATIONS, Limbs
+from meshcorr.matching.registration import NORMAL_WEIGHT, Candidates, join, register, unpinned
 from meshcorr.matching.sketch import Sketch
 
 _AXIS_MAPS = np.array(
@@ -16,15 +19,49 @@ _AXIS_MAPS = np.array(
     ],
     np.float32,
 )
-_ROTATIONS = _AXIS_MAPS[np.linalg.det(_AXIS_MAPS) > 0]
-TIPS, KEEP, RANK = 7, 64, 0.5
+_AXIS_TURNS = _AXIS_MAPS[np.linalg.det(_AXIS_MAPS) > 0]
+_UNBENT_TURNS = np.array(
+    [scipy.linalg.block_diag(m, sign) for m in _AXIS_MAPS if m[0, 0] for sign in (1, -1)]
+)
+PART_SCALES = (1.0, 0.8, 0.62)
+PART_STARTS = 48
 
 
-def rigid_starts(a: Sketch, b: Sketch) -> Maps:
-    """The 24 rotations that take principal axes to principal axes."""
-    x, y = (s.positions / s.positions.std(axis=0).clip(1e-3) ** 0.5 * 0.3 for s in (a, b))
-    maps = rematch(join(x @ _ROTATIONS, 0.08 * a.normals @ _ROTATIONS), join(y, 0.08 * b.normals))
-    return register(a, b, maps, [1, 1, 2, 3, 4, 6], spectral=0.3)
+def rigid_starts(a: Sketch, b: Sketch) -> Candidates:
+    """The closest four of the 24 rotations that take principal axes to principal axes."""
+    x = join(a.positions @ _AXIS_TURNS, NORMAL_WEIGHT * a.normals @ _AXIS_TURNS)
+    y = join(b.positions, NORMAL_WEIGHT * b.normals)
+    maps = unpinned(*nearest_in_batch(x, y))
+    closest = np.argsort(np.linalg.norm(x - y[maps.forward], axis=2).mean(axis=1))[:4]
+    return register(a, b, maps.take(closest), (1, 1, 2, 4), in_turns=True)
+
+
+def part_starts(a: Sketch, b: Sketch, limbs: Limbs) -> Candidates:
+    """The best placements of a as a part of b, over rotations, scales and pairs of points laid together."""
+    inner = np.flatnonzero(~a.on_rim)
+    middle = inner[np.argsort(np.square(a.positions[inner]).sum(axis=1))[:1]]
+    anchors = np.concatenate([limbs.tips[:3], middle])
+    turns = np.concatenate([_AXIS_TURNS, ROTATIONS], dtype=np.float32)
+    facing = a.normals[anchors] @ turns @ b.normals[:48].T
+    turn, anchor, partner = np.nonzero(facing > 0.8)
+    # Centroid on centroid comes first, for a part that lacks little.
+    turn = np.concatenate([np.arange(len(turns)), turn])
+    start = np.concatenate([np.zeros((len(turns), 3), np.float32), a.positions[anchors[anchor]]])
+    end = np.concatenate([np.zeros((len(turns), 3), np.float32), b.positions[partner]])
+    scale = np.repeat(np.float32(PART_SCALES), len(turn))[:, None, None]
+    turns, start, end = (np.concatenate([x] * len(PART_SCALES)) for x in (turns[turn], start, end))
+
+    target = join(b.positions, NORMAL_WEIGHT * b.normals)
+    kept = np.arange(len(scale))
+    for samples, count in ((slice(8, 24), 600), (slice(0, 96), PART_STARTS)):
+        moved = scale[kept] * (a.positions[samples] - start[kept, None]) @ turns[kept] + end[kept, None]
+        placed = join(moved, NORMAL_WEIGHT * a.normals[samples] @ turns[kept])
+        offset = placed - target[nearest(placed.reshape(-1, 6), target)].reshape(placed.shape)
+        offset[..., :3] /= scale[kept]  # or the smallest would always fit best
+        kept = kept[np.argsort(np.linalg.norm(offset, axis=2).mean(axis=1))[:count]]
+    moved = scale[kept] * (a.positions - start[kept, None]) @ turns[kept] + end[kept, None]
+    maps = unpinned(*nearest_in_batch(join(moved, NORMAL_WEIGHT * a.normals @ turns[kept]), target))
+    return register(a, b, maps, (1, 2, 4, 6), in_turns=False)
 
 
 def unbent(shape: Sketch) -> np.ndarray:
@@ -36,81 +73,31 @@ def unbent(shape: Sketch) -> np.ndarray:
     return (vectors * np.sqrt(values.clip(0)))[:, ::-1]
 
 
-def intrinsic_starts(a: Sketch, b: Sketch) -> Maps:
+def intrinsic_starts(a: Sketch, b: Sketch, unbent_a: np.ndarray, unbent_b: np.ndarray) -> Candidates:
     """The 32 ways to lay the unbent shapes on one another with their long axes together."""
-    turns = [scipy.linalg.block_diag(m, sign) for m in _AXIS_MAPS if m[0, 0] for sign in (1, -1)]
-    return by_anchors(a, b, rematch(unbent(a) @ np.array(turns, np.float32), unbent(b)))
+    maps = nearest_in_batch(unbent_a @ _UNBENT_TURNS, unbent_b)
+    on_a, on_b = a.distances / a.distances.mean() - 1, b.distances / b.distances.mean() - 1
+    for _ in range(2):  # rematch by the distances to 32 well spread samples of each, and to their matches
+        forward, backward = maps[0][:, :32], maps[1][:, :32]
+        maps = nearest_in_batch(join(on_a[:, :32], on_a[backward].mT), join(on_b[forward].mT, on_b[:, :32]))
+    return unpinned(*maps)
 
 
-def by_anchors(a: Sketch, b: Sketch, maps: Maps, anchors: int = 32) -> Maps:
-    """Rematch by the distances to well spread samples and to their present matches."""
-    on_a, on_b = a.distances / a.distances.mean(), b.distances / b.distances.mean()
-    for _ in range(2):
-        forward, backward = (m[:, :anchors] for m in maps)
-        maps = rematch(join(on_a[:, :anchors], on_a[backward].mT), join(on_b[forward].mT, on_b[:, :anchors]))
+def limb_starts(a: Sketch, b: Sketch, limbs: tuple[Limbs, Limbs], assignments: np.ndarray) -> Candidates:
+    """For each assignment, the map that keeps the distances to the paired tips, which stay pinned."""
+    paired, partners = assignments >= 0, limbs[1].tips[assignments]
+    turns = best_rotation(a.positions[limbs[0].tips], b.positions[partners], paired + 1e-6)
+    x = join(limbs[0].profiles * paired[:, None], 0.2 * a.normals @ turns)
+    y = join(limbs[1].profiles.T[assignments].mT * paired[:, None], 0.2 * b.normals)
+    maps = unpinned(*nearest_in_batch(x, y))
+    maps.pins[:, limbs[0].tips] = np.where(paired, partners, -1)
     return maps
 
 
-def tips(shape: Sketch) -> tuple[np.ndarray, np.ndarray]:
-    """The samples at the ends of limbs, longest limb first, and the limbs' lengths.
-
-    A limb's length is how far its tip lies from the tree of shortest paths between the earlier tips.
-    """
-    d = shape.distances
-    eccentricity = d @ shape.area
-    is_peak = eccentricity >= np.where(d < 0.1, eccentricity, 0).max(axis=1)
-    found, lengths = [int(eccentricity.argmax())], [float(eccentricity.max())]
-    while len(found) < TIPS:
-        branch = ((d[found][:, None] + d[found][None] - d[np.ix_(found, found)][..., None]) / 2).min(
-            axis=(0, 1)
-        )
-        branch = np.where(is_peak, branch, 0)
-        if branch.max() < 0.05:
-            break
-        found.append(int(branch.argmax()))
-        lengths.append(float(branch.max()))
-    return np.array(found), np.array(lengths)
-
-
-def limb_profile(shape: Sketch, sources: np.ndarray) -> np.ndarray:
-    """Distance from each source (t, s), blended with the share of the area that is nearer still.
-
-    The share hardly changes when a neck or a tail is longer.
-    """
-    d = shape.distances[sources]
-    order = np.argsort(d, axis=1)
-    nearer = np.empty_like(d)
-    np.put_along_axis(nearer, order, np.cumsum(shape.area[order], axis=1), axis=1)
-    return RANK * np.sqrt(nearer) + (1 - RANK) * d / (d @ shape.area)[:, None] * 0.66
-
-
-def limb_starts(a: Sketch, b: Sketch) -> tuple[Maps, np.ndarray]:
-    """Maps that take limbs to limbs, for the assignments that best keep the distances between their tips."""
-    (tips_a, length_a), (tips_b, length_b) = tips(a), tips(b)
-    on_a, on_b = limb_profile(a, tips_a), limb_profile(b, tips_b)
-    between_a, between_b = (
-        a.distances[np.ix_(tips_a, tips_a)] / a.distances.mean(),
-        b.distances[np.ix_(tips_b, tips_b)] / b.distances.mean(),
-    )
-    # Beam search over a's tips in turn; -1 leaves one unmatched.
-    assigned, cost = np.zeros((1, 0), int), np.zeros(1)
-    for tip in range(len(tips_a)):
-        choice = np.tile(np.arange(-1, len(tips_b)), len(assigned))
-        assigned, cost = assigned.repeat(len(tips_b) + 1, axis=0), cost.repeat(len(tips_b) + 1)
-        x, y = between_a[tip, :tip], between_b[choice[:, None], assigned]
-        strain = (np.abs(x - y) / (x + y + 1e-6) * (assigned >= 0)).sum(axis=1) / np.maximum(
-            (assigned >= 0).sum(axis=1), 1
-        )
-        gain = np.sqrt(np.minimum(length_a[tip], 0.3) * np.minimum(length_b[choice], 0.3))
-        cost = cost + np.where(choice >= 0, STRAIN * strain - gain, 0)
-        free = np.flatnonzero((choice < 0) | (assigned != choice[:, None]).all(axis=1))
-        best = free[np.argsort(cost[free], kind="stable")[:3000]]
-        assigned, cost = np.column_stack([assigned, choice])[best], cost[best]
-    assigned = assigned[:KEEP]
-    used = (assigned >= 0)[:, None]
-    pins = np.full((len(assigned), len(a.samples)), -1)
-    pins[:, tips_a] = np.where(assigned >= 0, tips_b[assigned], -1)
-    return rematch(on_a.T * used, on_b[assigned].mT * used), pins
-
-
-STRAIN = 1.0
+def hinted_starts(a: Sketch, b: Sketch, hints: tuple[np.ndarray, np.ndarray]) -> Candidates:
+    """Nearest descriptors, alone and together with the shape under each turn of the principal axes."""
+    weights = np.float32([0, *[0.7] * len(_AXIS_TURNS)])[:, None, None]
+    turns = np.concatenate([_AXIS_TURNS[:1], _AXIS_TURNS])
+    x = join(hints[0], weights * a.positions @ turns, weights * NORMAL_WEIGHT * a.normals @ turns)
+    y = join(hints[1], weights * b.positions, weights * NORMAL_WEIGHT * b.normals)
+    return unpinned(*nearest_in_batch(x, y))

@@ -1,20 +1,49 @@
-"""Coarse-to-fine registration of two sketches, for a batch of candidate maps at once.
-
-A batch is `forward` (c, s), a sample of b for each sample of a, with `backward` for the reverse.
-"""
+"""Coarse-to-fine registration of two sketches, for a batch of candidate maps at once."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from meshcorr.geometry.neighbours import _keep_column_minima, _keep_row_minima
+from meshcorr.geometry.neighbours import nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.matching.sketch import Sketch
 from meshcorr.mesh.topology import unit
 
-Maps = tuple[np.ndarray, np.ndarray]
-NORMAL, SPECTRAL, SMOOTH = 0.08, 0.09, 2e-4
+NORMAL_WEIGHT = 0.12
+SPECTRAL_WEIGHT = 0.14
+SMOOTHNESS = 2e-4
+# A pinned sample counts as this many others.
+PIN_WEIGHT = 10.0
+RIM_GAP = 0.08
+
+
+class Candidates(NamedTuple):
+    """c maps between the s samples of a and the t samples of b."""
+
+    forward: np.ndarray  # (c, s) a sample of b
+    backward: np.ndarray  # (c, t) a sample of a
+    pins: np.ndarray  # (c, s) the sample of b that each is held to, or -1
+
+    def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Candidates":
+        return Candidates(*(field[rows] for field in self))
+
+    def reversed(self) -> "Candidates":
+        pins = np.full(self.backward.shape, -1, np.int32)
+        rows, pinned = np.nonzero(self.pins >= 0)
+        pins[rows, self.pins[rows, pinned]] = pinned
+        return Candidates(self.backward, self.forward, pins)
+
+
+def unpinned(forward: np.ndarray, backward: np.ndarray) -> Candidates:
+    return Candidates(
+        forward.astype(np.int32), backward.astype(np.int32), np.full(forward.shape, -1, np.int32)
+    )
+
+
+def concatenate(batches: Sequence[Candidates]) -> Candidates:
+    return Candidates(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 def join(*blocks: np.ndarray) -> np.ndarray:
@@ -24,85 +53,87 @@ def join(*blocks: np.ndarray) -> np.ndarray:
     return np.concatenate([np.broadcast_to(x, (*lead, x.shape[-1])) for x in blocks], axis=-1, out=joined)
 
 
-def rematch(x: np.ndarray, y: np.ndarray) -> Maps:
-    """Nearest neighbours both ways between features x (c, s, d) and y (c, t, d); either may lack the c."""
-    ones = np.ones((max(len(f) if f.ndim == 3 else 1 for f in (x, y)), 1, 1), np.float32)
-    left = join(x, np.einsum("...d,...d->...", x, x)[..., None], ones)
-    right = join(-2 * y, ones, np.einsum("...d,...d->...", y, y)[..., None])
-    return _least_products(left, right)
+def shared_part(a: Sketch, b: Sketch, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
+    """Weights (c, s): about 0 for samples of a that b lacks, which land on its rim and do not come back."""
+    if not b.on_rim.any():
+        return np.ones(forward.shape, np.float32)
+    trip = a.distances[np.arange(forward.shape[1]), np.take_along_axis(backward, forward, axis=1)]
+    return np.where(b.on_rim[forward] & (trip > RIM_GAP), np.float32(1e-3), np.float32(1))
 
 
-@njit(cache=True, nogil=True)
-def _least_products(left: np.ndarray, right: np.ndarray) -> Maps:
-    forward, backward = np.zeros(left.shape[:2], np.int32), np.zeros(right.shape[:2], np.int32)
-    tile = np.empty((left.shape[1], right.shape[1]), np.float32)
-    for c in range(len(left)):
-        np.dot(left[c], right[c].T, tile)
-        _keep_row_minima(tile.view(np.int32), 0, np.full(len(tile), 2**31 - 1, np.int32), forward[c])
-        _keep_column_minima(tile.view(np.int32), 0, np.full(tile.shape[1], 2**31 - 1, np.int32), backward[c])
-    return forward, backward
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _gather(
-    values: np.ndarray, forward: np.ndarray, backward: np.ndarray, weight_a: np.ndarray, weight_b: np.ndarray
-) -> Maps:
-    """For each sample of a, the weight of its matches in both directions, and their mean value on b."""
-    weights = weight_a.copy()
-    means = np.empty((*forward.shape, values.shape[1]), np.float32)
-    for c in range(len(forward)):
-        for i in range(forward.shape[1]):
-            for d in range(values.shape[1]):
-                means[c, i, d] = weight_a[c, i] * values[forward[c, i], d]
-        for j in range(backward.shape[1]):
-            weights[c, backward[c, j]] += weight_b[c, j]
-            for d in range(values.shape[1]):
-                means[c, backward[c, j], d] += weight_b[c, j] * values[j, d]
-        for i in range(forward.shape[1]):
-            for d in range(values.shape[1]):
-                means[c, i, d] /= weights[c, i]
-    return weights, means
+def matched_values(
+    a: Sketch, b: Sketch, maps: Candidates, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each sample of a, the weight (c, s) of its matches both ways, and their mean (c, s, d) of b's values."""
+    forward, backward, pins = maps
+    on_a, on_b = shared_part(a, b, forward, backward), shared_part(b, a, backward, forward)
+    on_a[pins >= 0] = PIN_WEIGHT
+    return _gather(np.ascontiguousarray(values), np.where(pins >= 0, pins, forward), backward, on_a, on_b)
 
 
 def smooth_fit(a: Sketch, weights: np.ndarray, values: np.ndarray, modes: int) -> np.ndarray:
     """Coefficients (c, k, d) of the smooth functions on a that best take the values (c, s, d)."""
     weighted = a.basis[:, :modes].T * (weights / weights.sum(axis=1, keepdims=True))[:, None]
-    gram = weighted @ a.basis[:, :modes] + np.diag(1e-6 + SMOOTH * a.eigenvalues[:modes])
+    gram = weighted @ a.basis[:, :modes] + np.diag(1e-6 + SMOOTHNESS * a.eigenvalues[:modes])
     return np.linalg.solve(gram, weighted @ values)
 
 
-def matched_values(values: np.ndarray, maps: Maps, pins: np.ndarray | None = None) -> Maps:
-    forward, backward = maps
-    weight_a, weight_b = np.ones(forward.shape, np.float32), np.ones(backward.shape, np.float32)
-    if pins is not None:
-        forward = np.where(pins >= 0, pins, forward).astype(np.int32)
-        weight_a[pins >= 0] = PIN
-    return _gather(np.ascontiguousarray(values), forward, backward, weight_a, weight_b)
+def deformation(
+    a: Sketch, b: Sketch, maps: Candidates, signal: np.ndarray, modes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A similarity (c, 3, 3), and coefficients (c, k, 3 + d) of what remains and of b's signal (t, d)."""
+    weights, targets = matched_values(a, b, maps, join(b.positions, signal))
+    turn = best_rotation(a.positions, targets[..., :3], weights)
+    if a.on_rim.any() or b.on_rim.any():  # equal areas no longer mean equal sizes
+        turn *= (_spread(targets[..., :3], weights) / _spread(a.positions, weights))[:, None, None]
+    targets[..., :3] -= a.positions @ turn
+    return turn, smooth_fit(a, weights, targets, modes)
 
 
-PIN = 10
+def register(a: Sketch, b: Sketch, maps: Candidates, levels: Sequence[int], in_turns: bool) -> Candidates:
+    """Deform a onto b with ever more eigenfunctions, rematching on position, normal and spectrum.
 
-
-def register(
-    a: Sketch,
-    b: Sketch,
-    maps: Maps,
-    levels: Sequence[int],
-    spectral: float = 1.0,
-    pins: np.ndarray | None = None,
-) -> Maps:
-    """Deform a onto b with ever more eigenfunctions, rematching on position, normal and spectrum."""
-    for level in levels:
-        modes = min(level, len(a.eigenvalues), len(b.eigenvalues))
-        spectrum = spectral * SPECTRAL / modes**0.5 * b.basis[:, :modes]
-        weights, targets = matched_values(join(b.positions, spectrum), maps, pins)
-        turn = best_rotation(a.positions, targets[..., :3], weights)
-        turned = a.positions @ turn
-        targets[..., :3] -= turned
-        coefficients = smooth_fit(a, weights, targets, modes)
-        moved = a.basis[:, :modes] @ coefficients
-        moved[..., :3] += turned
-        tangents = a.tangents[:, None] @ turn + a.slopes[:, None, :, :modes] @ coefficients[..., :3]
-        normals = unit(np.cross(*tangents))
-        maps = rematch(join(moved, NORMAL * normals), join(b.positions, spectrum, NORMAL * b.normals))
+    With `in_turns`, every other level deforms b onto a.
+    """
+    for number, level in enumerate(levels):
+        if in_turns and number % 2:
+            maps = Candidates(*_step(b, a, maps.reversed(), level)[::-1], maps.pins)
+        else:
+            maps = Candidates(*_step(a, b, maps, level), maps.pins)
     return maps
+
+
+def _step(a: Sketch, b: Sketch, maps: Candidates, modes: int) -> tuple[np.ndarray, np.ndarray]:
+    spectrum = SPECTRAL_WEIGHT / modes**0.5 * b.basis[:, : modes * (modes >= 8)]
+    turn, coefficients = deformation(a, b, maps, spectrum, modes)
+    moved = a.basis[:, :modes] @ coefficients
+    moved[..., :3] += a.positions @ turn
+    tangents = a.tangents[:, None] @ turn + a.slopes[:, None, :, :modes] @ coefficients[..., :3]
+    normals = unit(np.cross(*tangents))
+    return nearest_in_batch(
+        join(moved, NORMAL_WEIGHT * normals), join(b.positions, spectrum, NORMAL_WEIGHT * b.normals)
+    )
+
+
+def _spread(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    shares = (weights / weights.sum(axis=1, keepdims=True))[:, None]
+    return np.sqrt(np.maximum(shares @ np.square(points) - np.square(shares @ points), 1e-9).sum(axis=(1, 2)))
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _gather(
+    values: np.ndarray, forward: np.ndarray, backward: np.ndarray, on_a: np.ndarray, on_b: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    weights, means = on_a.copy(), np.empty((*forward.shape, values.shape[1]), np.float32)
+    for c in range(len(forward)):
+        for i in range(forward.shape[1]):
+            for d in range(values.shape[1]):
+                means[c, i, d] = on_a[c, i] * values[forward[c, i], d]
+        for j in range(backward.shape[1]):
+            weights[c, backward[c, j]] += on_b[c, j]
+            for d in range(values.shape[1]):
+                means[c, backward[c, j], d] += on_b[c, j] * values[j, d]
+        for i in range(forward.shape[1]):
+            for d in range(values.shape[1]):
+                means[c, i, d] /= weights[c, i]
+    return weights, means

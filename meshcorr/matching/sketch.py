@@ -7,9 +7,10 @@ import scipy.linalg
 
 from meshcorr.geometry.sampling import farthest_points, path_graph
 from meshcorr.geometry.surface import Triangulation
+from meshcorr.matching.shell import Shell
 from meshcorr.mesh.topology import area_vectors, sum_at_vertices, unit
 
-SAMPLES, MODES = 256, 40
+SAMPLES, MODES, SLOPED_MODES = 256, 100, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +30,20 @@ class Sketch:
     # deformed shape without touching its mesh.
     tangents: np.ndarray
     slopes: np.ndarray
+    traits: np.ndarray  # (s, 4) log girth, relief at two scales, and log roughness
+    cell: np.ndarray  # (n,) each vertex's sample
+    on_rim: np.ndarray  # (s,) whether its cell touches a boundary
+    neighbours: np.ndarray  # (s, 12) the nearest other samples
 
 
-def sketch(shape: Triangulation) -> Sketch:
+def sketch(shell: Shell) -> Sketch:
+    shape = shell.shape
     vertices, faces = shape.vertices, shape.faces
     graph = path_graph(vertices, faces)
     outermost = farthest_points(graph, 2, int(np.square(vertices).sum(axis=1).argmin()))[0][-1]
     samples, to_vertices = farthest_points(graph, SAMPLES, outermost)
-    area = np.bincount(to_vertices.argmin(axis=0), shape.mass, len(samples))
+    cell = to_vertices.argmin(axis=0)
+    area = np.bincount(cell, shape.mass, len(samples))
     eigenvalues, basis = _smooth_modes(shape, to_vertices)
 
     normals = shape.normals[samples]
@@ -45,14 +52,29 @@ def sketch(shape: Triangulation) -> Sketch:
     # Area times gradient on a face is half the sum of its corners' values times the turned opposite sides.
     corners, face_normals = vertices[faces], area_vectors(vertices, faces)
     turned = np.cross(unit(face_normals)[:, None], np.roll(corners, 1, axis=1) - np.roll(corners, 2, axis=1))
-    gradients = (turned.mT @ basis[faces] / 2).reshape(len(faces), -1)
+    gradients = (turned.mT @ basis[:, :SLOPED_MODES][faces] / 2).reshape(len(faces), -1)
     ring_area = sum_at_vertices(np.linalg.norm(face_normals, axis=1), faces, len(vertices))[samples] + 1e-12
     gradients = sum_at_vertices(gradients, faces, len(vertices))[samples] / ring_area[:, None]
     slopes = np.einsum("tsc,sck->tsk", tangents, gradients.reshape(len(samples), 3, -1))
 
     arrays = (to_vertices, to_vertices[:, samples], area / area.sum(), vertices[samples], normals)
-    arrays += (eigenvalues, basis, basis[samples], tangents, slopes)
-    return Sketch(samples, *(np.ascontiguousarray(array, np.float32) for array in arrays))
+    arrays += (eigenvalues, basis, basis[samples], tangents, slopes, _traits(shell, samples, to_vertices))
+    return Sketch(
+        samples,
+        *(np.ascontiguousarray(array, np.float32) for array in arrays),
+        cell=cell,
+        on_rim=np.bincount(cell, shape.on_boundary, len(samples)) > 0,
+        neighbours=np.argsort(to_vertices[:, samples], axis=1)[:, 1:13],
+    )
+
+
+def _traits(shell: Shell, samples: np.ndarray, to_vertices: np.ndarray) -> np.ndarray:
+    """What tells a head from a tail in any pose: it is thicker, and has more small features."""
+    girth = np.log(np.exp(-np.square(to_vertices / 0.15)) @ shell.shape.mass)
+    fine = shell.relief[:, :1]
+    roughness = np.log(shell.smooth(np.abs(fine - shell.smooth(fine, 0.02)), 0.04)[samples, 0].clip(0) + 0.01)
+    relief = shell.smooth(shell.relief, 0.02)[samples]
+    return np.column_stack([girth - girth.mean(), relief, roughness - roughness.mean()])
 
 
 def _smooth_modes(shape: Triangulation, to_vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,6 +84,5 @@ def _smooth_modes(shape: Triangulation, to_vertices: np.ndarray) -> tuple[np.nda
     bumps /= bumps.sum(axis=1, keepdims=True)
     mass = (bumps.T * shape.mass) @ bumps
     mass[np.diag_indices_from(mass)] *= 1 + 1e-9
-    last = min(MODES, len(mass)) - 1
-    values, vectors = scipy.linalg.eigh(bumps.T @ (shape.stiffness @ bumps), mass, subset_by_index=(0, last))
-    return np.maximum(values, 0), bumps @ vectors
+    values, vectors = scipy.linalg.eigh(bumps.T @ (shape.stiffness @ bumps), mass, driver="gvd")
+    return np.maximum(values[:MODES], 0), bumps @ vectors[:, :MODES]

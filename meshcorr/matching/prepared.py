@@ -1,0 +1,54 @@
+"""All that the default matcher derives from one mesh alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meshcorr.geometry.surface import Reduction, Triangulation
+from meshcorr.matching.limbs import Limbs, find_limbs
+from meshcorr.matching.proposals import unbent
+from meshcorr.matching.shell import Shell
+from meshcorr.matching.sketch import Sketch, sketch
+
+FINE_VERTICES, COARSE_VERTICES = 3500, 1000
+# A shape with more of its samples along a boundary may be a part of the other.
+OPEN = 0.03
+
+
+class Prepared(NamedTuple):
+    """A shape at three resolutions: samples for the search, a coarse mesh for the vote, a fine one for the map."""
+
+    surface: Triangulation
+    reduction: Reduction
+    fine: Shell
+    coarse: Shell
+    sketch: Sketch
+    limbs: Limbs
+    unbent: np.ndarray
+    coarse_vertex: np.ndarray  # for each vertex of the surface
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.sketch.on_rim.mean() > OPEN)
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """The more open shape of two is matched into the other; so swapping them only swaps the result."""
+        return float(self.sketch.on_rim.mean()), float(self.sketch.distances.mean())
+
+
+def prepare(surface: Triangulation) -> Prepared:
+    reduction = Reduction(surface.vertices, surface.faces, COARSE_VERTICES)
+    coarse = Shell(reduction)
+    samples = sketch(coarse)
+    coarse_vertex = reduction.vertex_near(reduction.feet)
+    return Prepared(
+        surface,
+        reduction,
+        Shell(surface),
+        coarse,
+        samples,
+        find_limbs(samples),
+        unbent(samples),
+        coarse_vertex,
+    )

@@ -1,0 +1,82 @@
+"""The choice among registered candidates, and how far to trust it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from meshcorr.correspondence import round_trip_confidence
+from meshcorr.matching.defects import folded, shell_defect, sketch_defect
+from meshcorr.matching.elastic import Pressed, has_counterpart
+from meshcorr.matching.guidance import Guidance
+from meshcorr.matching.lifting import round_trip
+from meshcorr.matching.prepared import Prepared
+from meshcorr.matching.refinement import on_coarse_meshes, on_samples
+from meshcorr.matching.registration import Candidates
+from meshcorr.matching.search import SAME_MAP, distinct, separation
+from meshcorr.matching.shell import Shell
+from meshcorr.parallel import in_threads
+
+# Only maps within FINAL_MARGIN of the leader are relaxed, so a clear vote is a quick one.
+FINALISTS, FINAL_MARGIN = 6, 6.0
+SKETCH_SHARE = 0.5
+# Maps this far apart on average are different answers, such as head for tail.
+OTHER_MAP = 0.13
+SURE_MARGIN = 10.0
+
+
+class Finalist(NamedTuple):
+    """A candidate relaxed on the coarse meshes."""
+
+    maps: tuple[Pressed, Pressed]
+    defect: float  # of the geometry alone
+    disobedience: float  # towards the guidance
+
+
+class Verdict(NamedTuple):
+    winner: Finalist
+    margin: float  # by how much it beat the best clearly different map
+    runners_up: Candidates
+
+
+def finalist(a: Prepared, b: Prepared, candidate: Candidates, guidance: Guidance) -> Finalist:
+    maps = on_coarse_meshes(a, b, candidate, guidance)
+    sampled = on_samples(a, b, maps)
+    defect = SKETCH_SHARE * sketch_defect(a.sketch, b.sketch, sampled)[0] + shell_defect(
+        a.coarse, b.coarse, *maps
+    )
+    return Finalist(maps, float(defect), SKETCH_SHARE * float(guidance.defect(sampled)[0]))
+
+
+def vote(a: Prepared, b: Prepared, maps: Candidates, defects: np.ndarray, guidance: Guidance) -> Verdict:
+    """Relax the leading candidates, and keep the one that strains the shells least."""
+    close = np.where(defects < defects.min() + FINAL_MARGIN, defects, np.inf)
+    rows = distinct(a, b, maps, close, FINALISTS, SAME_MAP)
+    finalists = in_threads(finalist, [(a, b, maps.take([row]), guidance) for row in rows])
+    totals = np.array([each.defect + each.disobedience for each in finalists])
+    best = int(totals.argmin())
+
+    behind = np.maximum(defects - defects.min(), 0)
+    for row, total in reversed(list(zip(rows, totals, strict=True))):
+        behind[separation(a, b, maps, row) <= SAME_MAP] = total - totals[best]
+    behind[separation(a, b, maps, rows[best]) <= OTHER_MAP] = np.inf
+    return Verdict(
+        finalists[best], float(behind.min()), maps.take(distinct(a, b, maps, behind, 2, OTHER_MAP))
+    )
+
+
+def overall_score(defect: float, margin: float) -> float:
+    """In [0, 1]: high if the map strains the shapes little, and no other comes close."""
+    return float(expit((100 - defect) / 10 + (min(margin, SURE_MARGIN) - 3) / 3))
+
+
+def vertex_confidence(
+    a: Shell, b: Shell, forward: Pressed, backward: Pressed
+) -> tuple[np.ndarray, np.ndarray]:
+    """In [0, 1] on a and on b: low where a vertex does not come back, lies in a fold or has no counterpart."""
+    return _one_way_confidence(a, b, forward, backward), _one_way_confidence(b, a, backward, forward)
+
+
+def _one_way_confidence(a: Shell, b: Shell, forward: Pressed, backward: Pressed) -> np.ndarray:
+    returns = round_trip_confidence(round_trip(a.shape, b.shape, forward.points, backward.points))
+    return returns * (1 - folded(a, b, forward)) * has_counterpart(b, forward.points)
