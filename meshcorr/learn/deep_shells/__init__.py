@@ -5,7 +5,8 @@ registration of smoothed shapes. The filter is trained by how tightly the shapes
 """
 
 from meshcorr.learn.deep_shells.inference import match
+from meshcorr.learn.deep_shells.shapes import working_copy
 from meshcorr.learn.deep_shells.spectral_filter import SpectralFilter
 from meshcorr.learn.deep_shells.training import train
 
-__all__ = ["SpectralFilter", "match", "train"]
+__all__ = ["SpectralFilter", "match", "train", "working_copy"]

@@ -17,9 +17,10 @@ from meshcorr.matching.options import whole_number
 from meshcorr.parallel import in_threads
 from meshcorr.progress import progress
 
-_MODES, _HARD_LEVELS, _SPECTRAL_WEIGHT = 200, 20, 0.25
-_SAMPLES = 3000
-_PAIR_STEPS, _PAIR_SAMPLES = 100, 500
+_MODES, _HARD_LEVELS = 200, 20
+_SPECTRAL_WEIGHT = 0.25
+_SAMPLES = 2000
+_PAIR_STEPS, _PAIR_SAMPLES = 40, 500
 
 
 def match(
@@ -64,7 +65,8 @@ def register(model: SpectralFilter, a: Shapes, b: Shapes, modes: int) -> tuple[n
             coefficients = fit_soft(rows(basis, on_a), rows(points, on_b), plan)
         else:
             coefficients = fit_hard(a, b, points, *(torch.from_numpy(one)[None] for one in maps))
-        x, y = with_normals(basis @ coefficients, a.faces, radius), with_normals(points, b.faces, radius)
+        x = with_normals(basis @ coefficients, a.faces, radius)
+        y = with_normals(points, b.faces, radius)
         maps = nearest_both_ways(x[0].numpy(), y[0].numpy())
     assert maps is not None
     return maps

@@ -9,10 +9,18 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from meshcorr.geometry.shot import shot
-from meshcorr.geometry.surface import Triangulation
+from meshcorr.geometry.surface import Surface, Triangulation
+from meshcorr.mesh import Mesh
 
 FEATURE_MODES = 200
-_SHOT_RADIUS = 0.05
+# The paper's 0.05 sees too little of a limb to tell left from right, unless trained on many more shapes.
+_SHOT_RADIUS = 0.12
+_MOST_VERTICES = 6000
+
+
+def working_copy(mesh: Mesh) -> Surface:
+    """The surface that is trained on and matched. SHOT's cost grows with the square of its size."""
+    return Surface.from_mesh(mesh, _MOST_VERTICES)
 
 
 class Shapes(NamedTuple):

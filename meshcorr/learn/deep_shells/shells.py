@@ -16,7 +16,8 @@ from meshcorr.learn.deep_shells.sinkhorn import Transport
 
 # A shell fades out over this many modes on either side of its level.
 TAPER = 10
-_NORMAL_WEIGHT = 0.04
+# Only the normals tell a match from its mirror image, and at the paper's 0.04 they are often outvoted.
+_NORMAL_WEIGHT = 0.1
 
 
 class Shell(NamedTuple):

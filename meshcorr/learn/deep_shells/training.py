@@ -9,8 +9,7 @@ from torch import Tensor
 
 from meshcorr.errors import InputError
 from meshcorr.geometry.cache import cached_array
-from meshcorr.geometry.surface import Surface
-from meshcorr.learn.deep_shells.shapes import FEATURE_MODES, Shapes, rows
+from meshcorr.learn.deep_shells.shapes import FEATURE_MODES, Shapes, rows, working_copy
 from meshcorr.learn.deep_shells.shells import fit_soft, shell, with_normals
 from meshcorr.learn.deep_shells.sinkhorn import sinkhorn
 from meshcorr.learn.deep_shells.spectral_filter import SpectralFilter
@@ -19,14 +18,15 @@ from meshcorr.mesh import Mesh, MeshLike, as_mesh
 from meshcorr.mesh.files import mesh_files
 from meshcorr.progress import progress
 
-LEVELS, SPECTRAL_WEIGHT = (6, 7, 8, 10, 12, 14, 17, 21), 0.3
-_LEARNING_RATE = 0.02
+LEVELS = 6, 7, 8, 10, 12, 14, 17, 21
+_SPECTRAL_WEIGHT = 0.3
+_LEARNING_RATE, _LOSS_SCALE, _GRADIENT_LENGTH = 0.005, 1e3, 1e-3
 
 
 def train(
     meshes: str | PathLike[str] | Iterable[MeshLike],
     *,
-    steps: int = 600,
+    steps: int = 200,
     batch: int = 4,
     samples: int = 500,
     seed: int = 0,
@@ -68,10 +68,10 @@ def fit_filter(
         with torch.enable_grad():
             loss = registration_loss(model, a, b, a.sample(samples, rng), b.sample(samples, rng))
             optimiser.zero_grad()
-            # The logarithm gives every pair the same say, however tight its fit already is.
-            (loss + 1e-12).log().mean().backward()
+            (_LOSS_SCALE * loss).mean().backward()
         optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 2 * (1 - step / steps))
-        if torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
+        # Gradients are cut to one length, so that a batch with a badly matched pair counts no more.
+        if torch.nn.utils.clip_grad_norm_(model.parameters(), _GRADIENT_LENGTH).isfinite():
             optimiser.step()
         if report is not None:
             report(step + 1, loss.mean().item())
@@ -85,7 +85,7 @@ def registration_loss(model: SpectralFilter, a: Shapes, b: Shapes, on_a: Tensor,
     """
     plan, gaps = sinkhorn(model(a, on_a), model(b, on_b)), []
     for level in (min(level, a.modes) for level in LEVELS):
-        points, radius = shell(b, level, SPECTRAL_WEIGHT)
+        points, radius = shell(b, level, _SPECTRAL_WEIGHT)
         basis, y = a.vectors[..., :level], rows(with_normals(points, b.faces, radius), on_b)
         deformed = basis @ fit_soft(rows(basis, on_a), y[..., :-3], plan)
         x = rows(with_normals(deformed, a.faces, radius), on_a)
@@ -96,7 +96,7 @@ def registration_loss(model: SpectralFilter, a: Shapes, b: Shapes, on_a: Tensor,
 
 
 def _prepare(mesh: Mesh) -> Shapes:
-    surface = Surface.from_mesh(mesh)
+    surface = working_copy(mesh)
     key = "working spectrum", Mesh(surface.vertices, surface.faces).fingerprint, FEATURE_MODES
     stacked = cached_array(key, lambda: np.vstack(surface.eigenpairs(FEATURE_MODES)))
     return Shapes.of(surface, stacked[0], stacked[1:])
