@@ -8,6 +8,7 @@ from meshcorr.outline.alignment import align
 from meshcorr.outline.building import build_model
 from meshcorr.outline.curves import Outline
 from meshcorr.outline.files import read_outline, read_outlines, read_points, write_outline
+from meshcorr.outline.measures import fitting_statistics, point_errors
 from meshcorr.outline.model import Fit, Model
 from meshcorr.outline.shape_flow import ShapeFlow
 
@@ -18,6 +19,8 @@ __all__ = [
     "ShapeFlow",
     "align",
     "build_model",
+    "fitting_statistics",
+    "point_errors",
     "read_outline",
     "read_outlines",
     "read_points",

@@ -99,7 +99,8 @@ def build_model(
         image = read_photograph(photograph, grey=True)
         if ((shape[:count] > -1) & (shape[:count] < image.shape[::-1])).all(axis=1).mean() < 0.5:
             raise InputError(
-                f"{outline.label}: most points lie outside its photograph, of {image.shape[1]} by {image.shape[0]} pixels"
+                f"{outline.label}: most points lie outside its photograph, "
+                f"of {image.shape[1]} by {image.shape[0]} pixels"
             )
         pyramid, in_frame = Pyramid(image), apply_similarity(invert_similarity(pose), shape)
         for scale, sampling, values in zip(level_scales, samplings, samples, strict=True):
@@ -157,9 +158,11 @@ def corresponding_outlines(shapes: Sequence[Outline] | ArrayLike) -> list[Outlin
     if len(outlines) < 2:
         raise InputError(f"a model needs at least two shapes, not {len(outlines)}")
     for outline in outlines:
+        outline.require_all_points()
         if outline.slices != outlines[0].slices:
             raise InputError(
-                f"{outline.label}: its points do not correspond to those of {outlines[0].label}; align them first"
+                f"{outline.label}: its points do not correspond to those of {outlines[0].label}; "
+                "align them first"
             )
         if not np.ptp(outline.points, axis=0).any():
             raise InputError(f"{outline.label}: all its points coincide")
@@ -167,7 +170,7 @@ def corresponding_outlines(shapes: Sequence[Outline] | ArrayLike) -> list[Outlin
 
 
 def masked_pixels(flow: ShapeFlow, steps: float) -> tuple[np.ndarray, np.ndarray]:
-    """A grid on the reference's mask with this many steps to its diagonal: places and indices, both (s, 2)."""
+    """A grid on the mask, with this many steps to the reference's diagonal: places and indices, (s, 2)."""
     spacing = np.hypot(*np.ptp(flow.reference.points, axis=0)) / steps
     ticks = np.arange(0, len(flow.mask) - 1, spacing).round().astype(int)
     indices = np.argwhere(flow.mask[np.ix_(ticks, ticks)])[:, ::-1]
@@ -175,7 +178,7 @@ def masked_pixels(flow: ShapeFlow, steps: float) -> tuple[np.ndarray, np.ndarray
 
 
 def piecewise_affine(corners: np.ndarray, places: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
-    """Barycentric weights (p, n) on the Delaunay triangles of `corners`, for those `places` inside: a mask."""
+    """Barycentric weights (p, n) for the `places` in a Delaunay triangle of `corners`, and which those are."""
     try:
         mesh = Delaunay(corners)
     except QhullError:

@@ -18,7 +18,8 @@ class Outline:
 
     `curves` maps names to polylines (n, 2), of any length and in either direction; one point is a
     landmark. A bare array is one curve, named "outline". `closed` names the curves that are loops, or
-    is True or False for all; if it is None, a curve is closed when its ends nearly meet.
+    is True or False for all; if it is None, a curve is closed when its ends nearly meet. `unknown`
+    counts the points that the file at `path` marks as unknown, which are not among the curves'.
     """
 
     def __init__(
@@ -28,8 +29,9 @@ class Outline:
         *,
         name: str = "outline",
         path: Path | None = None,
+        unknown: int = 0,
     ) -> None:
-        self.name, self.path = name, path
+        self.name, self.path, self.unknown = name, path, unknown
         named = curves if isinstance(curves, Mapping) else {"outline": curves}
         self.curves = {
             str(key): as_points(points, f"{self.label}: curve '{key}'") for key, points in named.items()
@@ -41,8 +43,8 @@ class Outline:
         elif isinstance(closed, bool):
             closed = list(self.curves) if closed else []
         self.closed = frozenset([closed] if isinstance(closed, str) else closed)
-        if unknown := self.closed - self.curves.keys():
-            raise InputError(f"{self.label}: there is no curve '{min(unknown)}' to close")
+        if absent := self.closed - self.curves.keys():
+            raise InputError(f"{self.label}: there is no curve '{min(absent)}' to close")
 
     @property
     def label(self) -> str:
@@ -68,6 +70,13 @@ class Outline:
         """The same curves through other points (n, 2)."""
         curves = {key: points[part] for key, part in self.slices.items()}
         return Outline(curves, self.closed, name=name or self.name)
+
+    def require_all_points(self) -> None:
+        """Refuse an outline with gaps where points are identified by their numbers."""
+        if self.unknown:
+            raise InputError(
+                f"{self.label}: {self.unknown} of its points are unknown, but all are needed here"
+            )
 
     def __repr__(self) -> str:
         return f"Outline({self.name!r}, {len(self.curves)} curves, {len(self.points)} points)"

@@ -25,7 +25,8 @@ class Pyramid:
         level = int(np.clip(np.log2(abs(similarity[0])) + 0.25, 0, np.log2(min(self._levels[0].shape))))
         while len(self._levels) <= level:
             self._levels.append(_halve(self._levels[-1]))
-        a, b = (similarity + [0, 0.5 + 0.5j]) / 2**level - [0, 0.5 + 0.5j]
+        half = 0.5 + 0.5j
+        a, b = similarity[0] / 2**level, (similarity[1] + half) / 2**level - half
         return _resample(self._levels[level], a, b, width, height)
 
 

@@ -52,7 +52,7 @@ def read_outline(
         if (kept := [i for i in indices if known[i]])
     }
     loops = [name for name, points in curves.items() if tracing.closed.get(name, ends_meet(points))]
-    return _reclosed(Outline(curves, loops, name=path.stem, path=path), closed)
+    return _reclosed(Outline(curves, loops, name=path.stem, path=path, unknown=int((~known).sum())), closed)
 
 
 def read_points(path: PathLike) -> np.ndarray:
@@ -84,7 +84,7 @@ def read_outlines(
 
 
 def outline_files(folder: Path) -> list[Path]:
-    """A folder's outline files, by name. Beside other formats, a CSV file counts only if it has a photograph."""
+    """A folder's outline files. Beside other formats, a CSV file counts only if it has a photograph."""
     files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
     found = [path for path in files if path.suffix.lower() in OUTLINE_SUFFIXES]
     photographed = {path.stem for path in files if path.suffix.lower() in PHOTOGRAPH_SUFFIXES}
@@ -105,7 +105,7 @@ def photograph_of(outline: Outline | Path, folder: Path | None = None) -> Path:
     if folder is None and path is None:
         raise InputError(f"{name}: was not read from a file, so give its photograph")
     folder = folder or Path(str(path)).parent
-    for suffix in (case for suffix in PHOTOGRAPH_SUFFIXES for case in (suffix, suffix.upper())):
+    for suffix in (*PHOTOGRAPH_SUFFIXES, *map(str.upper, PHOTOGRAPH_SUFFIXES)):
         if (folder / (name + suffix)).is_file():
             return folder / (name + suffix)
     raise InputError(f"{folder}: has no photograph named {name}.jpg, .png, .tif or the like")
@@ -154,7 +154,7 @@ def _reclosed(outline: Outline, closed: Collection[str] | bool | None) -> Outlin
         if isinstance(closed, bool)
         else [name for name in outline.curves if name in ([closed] if isinstance(closed, str) else closed)]
     )
-    return Outline(outline.curves, loops, name=outline.name, path=outline.path)
+    return Outline(outline.curves, loops, name=outline.name, path=outline.path, unknown=outline.unknown)
 
 
 def _parse(path: Path) -> _Tracing:

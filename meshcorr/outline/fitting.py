@@ -49,12 +49,19 @@ class Level:
 
     @cached_property
     def metric(self) -> np.ndarray:
-        """(k, k): the mean squared distance that a change of parameters moves the samples, as a quadratic form."""
+        """(k, k): the quadratic form for the mean squared movement of the samples."""
         return np.tensordot(self.basis, self.basis, [(1, 2), (1, 2)]).astype(np.float64) / len(self.places)
 
     def places_at(self, parameters: np.ndarray) -> np.ndarray:
         flat = parameters[: len(self.basis)].astype(np.float32) @ self.basis.reshape(len(self.basis), -1)
         return self.places + flat.reshape(-1, 2)
+
+
+def lattice_picture(lattice: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Samples (s, ...) laid out as an image (rows, columns, ...), with NaN where there is none."""
+    picture = np.full((*lattice.max(axis=0)[::-1] + 1, *values.shape[1:]), np.nan)
+    picture[lattice[:, 1], lattice[:, 0]] = values
+    return picture
 
 
 def lattice_neighbours(lattice: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Active appearance models: fitting one to a photograph, and its file."""
 
+import os
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -17,7 +18,7 @@ from meshcorr.outline.curves import (
     unpack_outlines,
 )
 from meshcorr.outline.features import FEATURES, Pyramid, feature_window
-from meshcorr.outline.fitting import Level, descend
+from meshcorr.outline.fitting import Level, descend, lattice_picture
 from meshcorr.outline.icp import match_to_template
 from meshcorr.photographs import Photograph, read_photograph
 from meshcorr.storage import PathLike, read_archive, write_archive
@@ -69,7 +70,7 @@ class Model:
     """Coarsest first."""
 
     def __repr__(self) -> str:
-        return f"Model({self.kind}, {self.features}, {len(self.outline.points)} points, {len(self.levels)} scales)"
+        return f"Model({self.kind}, {self.features}, {len(self.outline.points)} points)"
 
     def fit(
         self,
@@ -93,9 +94,8 @@ class Model:
         shape = self._shape_in_box(box) if start is None else self._shape_through(start)
         image, count = read_photograph(photograph, grey=True), len(self.outline.points)
         if (shape[:count].max(axis=0) < 0).any() or (shape[:count].min(axis=0) > image.shape[::-1]).any():
-            raise InputError(
-                f"the start lies outside the photograph, of {image.shape[1]} by {image.shape[0]} pixels"
-            )
+            name = photograph if isinstance(photograph, str | os.PathLike) else "the photograph"
+            raise InputError(f"the start lies outside {name}, of {image.shape[1]} by {image.shape[0]} pixels")
 
         pyramid, centre = Pyramid(image), to_complex(shape).mean()
         turns = [np.exp(1j * _TURN * ((n + 1) // 2) * (-1) ** n) for n in range(restarts + 1)]
@@ -105,10 +105,7 @@ class Model:
             cost, fitted, places = min(fits, key=lambda fit: fit[0])
             candidates = [fitted]
 
-        grid = None
-        if self.kind != "patch":
-            grid = np.full((*level.lattice.max(axis=0)[::-1] + 1, 2), np.nan)
-            grid[level.lattice[:, 1], level.lattice[:, 0]] = places
+        grid = None if self.kind == "patch" else lattice_picture(level.lattice, places)
         return Fit(self.outline.with_points(fitted[:count]), grid, shape[:count], cost)
 
     def _fit_level(

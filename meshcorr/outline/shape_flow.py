@@ -74,16 +74,20 @@ class ShapeFlow:
         """
         places = as_points(points, "the marked points")
         if marked_on is not None:
-            n = self.index(marked_on)
-            places = invert(self.warps[n], apply_similarity(invert_similarity(self.similarities[n]), places))
+            places = self.to_reference(places, marked_on)
         size = self.warps.shape[1]
         if (far := np.flatnonzero(np.abs(places - size / 2).max(axis=1) > 0.75 * size)).size:
-            where = "the reference's canvas" if marked_on is None else self.names[n]
+            where = "the reference's canvas" if marked_on is None else self.names[self.index(marked_on)]
             raise InputError(f"marked point {far[0]} (counting from 0) lies far outside {where}")
         pairs = zip(self.warps, self.similarities, strict=True)
         return np.array(
             [apply_similarity(similarity, interpolate(warp, places)) for warp, similarity in pairs]
         )
+
+    def to_reference(self, points: np.ndarray, outline: int | str) -> np.ndarray:
+        """Points (n, 2) in one outline's photograph, on the reference."""
+        n = self.index(outline)
+        return invert(self.warps[n], apply_similarity(invert_similarity(self.similarities[n]), points))
 
     def sample(self, count: int = 100) -> list[Outline]:
         """Every outline redrawn through about `count` points that correspond, and lie on its traced curves.
@@ -132,7 +136,7 @@ class ShapeFlow:
 
     @cached_property
     def mask(self) -> np.ndarray:
-        """(size, size): the object on the canvas, that is, its longest curve filled and the hull of the rest."""
+        """(size, size): the object on the canvas: its longest curve filled, and the hull of the rest."""
         longest, *rest = sorted(self.reference.curves.values(), key=len, reverse=True)
         polygons = [longest]
         if rest:

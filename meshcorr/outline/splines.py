@@ -9,7 +9,7 @@ _CHUNK = 4096
 def thin_plate_spline(
     controls: np.ndarray, values: np.ndarray, queries: np.ndarray, smoothing: float = 0.0
 ) -> np.ndarray:
-    """The splines through `values` (k, m) at `controls` (m, 2), evaluated at `queries` (p, 2): float32 (k, p).
+    """The splines through `values` (k, m) at `controls` (m, 2), at `queries` (p, 2): float32 (k, p).
 
     `smoothing` weighs bending energy against misfit, with the controls scaled to unit RMS radius. Unlike
     SciPy's interpolator, this accepts controls that are repeated or all on one line.

@@ -25,7 +25,7 @@ def interpolate(warp: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def invert(warp: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The places (n, 2) that a map without folds takes to `points`."""
-    height, width = warp.shape[:2]
+    width = warp.shape[1]
     nearest = KDTree(warp.reshape(-1, 2), balanced_tree=False).query(points, k=8)[1].ravel()
     # Newton's method from several pixels, since the nearest may lie across a gap that the map has closed.
     places, goals = (

@@ -1,0 +1,12 @@
+"""`meshcorr outline`."""
+
+import click
+
+from meshcorr.cli._outline_align import align_command
+from meshcorr.cli._outline_build import build_command
+from meshcorr.cli._outline_fit import fit_command
+
+
+@click.group("outline", commands=[align_command, build_command, fit_command])
+def command() -> None:
+    """Match curves traced on photographs, and fit them to new ones."""
