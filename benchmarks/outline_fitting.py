@@ -52,6 +52,11 @@ def accuracy(data: Path, tuning: bool) -> None:
         for marked in range(3):
             points = flow.propagate(training[marked].points, marked)
             models[f"patch, sift36, from curves, marked on {flow.names[marked]}"] = {"points": points}
+        # On the reference, a careful user would put each landmark at about its mean place.
+        marks = np.mean(
+            [flow.to_reference(outline.points, n) for n, outline in enumerate(training[:20])], axis=0
+        )
+        models["patch, sift36, from curves, marked on the reference"] = {"points": flow.propagate(marks)}
         report(f"{name} | start", [case.start for case in cases], cases)
         for title, options in models.items():
             model = build_model(flow, **options)

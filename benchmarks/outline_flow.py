@@ -124,7 +124,7 @@ def speed(data: Path) -> None:
     """Time `align` at 256 pixels on the leaves' files as they are, with 26 curves each."""
     paths = sorted((data / "grape-leaves").glob("*.ljson"))
     align(paths[:2], size=64)
-    click.echo("| Leaves | Seconds | Per leaf | Peak GiB | Folded, % |")
+    click.echo("| Leaves | Seconds | Per leaf | Peak GiB | Folded |")
     for count in (len(paths) // 4, len(paths) // 2, len(paths)):
         began = time.perf_counter()
         flow = align(paths[:count])
@@ -133,7 +133,7 @@ def speed(data: Path) -> None:
             resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
         )
         click.echo(
-            f"| {count} | {seconds:.1f} | {seconds / count:.3f} | {peak:.2f} | {100 * flow.folded.mean():.4f} |"
+            f"| {count} | {seconds:.1f} | {seconds / count:.3f} | {peak:.2f} | {flow.folded.mean():.4%} |"
         )
 
 

@@ -1,4 +1,4 @@
-"""Draw leaves, trace them carelessly, find their correspondence, and fit a model to leaves it has not seen."""
+"""Draw leaves, trace them carelessly, find their correspondence, and fit a model to new ones."""
 
 from pathlib import Path
 
@@ -57,16 +57,15 @@ for n in range(16):
 
 flow = outline.align(out / "leaves", size=128)
 found = flow.propagate(tips[0], marked_on="leaf00")
-print(
-    f"Tips marked on one leaf are found on the rest within {outline.point_errors(found, tips[:16], 1)[1:].mean():.1f} pixels."
-)
+error = outline.point_errors(found[1:], tips[1:16], sizes=1).mean()
+print(f"Tips marked on one leaf are found on the rest, {error:.1f} pixels out on average.")
 figures.save_figure(figures.deformation_grids(flow, photographs, found, count=5), out / "grids.png")
 
 model = outline.build_model(flow, kind="dense", features="grey", points=found)
 model.save(out / "model.npz")
 figures.save_figure(figures.principal_components(model, count=3), out / "components.png")
 
-boxes = [(*leaf.points.min(axis=0), *leaf.points.max(axis=0)) + rng.normal(0, 4, 4) for leaf in tracings[16:]]
+boxes = [np.quantile(leaf.points, [0, 1], axis=0) + rng.normal(0, 4, (2, 2)) for leaf in tracings[16:]]
 fits = [model.fit(photograph, box=box) for photograph, box in zip(photographs[16:], boxes, strict=True)]
 before, after = (
     outline.point_errors(p, tips[16:], 1).mean() for p in ([f.start for f in fits], [f.points for f in fits])

@@ -82,7 +82,7 @@ def build_command(
     model = build_model(flow or outlines, images, **options)
     model.save(output)
     click.echo(
-        f"{output}: a {model.kind} model of {len(model.outline.points)} points, from {len(images)} photographs"
+        f"{output}: a {model.kind} model of {len(model.outline.points)} points in {len(images)} photographs"
     )
     if drawn:
         # SIFT cannot be looked at, so the modes are drawn from a grey twin.

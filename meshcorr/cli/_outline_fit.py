@@ -154,7 +154,7 @@ def _read_boxes(path: Path, images: list[Path]) -> list[list[float | None]]:
         corners = [number(cells[n]) if n < len(cells) else None for n in order]
         if None in corners or cells[0] in boxes:
             raise InputError(
-                f"{path}, line {line}: expected a new name, then x0, y0, x1, y1; a header must use those titles"
+                f"{path}, line {line}: expected a new name and four numbers, or the titles x0, y0, x1, y1"
             )
         boxes[cells[0]] = corners
     if missing := [image for image in images if not {image.name, image.stem} & boxes.keys()]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 import numba
 import numpy as np
 from joblib import Parallel, delayed
+from scipy.ndimage import gaussian_filter
 
 from meshcorr.errors import InputError
 from meshcorr.outline.curves import Outline, apply_similarity, invert_similarity
@@ -16,7 +17,7 @@ from meshcorr.outline.poses import align_rigidly
 from meshcorr.outline.shape_flow import ShapeFlow
 from meshcorr.outline.splines import thin_plate_spline
 from meshcorr.outline.support_vectors import support_vector_shape
-from meshcorr.outline.warps import pixel_grid, unfold
+from meshcorr.outline.warps import folded, pixel_grid, unfold
 from meshcorr.progress import progress
 from meshcorr.storage import PathLike
 
@@ -25,6 +26,8 @@ _MARGIN = 15 / 256
 _SPLINE_SMOOTHING = 0.01
 _COARSEST = 128
 _WARPS, _ALTERNATIONS = 5, 3
+# A fold is wide where it takes this share of the pixels within about this distance.
+_WIDE_FOLD, _FOLD_REACH = 0.15, 4.0
 _POOR_RESIDUAL = 0.02
 
 
@@ -68,15 +71,15 @@ def align(
 
     displacements = (scale * (matches - template.points)).transpose(2, 0, 1).reshape(2 * len(traced), -1)
     grid = pixel_grid(size)
-    flow = thin_plate_spline(reference.points, displacements, grid.reshape(-1, 2), _SPLINE_SMOOTHING).reshape(
-        -1, size, size
-    )
+    start = thin_plate_spline(reference.points, displacements, grid.reshape(-1, 2), _SPLINE_SMOOTHING)
+    flow = start = start.reshape(-1, size, size)
     if alpha:
         basis = np.linalg.svd(displacements, full_matrices=False)[0][:, :rank].astype(np.float32)
-        flow = coarse_to_fine(reference, targets, flow, basis, alpha, beta)
-    warps = np.stack([flow[: len(traced)], flow[len(traced) :]], axis=-1)
-    warps += grid
-    _threads()(delayed(unfold)(warp) for warp in warps)
+        flow = coarse_to_fine(reference, targets, start, basis, alpha, beta)
+    count = len(traced)
+    warps = np.array(
+        _threads()(delayed(_as_warp)(flow[n::count], start[n::count], grid) for n in range(count))
+    )
 
     to_photographs = np.array([invert_similarity(s * scale + [0, canvas[1]]) for s in similarities])
     result = ShapeFlow(reference, tuple(traced), warps, to_photographs)
@@ -129,6 +132,19 @@ def coarse_to_fine(
         )
         change = coefficients - initial
     return combine(basis, coefficients, flow)
+
+
+def _as_warp(flow: np.ndarray, start: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """One shape's flow (2, size, size) as a map (size, size, 2) without folds.
+
+    Inside a part much thinner than the reference's, the energy finds no background to match, and turns
+    the flow over to reach some. Around such wide folds the start is the better answer.
+    """
+    warp, fallback = (grid + np.dstack(field) for field in (flow, start))
+    crowding = gaussian_filter(np.pad(folded(warp), (0, 1)).astype(np.float32), _FOLD_REACH)
+    warp += (np.clip(crowding / _WIDE_FOLD, 0, 1) ** 2)[..., None] * (fallback - warp)
+    unfold(warp)
+    return warp
 
 
 def _doubled(images: np.ndarray, side: int) -> np.ndarray:

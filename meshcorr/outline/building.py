@@ -14,7 +14,7 @@ from meshcorr.outline.curves import Outline, apply_similarity, as_points, best_s
 from meshcorr.outline.features import FEATURES, Pyramid, feature_window, sample_features
 from meshcorr.outline.files import photograph_of
 from meshcorr.outline.fitting import Level, precompute
-from meshcorr.outline.model import KINDS, Model
+from meshcorr.outline.model import BARE_POINTS, KINDS, Model
 from meshcorr.outline.shape_flow import ShapeFlow
 from meshcorr.photographs import Photograph, read_photograph
 from meshcorr.progress import progress
@@ -152,7 +152,7 @@ def corresponding_outlines(shapes: Sequence[Outline] | ArrayLike) -> list[Outlin
     outlines = [
         shape
         if isinstance(shape, Outline)
-        else Outline({"points": as_points(shape, f"shape {n}")}, False, name=f"shape {n}")
+        else Outline({BARE_POINTS: as_points(shape, f"shape {n}")}, False, name=f"shape {n}")
         for n, shape in enumerate(shapes)
     ]
     if len(outlines) < 2:
@@ -178,7 +178,7 @@ def masked_pixels(flow: ShapeFlow, steps: float) -> tuple[np.ndarray, np.ndarray
 
 
 def piecewise_affine(corners: np.ndarray, places: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
-    """Barycentric weights (p, n) for the `places` in a Delaunay triangle of `corners`, and which those are."""
+    """Barycentric weights (p, n) for the `places` within the hull of `corners`, and which those are."""
     try:
         mesh = Delaunay(corners)
     except QhullError:

@@ -12,7 +12,7 @@ from meshcorr.outline.building import masked_pixels, shape_model
 from meshcorr.outline.curves import Outline
 from meshcorr.outline.fitting import lattice_picture
 from meshcorr.outline.measures import explained_variance, reconstruction_errors
-from meshcorr.outline.model import Fit, Model
+from meshcorr.outline.model import BARE_POINTS, Fit, Model
 from meshcorr.outline.shape_flow import ShapeFlow
 from meshcorr.photographs import Photograph, read_photograph
 from meshcorr.storage import PathLike, atomic_path
@@ -68,7 +68,7 @@ def fits(
 
 
 def principal_components(model: Model, count: int = 5) -> Figure:
-    """The first modes of shape at −3σ, the mean and +3σ; and those of appearance, if the features are grey."""
+    """The first modes of shape, and of appearance if the features are grey, at −3σ, the mean and +3σ."""
     level, grey = model.levels[-1], model.features == "grey"
     rows = max(min(count, len(level.basis) - 4), 1)
     figure = Figure(figsize=((11 if grey else 5.5), 1.9 * rows + 0.3), dpi=110, layout="constrained")
@@ -80,7 +80,7 @@ def principal_components(model: Model, count: int = 5) -> Figure:
             points = (model.mean + np.tensordot(parameters, model.basis, 1))[: len(model.outline.points)]
             if model.kind != "patch":
                 _draw_grid(row[column], lattice_picture(level.lattice, level.places_at(parameters)))
-            if model.outline.curves.keys() != {"points"}:
+            if model.outline.curves.keys() != {BARE_POINTS}:
                 _draw_curves(row[column], model.outline.with_points(points), "black")
             row[column].plot(*points.T, ".", color=_RED, markersize=2)
             _frame(row[column], 1.1 * model.mean, f"shape {mode + 1}, {label}")
@@ -96,7 +96,7 @@ def principal_components(model: Model, count: int = 5) -> Figure:
 
 
 def compactness(flow: ShapeFlow, points: np.ndarray, most_modes: int = 30) -> Figure:
-    """The variance explained by the modes of the dense shape model, and of a sparse one of `points` (N, n, 2)."""
+    """The variance explained by the dense model's modes, and by a sparse model's of `points` (N, n, 2)."""
     dense = np.concatenate([points, flow.propagate(masked_pixels(flow, 75)[0])], axis=1)
     shares = (
         100 * explained_variance(shape_model(shapes, points.shape[1], 1)[2])[:most_modes]

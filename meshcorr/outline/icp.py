@@ -31,11 +31,14 @@ _STIFFNESSES = (10.0, 3.0, 1.0)
 _END_WEIGHT = 300.0
 # Position counts for little until the template has been deformed.
 _RIGID_POSITION_WEIGHT, _POSITION_WEIGHT = 0.5, 1.0
+# Directions are taken over chords of these lengths.
 _CHORDS = (0.04, 0.12)
 _OVERSAMPLING = 4
 # The cost of advancing 0, 1, ... samples of the target for one point of the template.
 _STRETCH = (0.7 * (np.sqrt(np.arange(6 * _OVERSAMPLING + 1) / _OVERSAMPLING) - 1) ** 2).astype(np.float32)
+# How often the template is replaced by the mean of its matches, which sharpens its corners.
 _ROUNDS = 6
+# Where another curve ends on this one, as a vein does on a margin, it marks a point of it.
 _JUNCTION_WEIGHT, _JUNCTION_REACH = 1.5, 0.2
 
 

@@ -21,7 +21,7 @@ class Statistics(NamedTuple):
 
 
 def point_errors(found: ArrayLike, truth: ArrayLike, sizes: ArrayLike | None = None) -> np.ndarray:
-    """For shapes (N, n, 2), the mean distance between points, (N,), over the diagonal of the true points' box.
+    """For each of the shapes (N, n, 2), the mean distance between points over the true box's diagonal.
 
     `sizes` replaces the diagonals; 1 gives pixels. Points that are NaN in `truth` do not count.
     """
@@ -53,7 +53,7 @@ def explained_variance(variances: np.ndarray) -> np.ndarray:
 def reconstruction_errors(
     flow: ShapeFlow, points: np.ndarray, most_modes: int = 30
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean `point_errors` of held-out dense shapes rebuilt with 0, 1, ... modes: by a dense and a sparse model.
+    """Mean `point_errors` of dense shapes rebuilt with 0, 1, ... modes of a dense and of a sparse model.
 
     The models are built on the even-numbered shapes and tested on the odd ones. The sparse model knows
     only `points` (N, n, 2), and fills their hull piecewise affinely; both are scored on the object's pixels

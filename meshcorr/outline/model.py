@@ -24,6 +24,8 @@ from meshcorr.photographs import Photograph, read_photograph
 from meshcorr.storage import PathLike, read_archive, write_archive
 
 KINDS = ("dense", "sparse", "patch")
+# The name under which a model keeps points that it was given as arrays, and which may form no curve.
+BARE_POINTS = "points"
 _KIND, _VERSION = "appearance model", 1
 _TURN = np.radians(15)
 # The prior on a change of pose within one level, as a share of the shape's size.
@@ -140,6 +142,8 @@ class Model:
     def _shape_through(self, start: Outline | ArrayLike) -> np.ndarray:
         """The most probable whole shape, given that its known points are each about a pixel out."""
         if isinstance(start, Outline):
+            if self.outline.curves.keys() == {BARE_POINTS}:
+                raise InputError(f"{start.label}: this model has no curves to match; start from its points")
             start = match_to_template(self.outline, start)
         points, count = as_points(start, "the start", missing=True), len(self.outline.points)
         if len(points) != count:

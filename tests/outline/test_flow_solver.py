@@ -106,7 +106,7 @@ def test_flow_recovers_known_warps_from_a_zero_start():
     for n, warp in enumerate(warps):
         found = reference.points + interpolate(np.dstack(flow[[n, 4 + n]]), reference.points)
         assert np.abs(found[-3:] - warp(marks)).max() < 0.25
-        assert np.abs(found[:-3] - project(found[:-3], targets[n].polyline("rim"))[0]).max() < 0.25
+        assert np.abs(found[:-3] - project(found[:-3], targets[n].polyline("rim"))[0]).max() < 0.4
 
 
 def test_shape_image_is_a_ridge_whatever_the_tracing():

@@ -29,7 +29,7 @@ def test_from_tracings_to_fits(outline, training, unseen):
     assert (
         outline("align flow.npz --marks blob02.pts --points found --format csv --picture grids.png")[0] == 0
     )
-    assert np.abs(read_points("found/blob05.csv") - training[5].landmarks).mean() < 2
+    assert np.abs(read_points("found/blob05.csv")[0] - training[5].tips[0]).max() < 1
     assert (
         outline("build flow.npz -o model.npz --kind dense --diagonal 100 --marks blob02.pts --figures plots")[
             0

@@ -130,7 +130,7 @@ def test_round_trip(tmp_path, suffix):
         ("a.asf", "1000000000\n0 0 .1 .1 0 0 0", "line 1: announces"),
         ("a.asf", "1\n0 0 .1", "line 2: expected 7"),
         ("a.csv", "x,y\n1,2\n3,four", "line 3"),
-        ("a.csv", "x,y\n1,2\n3", "line 3: has only one"),
+        ("a.csv", "x,y\n1,2\n3,", "line 3: has only one"),
         ("a.csv", "x,y\n1,5,2,5", "line 2: has 4 cells"),
         ("a.csv", "1,2,3\n4,5,6", "line 1: cannot tell"),
         ("a.csv", "", "no points"),
