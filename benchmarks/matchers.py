@@ -52,7 +52,7 @@ class Matcher:
         return cls(label, name, options, bool(keypoints), _digest([*_code(name), *files]))
 
     def __call__(self, a: Arrays, b: Arrays, landmarks: np.ndarray | None) -> Any:
-        options = self.options | ({} if landmarks is None else {"landmarks": landmarks})
+        options: dict[str, Any] = self.options | ({} if landmarks is None else {"landmarks": landmarks})
         if self.name in METHODS:
             return meshcorr.align(a, b, method=self.name, **options)
         module, _, function = self.name.partition(":")

@@ -148,7 +148,8 @@ def large(sizes: Sequence[int]) -> None:
             a, b = process.submit(_animals, size).result()
         with _fresh_process() as process:
             seconds, peak = process.submit(_warm_alignment, a, b).result()
-        theirs = _timed_eigsh(a, 128)[0] if size <= 200_000 else None
+        with _fresh_process() as process:  # nor must eigsh's, and a child inherits its parent's peak
+            theirs = process.submit(_timed_eigsh, a, 128).result()[0] if size <= 200_000 else None
         lines.append((size, seconds, peak, *((theirs, seconds / theirs) if theirs else ("", ""))))
     _show(("vertices", "align (s)", "peak memory (GiB)", "one eigsh (s)", "align / eigsh"), lines)
 

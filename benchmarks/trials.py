@@ -84,10 +84,11 @@ class Trial:
         if not self.matcher.half_keypoints:
             return None, np.arange(len(self.truth))
         scored, given = np.array_split(generator(self.pair, self.seed).permutation(len(self.truth)), 2)
-        places, chosen, gap = self.source[0].vertices[self.truth[given, 0]], [], np.full(len(given), np.inf)
+        places, gap = self.source[0].vertices[self.truth[given, 0]], np.full(len(given), np.inf)
+        chosen: list[int] = []
         # Nobody clicks hundreds of points, so a dense half is thinned to well-spread ones.
         while len(chosen) < MOST_LANDMARKS and gap.max() > 0:
-            chosen.append(gap.argmax())
+            chosen.append(int(gap.argmax()))
             gap = np.minimum(gap, np.linalg.norm(places - places[chosen[-1]], axis=1))
             gap[self.truth[given, 1] == self.truth[given[chosen[-1]], 1]] = 0
         return self.truth[given[chosen]], scored

@@ -12,7 +12,7 @@ from the origin, the face's third vertex (the apex) has y > 0, and arriving path
 """
 
 from math import atan2, pi, sqrt, tan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -25,6 +25,8 @@ TIE = 1e-10
 WEDGE_MARGIN = 1e-3  # radians; paths that tie in length differ by less in direction
 BUCKETS, BUCKETS_PER_EDGE = 4096, 32
 MOST_WINDOWS_PER_HALFEDGE = 256
+
+_index: Any = np.int64  # in a kernel, `int` would keep a table's narrow or unsigned type
 
 
 class Unfolding(NamedTuple):
@@ -158,7 +160,7 @@ def _wedge(
             children[count, 1] = length - cx - cy * tan(zero + first) if first > turned else length
             children[count, 2], children[count, 3], exits[count] = length - cx, -cy, e
             count += 1
-        turned, e = after, _next(np.int64(ends[_next(e), 3]))
+        turned, e = after, _next(_index(ends[_next(e), 3]))
     return count
 
 
@@ -203,7 +205,7 @@ def _propagate(
         return new
 
     def reach(halfedge: int, place: float, length: float) -> None:
-        vertex = np.int64(ends[halfedge, 2])
+        vertex = _index(ends[halfedge, 2])
         if length < distance[vertex] - TIE:
             distance[vertex], arrival[vertex], arrival_place[vertex] = length, halfedge, place
             enqueue(length, ~vertex, length)
@@ -221,7 +223,7 @@ def _propagate(
         buckets[now & (BUCKETS - 1)] = link[entry]
         link[entry], free = free, entry
         queued -= 1
-        h, travelled, count = np.int64(owner[entry]), windows[entry, 4], 0
+        h, travelled, count = _index(owner[entry]), windows[entry, 4], 0
 
         if h < 0:
             vertex = ~h
@@ -273,7 +275,7 @@ def _propagate(
             start, finish = max(children[child, 0], 0.0), min(children[child, 1], length)
             if not (finish - start > 1e-12 * length and sy < 0):
                 continue
-            g = np.int64(ends[e, 3])
+            g = _index(ends[e, 3])
             while g != e:
                 b0, b1, sx = start, finish, children[child, 2]
                 if ends[g, 0] == ends[e, 0]:
@@ -292,5 +294,5 @@ def _propagate(
                 new = enqueue(travelled + sqrt(((b0 + b1) / 2 - sx) ** 2 + sy * sy), g, travelled)
                 windows[new, 0], windows[new, 1], windows[new, 2], windows[new, 3] = b0, b1, sx, sy
                 windows[new, 5], windows[new, 6] = straight, split
-                g = np.int64(ends[g, 3])
+                g = _index(ends[g, 3])
     return used <= capacity
