@@ -11,17 +11,23 @@ from meshcorr.matching.guidance import Guidance, guidance
 from meshcorr.matching.lifting import Matching
 from meshcorr.matching.prepared import FINE_VERTICES, Prepared, prepare
 from meshcorr.matching.refinement import refine
-from meshcorr.matching.registration import Candidates, unpinned
+from meshcorr.matching.registration import Candidates, concatenate, unpinned
 from meshcorr.matching.search import search
-from meshcorr.matching.vote import Finalist, Verdict, finalist, overall_score, vertex_confidence, vote
+from meshcorr.matching.vote import (
+    Finalist,
+    Verdict,
+    aided_margin,
+    finalist,
+    overall_score,
+    vertex_confidence,
+    vote,
+)
 from meshcorr.mesh import MeshLike
 from meshcorr.parallel import in_threads, serial_blas
 
 Arrays = tuple[np.ndarray, np.ndarray]
 
 NO_LANDMARKS = np.zeros((0, 2), np.int64)
-# A map that was given has no rivals, and counts as having beaten them by this much.
-UNCONTESTED = 3.0
 
 
 def working_copy(mesh: MeshLike) -> Surface:
@@ -38,8 +44,8 @@ def match(
 ) -> Matching:
     """The map between two working copies.
 
-    `landmarks` (L, 2) are pairs of their vertices. `initial`, vertex maps forward and backward, replaces the
-    search. `features` are unit descriptors (n, d) of each one's vertices, which a good map preserves.
+    `landmarks` (L, 2) are pairs of their vertices. `initial`, vertex maps forward and backward, is the map
+    to refine. `features` are unit descriptors (n, d) of each one's vertices, which a good map preserves.
     """
     source, target = in_threads(prepare, [(a,), (b,)])
     return match_prepared(source, target, landmarks, initial, features)
@@ -57,20 +63,40 @@ def match_prepared(
     if b.rank > a.rank:
         initial, features = (pair and (pair[1], pair[0]) for pair in (initial, features))
         return match_prepared(b, a, landmarks[:, ::-1], initial, features).reversed()
-    known = guidance(a, b, landmarks, features)
-    if initial is None:
-        verdict = vote(a, b, *search(a, b, known), known)
-        matching = finish(a, b, verdict.winner, verdict.margin, known)
-        return replace(matching, make_alternatives=partial(_alternatives, a, b, verdict, known))
-    start = unpinned(_between_samples(a, b, initial[0])[None], _between_samples(b, a, initial[1])[None])
-    if reverses_orientation(a.sketch, b.sketch, start):
-        mirror = _mirrored(b)
-        start = unpinned(
-            _between_samples(a, mirror, initial[0])[None], _between_samples(mirror, a, initial[1])[None]
-        )
-        known = guidance(a, mirror, landmarks, features)
-        return _unmirrored(finish(a, mirror, finalist(a, mirror, start, known), UNCONTESTED, known))
-    return finish(a, b, finalist(a, b, start, known), UNCONTESTED, known)
+    free = guidance(a, b, NO_LANDMARKS, features)
+    maps, defects = search(a, b, free)
+    verdict = vote(a, b, maps, defects, free)
+    if initial is not None:
+        return _refine_given(a, b, initial, landmarks, features, verdict.winner)
+    known = free
+    if len(landmarks):
+        known, unaided = guidance(a, b, landmarks, features), verdict.winner
+        steered, steered_defects = search(a, b, known)
+        defects = np.concatenate([steered_defects, defects - free.defect(maps) + known.defect(maps)])
+        verdict = vote(a, b, concatenate([steered, maps]), defects, known)
+        verdict = verdict._replace(margin=min(verdict.margin, aided_margin(verdict.winner, unaided)))
+    matching = finish(a, b, verdict.winner, verdict.margin, known)
+    return replace(matching, make_alternatives=partial(_alternatives, a, b, verdict, known))
+
+
+def _refine_given(
+    a: Prepared,
+    b: Prepared,
+    initial: Arrays,
+    landmarks: np.ndarray,
+    features: Arrays | None,
+    unaided: Finalist,
+) -> Matching:
+    """The given map, refined; if it is a mirror image it stays one."""
+
+    def on_samples(b: Prepared) -> Candidates:
+        return unpinned(_between_samples(a, b, initial[0])[None], _between_samples(b, a, initial[1])[None])
+
+    target = _mirrored(b) if reverses_orientation(a.sketch, b.sketch, on_samples(b)) else b
+    known = guidance(a, target, landmarks, features)
+    chosen = finalist(a, target, on_samples(target), known)
+    matching = finish(a, target, chosen, aided_margin(chosen, unaided), known)
+    return matching if target is b else _unmirrored(matching)
 
 
 def finish(a: Prepared, b: Prepared, chosen: Finalist, margin: float, known: Guidance) -> Matching:

@@ -11,25 +11,26 @@ from meshcorr.matching.sketch import SLOPED_MODES, Sketch
 from meshcorr.mesh.topology import area_vectors, sum_at_vertices, unit
 
 SKETCH_WEIGHTS = {
-    "stretch": 40.0,  # of the distances to nearby samples
-    "round trip": 16.0,
-    "handedness": 15.0,  # what rejects mirror images
-    "change of pose": 6.0,
-    "uncovered": 20.0,
-    "unevenness": 60.0,  # distance from the nearest smooth map
-    "girth": 20.0,
-    "fine relief": 45.0,
-    "broad relief": 45.0,
-    "roughness": 10.0,
-    "unshared": 5.0,
+    "stretch": 65.0,  # of the distances to nearby samples
+    "round trip": 18.0,
+    "handedness": 18.0,  # what rejects mirror images
+    "change of pose": 3.0,
+    "uncovered": 14.0,
+    "unevenness": 200.0,  # distance from the nearest smooth map
+    "girth": 12.0,
+    "fine relief": 40.0,
+    "broad relief": 55.0,
+    "roughness": 20.0,
+    "unshared": 15.0,
 }
 SHELL_WEIGHTS = {
-    "round trip": 380.0,
-    "folds": 16.0,
-    "normals": 19.0,
-    "fine relief": 110.0,
-    "broad relief": 40.0,
-    "twist": 16.0,  # between the rotations of neighbouring vertices
+    "round trip": 180.0,
+    "folds": 8.0,
+    "normals": 11.0,
+    "fine relief": 70.0,
+    "broad relief": 50.0,
+    "change of pose": 5.0,
+    "twist": 13.0,  # between the rotations of neighbouring vertices
 }
 
 
@@ -105,6 +106,8 @@ def _shell_terms(a: Shell, b: Shell, forward: Pressed, backward: Pressed) -> np.
         folded(a, b, forward),
         1 - (moved_normals(forward.moved, a.shape.faces) * normals).sum(axis=1),
         *np.abs(a.relief - b.shape.sample(b.relief, forward.points)).T,
+        1
+        - (a.shape.normals @ best_rotation(a.shape.vertices, forward.moved, a.weights) * normals).sum(axis=1),
         np.bincount(edges.ravel(), twist.repeat(2)) / np.bincount(edges.ravel()),
     ]
     return np.average(terms, axis=1, weights=a.weights * (has_counterpart(b, forward.points) + 1e-6))

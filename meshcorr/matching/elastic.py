@@ -15,8 +15,8 @@ from meshcorr.geometry.surface import Points
 from meshcorr.matching.shell import Shell, Springs, moved_normals
 
 NORMAL_WEIGHT = 0.06
-RELIEF_WEIGHT = 0.1
-MOMENTUM = 0.8
+RELIEF_WEIGHT = 0.06
+MOMENTUM = 0.85
 # Many vertices may land on one; it is drawn at most this many times as hard as usual.
 MOST_PULL = 1.6
 # The weight of one landmark, where the whole surface has weight 1.

@@ -11,6 +11,7 @@ from meshcorr.matching.registration import Candidates
 from meshcorr.mesh.topology import unit
 
 MOST_PROFILES = 32
+LANDMARK_REACH = 0.35
 FEATURE_WEIGHT = 0.5
 HINT_WEIGHT = 60.0
 
@@ -40,7 +41,9 @@ def guidance(
     few = samples[:: len(samples) // MOST_PROFILES + 1]
     hints = []
     for side, shape in enumerate((a, b)):
-        blocks = [distance_profiles(shape.sketch, few[:, side]) / np.sqrt(max(len(few), 1))]
+        # A landmark says much about its own limb, and little about the far end of another species.
+        nearness = np.exp(-distance_profiles(shape.sketch, few[:, side]) / LANDMARK_REACH)
+        blocks = [nearness / np.sqrt(max(len(few), 1))]
         if features is not None:
             sums = np.zeros((len(shape.sketch.samples), features[side].shape[1]))
             np.add.at(sums, shape.sketch.cell[shape.coarse_vertex], features[side])

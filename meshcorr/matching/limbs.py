@@ -14,6 +14,8 @@ from meshcorr.matching.sketch import Sketch
 from meshcorr.mesh.topology import unit
 
 MOST_LIMBS = 9
+# A pair of limbs is major if it has this share of the greatest weight that a pair can have.
+MAJOR = 0.78
 SHORTEST_LIMB, LONG_LIMB = 0.05, 0.35
 
 _ICOSAHEDRAL = Rotation.create_group("I")
@@ -101,12 +103,24 @@ def implied_assignment(gaps: np.ndarray) -> np.ndarray:
 
 
 def nearby_assignments(a: Limbs, b: Limbs, penalty: np.ndarray, assignment: np.ndarray) -> np.ndarray:
-    """Assignments (c, l) up to two changes away, most plausible first."""
+    """Assignments (c, l) up to two changes away, most plausible first.
+
+    Those that differ from a better one only in small limbs, such as ears, are put back.
+    """
     nearby = assignment[None]
     for _ in range(2):
         nearby = _one_change(nearby[:6], len(b.tips))
         nearby = nearby[np.argsort(_cost(a, b, penalty, nearby), kind="stable")]
-    return nearby[(nearby >= 0).sum(axis=1) >= 3]
+    nearby = nearby[(nearby >= 0).sum(axis=1) >= 3]
+    gain = a.weight * b.weight[nearby] * (nearby >= 0)
+    major = np.where(gain >= MAJOR * a.weight.max() * b.weight.max(), nearby, -1)
+    is_first = np.zeros(len(nearby), bool)
+    is_first[np.unique(_keys(major, len(b.tips)), return_index=True)[1]] = True
+    return nearby[np.argsort(np.arange(len(nearby)) * np.where(is_first, 1, 20), kind="stable")]
+
+
+def _keys(assignments: np.ndarray, choices: int) -> np.ndarray:
+    return (assignments + 1) @ (choices + 1) ** np.arange(assignments.shape[1])
 
 
 def _branch_length(distances: np.ndarray, tips: list[int]) -> np.ndarray:
@@ -123,8 +137,7 @@ def _one_change(assignments: np.ndarray, choices: int) -> np.ndarray:
     changed = np.stack([np.where(clash, -1, copies), np.where(clash, assignments[:, limb, None], copies)])
     changed[..., np.arange(len(limb)), limb] = partner
     changed = changed.reshape(-1, assignments.shape[1])
-    keys = (changed + 1) @ (choices + 1) ** np.arange(changed.shape[1])
-    return changed[np.unique(keys, return_index=True)[1]]
+    return changed[np.unique(_keys(changed, choices), return_index=True)[1]]
 
 
 def _cost(a: Limbs, b: Limbs, penalty: np.ndarray, assignments: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ _UNBENT_TURNS = np.array(
 )
 PART_SCALES = (1.0, 0.8, 0.62)
 PART_STARTS = 48
+# An anchor on the part is tried on this many samples of the whole.
+PARTNERS = 96
 
 
 def rigid_starts(a: Sketch, b: Sketch) -> Candidates:
@@ -33,16 +35,15 @@ def rigid_starts(a: Sketch, b: Sketch) -> Candidates:
     y = join(b.positions, NORMAL_WEIGHT * b.normals)
     maps = unpinned(*nearest_in_batch(x, y))
     closest = np.argsort(np.linalg.norm(x - y[maps.forward], axis=2).mean(axis=1))[:4]
-    return register(a, b, maps.take(closest), (1, 1, 2, 4), in_turns=True)
+    return register(a, b, maps.take(closest), (1, 1, 2, 4))
 
 
 def part_starts(a: Sketch, b: Sketch, limbs: Limbs) -> Candidates:
     """The best placements of a as a part of b, over rotations, scales and pairs of points laid together."""
-    inner = np.flatnonzero(~a.on_rim)
-    middle = inner[np.argsort(np.square(a.positions[inner]).sum(axis=1))[:1]]
-    anchors = np.concatenate([limbs.tips[:3], middle])
+    middle = np.argsort(np.square(a.positions).sum(axis=1) + a.on_rim)[:1]
+    anchors = np.concatenate([limbs.tips[~a.on_rim[limbs.tips]][:2], middle])
     turns = np.concatenate([_AXIS_TURNS, ROTATIONS], dtype=np.float32)
-    facing = a.normals[anchors] @ turns @ b.normals[:48].T
+    facing = a.normals[anchors] @ turns @ b.normals[:PARTNERS].T
     turn, anchor, partner = np.nonzero(facing > 0.8)
     # Centroid on centroid comes first, for a part that lacks little.
     turn = np.concatenate([np.arange(len(turns)), turn])
@@ -53,7 +54,7 @@ def part_starts(a: Sketch, b: Sketch, limbs: Limbs) -> Candidates:
 
     target = join(b.positions, NORMAL_WEIGHT * b.normals)
     kept = np.arange(len(scale))
-    for samples, count in ((slice(8, 24), 600), (slice(0, 96), PART_STARTS)):
+    for samples, count in ((slice(-16, None), 600), (slice(-96, None), PART_STARTS)):
         moved = scale[kept] * (a.positions[samples] - start[kept, None]) @ turns[kept] + end[kept, None]
         placed = join(moved, NORMAL_WEIGHT * a.normals[samples] @ turns[kept])
         offset = placed - target[nearest(placed.reshape(-1, 6), target)].reshape(placed.shape)
@@ -61,7 +62,7 @@ def part_starts(a: Sketch, b: Sketch, limbs: Limbs) -> Candidates:
         kept = kept[np.argsort(np.linalg.norm(offset, axis=2).mean(axis=1))[:count]]
     moved = scale[kept] * (a.positions - start[kept, None]) @ turns[kept] + end[kept, None]
     maps = unpinned(*nearest_in_batch(join(moved, NORMAL_WEIGHT * a.normals @ turns[kept]), target))
-    return register(a, b, maps, (1, 2, 4, 6), in_turns=False)
+    return register(a, b, maps, (1, 2, 4, 6))
 
 
 def unbent(shape: Sketch) -> np.ndarray:

@@ -13,12 +13,12 @@ from meshcorr.matching.shell import moved_normals
 from meshcorr.matching.sketch import SLOPED_MODES
 
 TRIAL = {0.07: 6, 0.04: 4, 0.02: 2}
-SETTLE = {0.04: 10, 0.02: 4}
+SETTLE = {0.07: 14, 0.04: 6}
 POLISH = {0.02: 8}
 FINISH = {0.015: 2}
 ZOOM_LEVELS = range(20, 101, 10)
 ZOOM_WEIGHT = 0.2
-ISOMETRIC = 62.0
+ISOMETRIC = 77.0
 POLISH_DETAIL, FINISH_DETAIL = 1.0, 0.4
 
 

@@ -13,6 +13,7 @@ from meshcorr.mesh.topology import unit
 
 NORMAL_WEIGHT = 0.12
 SPECTRAL_WEIGHT = 0.14
+TRAIT_WEIGHTS = np.array([0.1, 0.2, 0.2, 0.1], np.float32)
 SMOOTHNESS = 2e-4
 # A pinned sample counts as this many others.
 PIN_WEIGHT = 10.0
@@ -90,13 +91,10 @@ def deformation(
     return turn, smooth_fit(a, weights, targets, modes)
 
 
-def register(a: Sketch, b: Sketch, maps: Candidates, levels: Sequence[int], in_turns: bool) -> Candidates:
-    """Deform a onto b with ever more eigenfunctions, rematching on position, normal and spectrum.
-
-    With `in_turns`, every other level deforms b onto a.
-    """
+def register(a: Sketch, b: Sketch, maps: Candidates, levels: Sequence[int]) -> Candidates:
+    """Deform each onto the other in turn, with `levels` eigenfunctions, and rematch after each step."""
     for number, level in enumerate(levels):
-        if in_turns and number % 2:
+        if number % 2:
             maps = Candidates(*_step(b, a, maps.reversed(), level)[::-1], maps.pins)
         else:
             maps = Candidates(*_step(a, b, maps, level), maps.pins)
@@ -104,6 +102,7 @@ def register(a: Sketch, b: Sketch, maps: Candidates, levels: Sequence[int], in_t
 
 
 def _step(a: Sketch, b: Sketch, maps: Candidates, modes: int) -> tuple[np.ndarray, np.ndarray]:
+    # A nearly rigid step has too few modes to carry b's spectrum.
     spectrum = SPECTRAL_WEIGHT / modes**0.5 * b.basis[:, : modes * (modes >= 8)]
     turn, coefficients = deformation(a, b, maps, spectrum, modes)
     moved = a.basis[:, :modes] @ coefficients
@@ -111,7 +110,8 @@ def _step(a: Sketch, b: Sketch, maps: Candidates, modes: int) -> tuple[np.ndarra
     tangents = a.tangents[:, None] @ turn + a.slopes[:, None, :, :modes] @ coefficients[..., :3]
     normals = unit(np.cross(*tangents))
     return nearest_in_batch(
-        join(moved, NORMAL_WEIGHT * normals), join(b.positions, spectrum, NORMAL_WEIGHT * b.normals)
+        join(moved, NORMAL_WEIGHT * normals, TRAIT_WEIGHTS * a.traits),
+        join(b.positions, spectrum, NORMAL_WEIGHT * b.normals, TRAIT_WEIGHTS * b.traits),
     )
 
 

@@ -11,9 +11,9 @@ from meshcorr.parallel import in_threads
 
 EARLY_LEVELS, LATE_LEVELS = (8, 10, 12, 15), (18, 22, 27, 33, 40)
 LIMB_STARTS, SURVIVORS = 24, 20
-MENDING_ROUNDS, MENDED, MENDINGS = 3, 3, 14
+MENDING_ROUNDS, MENDED, MENDINGS = 3, 3, 24
 # A map this far behind the leader is not worth mending; a round that gains less than GAIN is the last.
-MENDING_MARGIN, GAIN = 12.0, 0.5
+MENDING_MARGIN, GAIN = 12.0, 0.0
 # Two maps are the same if they lie closer than this on average.
 SAME_MAP = 0.06
 # How much a gap between two tips' hints counts against pairing their limbs.
@@ -56,7 +56,11 @@ def search(a: Prepared, b: Prepared, guidance: Guidance) -> tuple[Candidates, np
     if guidance.hints[0].shape[1]:
         starts.append(lambda: proposals.hinted_starts(a.sketch, b.sketch, guidance.hints))
     maps, defects = _race(
-        a, b, guidance, concatenate(in_threads(lambda make: make(), [(s,) for s in starts])), SURVIVORS
+        a,
+        b,
+        guidance,
+        concatenate(in_threads(lambda make: make(), [(s,) for s in starts])),
+        SURVIVORS * (1 + a.is_open),
     )
 
     tried: set[tuple[int, ...]] = set()
@@ -87,8 +91,7 @@ def _race(
     maps.pins[:, guidance.on_samples[:, 0]] = guidance.on_samples[:, 1]
 
     def run(batch: Candidates, levels: tuple[int, ...]) -> tuple[Candidates, np.ndarray]:
-        # A whole cannot be deformed onto its part.
-        batch = register(a.sketch, b.sketch, batch, levels, in_turns=not a.is_open)
+        batch = register(a.sketch, b.sketch, batch, levels)
         return batch, sketch_defect(a.sketch, b.sketch, batch) + guidance.defect(batch)
 
     for levels in (EARLY_LEVELS, LATE_LEVELS):

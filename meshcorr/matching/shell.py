@@ -12,6 +12,8 @@ from meshcorr.mesh.topology import edge_table
 
 RELIEF_RADII = (0.015, 0.04)
 SCALE_REACH = 0.07
+# Past this strain a spring yields, so that joints take the distortion and the parts between keep their shape.
+YIELD = 0.08
 
 
 class Springs(NamedTuple):
@@ -58,7 +60,7 @@ class Shell:
     def forces(self, moved: np.ndarray) -> np.ndarray:
         """The right-hand side (n, 3) of an as-rigid-as-possible step (Sorkine and Alexa 2007), with scale."""
         rotations, log_scale = self.local_similarities(moved)
-        return _spring_forces(self.springs, rotations, np.exp(log_scale))
+        return _spring_forces(self.springs, moved, rotations, np.exp(log_scale), YIELD)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -140,15 +142,25 @@ def _tangents(normal: np.ndarray, frame: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _spring_forces(rest: Springs, rotations: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    forces = np.zeros(rest.vertices.shape)
+def _spring_forces(
+    rest: Springs, moved: np.ndarray, rotations: np.ndarray, scales: np.ndarray, yields: float
+) -> np.ndarray:
+    forces, slack = np.zeros(moved.shape), np.empty(3)
     for e in range(len(rest.edges)):
         i, j = rest.edges[e, 0], rest.edges[e, 1]
+        strained = at_rest = 1e-30
         for x in range(3):
-            pull = 0.0
+            slack[x] = moved[i, x] - moved[j, x]
             for y in range(3):
                 turn = scales[i] * rotations[i, x, y] + scales[j] * rotations[j, x, y]
-                pull += rest.stiffness[e] / 2 * turn * (rest.vertices[i, y] - rest.vertices[j, y])
+                slack[x] -= turn / 2 * (rest.vertices[i, y] - rest.vertices[j, y])
+            strained, at_rest = (
+                strained + slack[x] ** 2,
+                at_rest + (rest.vertices[i, x] - rest.vertices[j, x]) ** 2,
+            )
+        grip = 1 / np.sqrt(1 + strained / (at_rest * yields**2))
+        for x in range(3):
+            pull = rest.stiffness[e] * (moved[i, x] - moved[j, x] - grip * slack[x])
             forces[i, x] += pull
             forces[j, x] -= pull
     return forces

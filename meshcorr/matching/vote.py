@@ -12,14 +12,16 @@ from meshcorr.matching.guidance import Guidance
 from meshcorr.matching.lifting import round_trip
 from meshcorr.matching.prepared import Prepared
 from meshcorr.matching.refinement import on_coarse_meshes, on_samples
-from meshcorr.matching.registration import Candidates
-from meshcorr.matching.search import SAME_MAP, distinct, separation
+from meshcorr.matching.registration import Candidates, concatenate
+from meshcorr.matching.search import distinct, separation
 from meshcorr.matching.shell import Shell
 from meshcorr.parallel import in_threads
 
 # Only maps within FINAL_MARGIN of the leader are relaxed, so a clear vote is a quick one.
-FINALISTS, FINAL_MARGIN = 6, 6.0
-SKETCH_SHARE = 0.5
+FINALISTS, FINAL_MARGIN = 8, 6.0
+# Finalists may differ as little as by a twisted head.
+FINALIST_GAP = 0.04
+SKETCH_SHARE = 0.7
 # Maps this far apart on average are different answers, such as head for tail.
 OTHER_MAP = 0.13
 SURE_MARGIN = 10.0
@@ -41,33 +43,37 @@ class Verdict(NamedTuple):
 
 def finalist(a: Prepared, b: Prepared, candidate: Candidates, guidance: Guidance) -> Finalist:
     maps = on_coarse_meshes(a, b, candidate, guidance)
-    sampled = on_samples(a, b, maps)
-    defect = SKETCH_SHARE * sketch_defect(a.sketch, b.sketch, sampled)[0] + shell_defect(
-        a.coarse, b.coarse, *maps
-    )
-    return Finalist(maps, float(defect), SKETCH_SHARE * float(guidance.defect(sampled)[0]))
+    before_and_after = concatenate([candidate, on_samples(a, b, maps)])
+    defect = SKETCH_SHARE * sketch_defect(a.sketch, b.sketch, before_and_after).mean()
+    defect += shell_defect(a.coarse, b.coarse, *maps)
+    return Finalist(maps, float(defect), SKETCH_SHARE * float(guidance.defect(before_and_after).mean()))
 
 
 def vote(a: Prepared, b: Prepared, maps: Candidates, defects: np.ndarray, guidance: Guidance) -> Verdict:
     """Relax the leading candidates, and keep the one that strains the shells least."""
     close = np.where(defects < defects.min() + FINAL_MARGIN, defects, np.inf)
-    rows = distinct(a, b, maps, close, FINALISTS, SAME_MAP)
+    rows = distinct(a, b, maps, close, FINALISTS, FINALIST_GAP)
     finalists = in_threads(finalist, [(a, b, maps.take([row]), guidance) for row in rows])
     totals = np.array([each.defect + each.disobedience for each in finalists])
     best = int(totals.argmin())
 
     behind = np.maximum(defects - defects.min(), 0)
     for row, total in reversed(list(zip(rows, totals, strict=True))):
-        behind[separation(a, b, maps, row) <= SAME_MAP] = total - totals[best]
+        behind[separation(a, b, maps, row) <= FINALIST_GAP] = total - totals[best]
     behind[separation(a, b, maps, rows[best]) <= OTHER_MAP] = np.inf
     return Verdict(
         finalists[best], float(behind.min()), maps.take(distinct(a, b, maps, behind, 2, OTHER_MAP))
     )
 
 
+def aided_margin(chosen: Finalist, unaided: Finalist) -> float:
+    """The margin of a map that the user steered: sure, unless geometry alone finds a much better one."""
+    return SURE_MARGIN - 1.5 * max(chosen.defect - unaided.defect, 0)
+
+
 def overall_score(defect: float, margin: float) -> float:
     """In [0, 1]: high if the map strains the shapes little, and no other comes close."""
-    return float(expit((100 - defect) / 10 + (min(margin, SURE_MARGIN) - 3) / 3))
+    return float(expit(min((108 - defect) / 10, 1) + (min(margin, SURE_MARGIN) - 4) / 2))
 
 
 def vertex_confidence(
