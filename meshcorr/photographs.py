@@ -66,4 +66,4 @@ def _unit_range(pixels: np.ndarray, name: str) -> np.ndarray:
     low, high = min(values.min(), 0), max(values.max(), 1)
     if not np.isfinite(high - low):
         raise InputError(f"{name}: has NaN or infinite pixels")
-    return (values - low) / (high - low)
+    return values if (low, high) == (0, 1) else (values - low) / (high - low)

@@ -144,15 +144,16 @@ def to_complex(points: np.ndarray) -> np.ndarray:
 
 
 def to_points(z: np.ndarray) -> np.ndarray:
-    return np.stack([z.real, z.imag], axis=-1)
+    return np.array(z, np.complex128, order="C")[..., None].view(np.float64)
 
 
 def best_similarity(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """The (a, b) for which z -> az + b takes points `source` nearest to `target`, in least squares."""
     z, w = to_complex(source), to_complex(target)
-    z_mean, w_mean = np.average(z, weights=weights), np.average(w, weights=weights)
-    spread = np.average(abs(z - z_mean) ** 2, weights=weights)
-    a = np.average((z - z_mean).conj() * (w - w_mean), weights=weights) / spread
+    weights = np.full(len(z), 1 / len(z)) if weights is None else weights / weights.sum()
+    z_mean, w_mean = weights @ z, weights @ w
+    weighted = weights * (z - z_mean)
+    a = np.vdot(weighted, w - w_mean) / np.vdot(weighted, z - z_mean).real
     return np.array([a, w_mean - a * z_mean])
 
 

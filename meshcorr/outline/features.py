@@ -117,10 +117,35 @@ def _describe(histograms: np.ndarray, cell: int, cells: int, floor: float) -> np
 
 def sample_features(window: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Features (h, w, C) at `places` (n, 2), flattened. Grey values get zero mean and unit variance."""
-    values = _bilinear(window, places).ravel()
-    if window.shape[2] == 1:
-        values -= values.mean()
-        values /= np.sqrt(values @ values / len(values)) + 1e-6
+    return (
+        _standardised(window[..., 0], places) if window.shape[2] == 1 else _bilinear(window, places).ravel()
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _grey_at(image: np.ndarray, x: float, y: float) -> float:
+    """Bilinear interpolation, with the border repeated outwards. Unsigned indices need no wrapping."""
+    rows, columns = image.shape
+    x, y = min(max(x, 0.0), columns - 1.0), min(max(y, 0.0), rows - 1.0)
+    j, i = np.uint32(x), np.uint32(y)
+    right, below = np.uint32(min(j + 1, columns - 1)), np.uint32(min(i + 1, rows - 1))
+    top = image[i, j] + (x - j) * (image[i, right] - image[i, j])
+    bottom = image[below, j] + (x - j) * (image[below, right] - image[below, j])
+    return top + (y - i) * (bottom - top)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _standardised(image: np.ndarray, places: np.ndarray) -> np.ndarray:
+    values = np.empty(len(places), np.float32)
+    for n in range(len(places)):
+        values[n] = _grey_at(image, places[n, 0], places[n, 1])
+    total = squares = 0.0
+    for n in range(len(values)):
+        total, squares = total + values[n], squares + np.float64(values[n]) ** 2
+    mean = total / len(values)
+    gain = 1 / np.sqrt(max(squares / len(values) - mean**2, 1e-10))
+    for n in range(len(values)):
+        values[n] = gain * (values[n] - mean)
     return values
 
 
@@ -141,17 +166,10 @@ def _bilinear(image: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _resample(image: np.ndarray, a: complex, b: complex, width: int, height: int) -> np.ndarray:
-    rows, columns = image.shape
     window = np.empty((height, width), np.float32)
-    for row in range(height):
-        for column in range(width):
-            x = min(max(a.real * column - a.imag * row + b.real, 0.0), columns - 1.0)
-            y = min(max(a.imag * column + a.real * row + b.imag, 0.0), rows - 1.0)
-            j, i = np.uint32(x), np.uint32(y)
-            right, below = np.uint32(min(j + 1, columns - 1)), np.uint32(min(i + 1, rows - 1))
-            top = image[i, j] + (x - j) * (image[i, right] - image[i, j])
-            bottom = image[below, j] + (x - j) * (image[below, right] - image[below, j])
-            window[row, column] = top + (y - i) * (bottom - top)
+    for y in range(height):
+        for x in range(width):
+            window[y, x] = _grey_at(image, a.real * x - a.imag * y + b.real, a.imag * x + a.real * y + b.imag)
     return window
 
 

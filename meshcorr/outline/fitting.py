@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from numba import njit
+from scipy.linalg.lapack import dgesv
 
 from meshcorr.outline.features import sample_features
 
@@ -16,6 +17,8 @@ from meshcorr.outline.features import sample_features
 _SETTLED, _LONGEST_STEP = 0.05, 1.5
 # Iterations without a new least residual before the descent gives up.
 _PATIENCE = 3
+# Iterations that share one Jacobian.
+_RENEWAL = 4
 # Neighbouring residuals are far from independent, so the prior weighs more than their variance implies.
 _PRIOR = 10.0
 
@@ -99,41 +102,35 @@ def descend(
 ) -> tuple[np.ndarray, float]:
     """Shape parameters (k,) that fit the features in `window` better, and their mean squared residual.
 
-    Each iteration solves for the appearance exactly, projects the appearance modes out of the Jacobian
-    at that appearance, and takes a Gauss-Newton step under a Gaussian prior with these `precisions`.
+    Each iteration solves for the appearance exactly, and takes a Gauss-Newton step in the complement of
+    the appearance modes, under a Gaussian prior with these `precisions`. The appearance changes slowly,
+    so the Jacobian at it is renewed only every few iterations.
     """
     k, s, _ = level.basis.shape
     flat, mean, modes = level.basis.reshape(k, -1), level.appearance[0], level.appearance[1:]
     overlap, composition = level.overlap.reshape(len(level.overlap), -1), level.composition.reshape(k, -1)
-    corner, weighted, settled = corner.astype(np.float32), np.empty_like(flat), False
-    best, least, improved = parameters, np.inf, 0
+    origin, identity = (level.places - corner).astype(np.float32).ravel(), np.eye(k)
+    best, least, improved, settled = parameters, np.inf, 0, False
     for iteration in range(iterations + 1):
-        difference = sample_features(window, level.places_at(parameters) - corner) - mean
+        places = origin + parameters.astype(np.float32) @ flat
+        difference = sample_features(window, places.reshape(s, 2)) - mean
         weights = modes @ difference
-        explained = weights @ modes
-        residual = difference - explained
-        cost = float(residual @ residual) / len(residual)
+        cost = max(float(difference @ difference - weights @ weights), 0) / len(difference)
         if cost < least:
             best, least, improved = parameters, cost, iteration
         if settled or iteration == min(iterations, improved + _PATIENCE):
             break
-        forces = _normal_equations(
-            (explained + mean).reshape(s, -1),
-            residual.reshape(s, -1),
-            level.neighbours,
-            level.stride,
-            flat,
-            weighted,
-        )
-        projected = (overlap[0] + weights @ overlap[1:]).reshape(-1, k)
-        hessian = (weighted @ flat.T - projected.T @ projected).astype(np.float64)
-        compose = np.eye(k) + (parameters @ composition).reshape(k, k)
+        if iteration % _RENEWAL == 0:
+            slopes = _gradient((mean + weights @ modes).reshape(s, -1), level.neighbours, level.stride)
+            projected = (overlap[0] + weights @ overlap[1:]).reshape(-1, k)
+            hessian = (_weighted_basis(slopes, flat) @ flat.T - projected.T @ projected).astype(np.float64)
+            hessian += (1e-5 * hessian.trace() / k + 1e-9) * identity
+        gradient = flat @ _forces(slopes, difference.reshape(s, -1)) - weights @ projected
+        compose = identity + (parameters @ composition).reshape(k, k)
         prior = compose.T * (_PRIOR * (cost + 1e-9) * window.shape[2] * precisions)
-        damping = (1e-5 * np.trace(hessian) / k + 1e-9) * np.eye(k)
-        step = np.linalg.solve(hessian + prior @ compose + damping, flat @ forces + prior @ parameters)
-        step = compose @ step
-        moved = np.sqrt(step @ level.metric @ step)
-        parameters, settled = parameters - step * _LONGEST_STEP / max(moved, _LONGEST_STEP), moved < _SETTLED
+        step = compose @ dgesv(hessian + prior @ compose, gradient + prior @ parameters)[2]
+        moved = (step @ level.metric @ step) ** 0.5
+        parameters, settled = parameters - _LONGEST_STEP / max(moved, _LONGEST_STEP) * step, moved < _SETTLED
     return best, least
 
 
@@ -151,33 +148,36 @@ def _gradient(values: np.ndarray, neighbours: np.ndarray, stride: int) -> np.nda
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _normal_equations(
-    template: np.ndarray,
-    residual: np.ndarray,
-    neighbours: np.ndarray,
-    stride: int,
-    basis: np.ndarray,
-    weighted: np.ndarray,
-) -> np.ndarray:
-    """For the Jacobian J = ∇template · B: fill `weighted` with JᵀJ = weighted · Bᵀ; return f with Jᵀr = B f.
+def _forces(slopes: np.ndarray, difference: np.ndarray) -> np.ndarray:
+    """For the Jacobian J = slopes · Bᵀ, the f (2s,) with Jᵀ difference = B f."""
+    forces = np.empty(2 * len(slopes), np.float32)
+    if slopes.shape[2] == 1:
+        # A loop over one channel would cost several times its work.
+        flat, values = slopes.ravel(), difference.ravel()
+        for n in range(len(values)):
+            forces[2 * n], forces[2 * n + 1] = flat[2 * n] * values[n], flat[2 * n + 1] * values[n]
+        return forces
+    for n in range(len(slopes)):
+        x = y = np.float32(0)
+        for c in range(slopes.shape[2]):
+            x, y = x + slopes[n, 0, c] * difference[n, c], y + slopes[n, 1, c] * difference[n, c]
+        forces[2 * n], forces[2 * n + 1] = x, y
+    return forces
 
-    Summing over channels first, into a 2 × 2 tensor at each sample, means that J is never formed.
-    """
-    slopes, count = _gradient(template, neighbours, stride), len(template)
-    forces, diagonal, cross = (
-        np.empty(2 * count, np.float32),
-        np.empty(2 * count, np.float32),
-        np.empty(count, np.float32),
-    )
-    for n in range(count):
-        xx = xy = yy = xr = yr = np.float32(0)
-        for c in range(template.shape[1]):
-            gx, gy, r = slopes[n, 0, c], slopes[n, 1, c], residual[n, c]
-            xx, xy, yy, xr, yr = xx + gx * gx, xy + gx * gy, yy + gy * gy, xr + gx * r, yr + gy * r
-        forces[2 * n], forces[2 * n + 1], diagonal[2 * n], diagonal[2 * n + 1], cross[n] = xr, yr, xx, yy, xy
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _weighted_basis(slopes: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """The W (k, 2s) with JᵀJ = W Bᵀ. Channels are summed into 2 × 2 tensors, so that J is never formed."""
+    tensors, weighted = np.empty((3, len(slopes)), np.float32), np.empty_like(basis)
+    for n in range(len(slopes)):
+        xx = xy = yy = np.float32(0)
+        for c in range(slopes.shape[2]):
+            gx, gy = slopes[n, 0, c], slopes[n, 1, c]
+            xx, xy, yy = xx + gx * gx, xy + gx * gy, yy + gy * gy
+        tensors[0, n], tensors[1, n], tensors[2, n] = xx, xy, yy
     for k in range(len(basis)):
         mode, out = basis[k], weighted[k]
-        for n in range(count):
-            out[2 * n] = diagonal[2 * n] * mode[2 * n] + cross[n] * mode[2 * n + 1]
-            out[2 * n + 1] = diagonal[2 * n + 1] * mode[2 * n + 1] + cross[n] * mode[2 * n]
-    return forces
+        for n in range(len(slopes)):
+            out[2 * n] = tensors[0, n] * mode[2 * n] + tensors[1, n] * mode[2 * n + 1]
+            out[2 * n + 1] = tensors[1, n] * mode[2 * n] + tensors[2, n] * mode[2 * n + 1]
+    return weighted
