@@ -13,8 +13,9 @@ from meshcorr.geometry.surface import Surface, Triangulation
 from meshcorr.mesh import Mesh
 
 FEATURE_MODES = 200
-# The paper's 0.05 sees too little of a limb to tell left from right, unless trained on many more shapes.
-_SHOT_RADIUS = 0.12
+# The paper's 0.05 sees too little of a limb to tell left from right, and a wide radius also sees other limbs.
+# They mistake different poses, so their histograms are added.
+_SHOT_RADII = 0.05, 0.12
 _MOST_VERTICES = 6000
 
 
@@ -40,7 +41,8 @@ class Shapes(NamedTuple):
         mass, vectors = surface.mass / area, vectors * np.sqrt(area)
         positions = (surface.vertices - mass @ surface.vertices) / np.sqrt(area)
         analysis = vectors.T * mass
-        descriptors = analysis[:FEATURE_MODES] @ shot(positions, surface.normals, _SHOT_RADIUS)
+        histograms = sum(shot(positions, surface.normals, radius) for radius in _SHOT_RADII)
+        descriptors = analysis[:FEATURE_MODES] @ histograms
         arrays = mass, values * area, vectors, analysis @ positions, descriptors
         faces = torch.tensor(surface.faces, dtype=torch.int64)
         return cls(faces[None], *(torch.tensor(array, dtype=torch.float32)[None] for array in arrays))

@@ -70,7 +70,7 @@ def fit_filter(
             optimiser.zero_grad()
             (_LOSS_SCALE * loss).mean().backward()
         optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(1, 2 * (1 - step / steps))
-        # Gradients are cut to one length, so that a batch with a badly matched pair counts no more.
+        # Cut to one length, the late, small gradients count as much as the first ones.
         if torch.nn.utils.clip_grad_norm_(model.parameters(), _GRADIENT_LENGTH).isfinite():
             optimiser.step()
         if report is not None:
