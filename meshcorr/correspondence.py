@@ -178,7 +178,7 @@ class Correspondence:
 
     @classmethod
     def load(cls, path: PathLike, source: MeshLike = None, target: MeshLike = None) -> "Correspondence":
-        """Read a saved map. Meshes that are given must be the ones it was made for; they bring their colours."""
+        """Read a saved map. Any mesh that is given must be the one it was made for, and brings its colours."""
         arrays = read_archive(path, "correspondence", FORMAT_VERSION)
         a, b = (
             Mesh(arrays[f"{role}_vertices"], arrays[f"{role}_faces"], name=str(arrays[f"{role}_name"]))
@@ -212,7 +212,8 @@ class Correspondence:
             )
         if len(bad := np.flatnonzero((indices < 0) | (indices >= len(b.vertices)))):
             raise InputError(
-                f"vertex {bad[0]} maps to {indices[bad[0]]}, but {b.name} has vertices 0 to {len(b.vertices) - 1}"
+                f"vertex {bad[0]} maps to {indices[bad[0]]}, "
+                f"but {b.name} has vertices 0 to {len(b.vertices) - 1}"
             )
         on_a, on_b = _usable_vertex(a), _usable_vertex(b)
         reached, first = np.unique(on_b[indices], return_index=True)

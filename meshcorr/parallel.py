@@ -18,7 +18,7 @@ _lock, _limit, _holders = Lock(), ExitStack(), 0
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Keep BLAS to one thread: small matrices gain nothing from more, and results then ignore the core count."""
+    """Keep BLAS to one thread: small matrices gain nothing from more, and round the same on any number."""
     global _holders
     with _lock:  # the limit is process-wide, so the last of several callers restores it
         if not _holders:

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 
 class Envelope(NamedTuple):
-    """The lower triangle of a reordered symmetric matrix: row i is entries[end[i]:end[i + 1]], diagonal last."""
+    """A reordered symmetric matrix: row i, up to and with its diagonal, is entries[end[i]:end[i + 1]]."""
 
     order: np.ndarray
     end: np.ndarray

@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
-from scipy.sparse.linalg import LinearOperator, eigsh, splu
+from scipy.sparse.linalg import LinearOperator, SuperLU, eigsh, splu
 from scipy.spatial import KDTree
 
 from meshcorr.errors import InputError
@@ -18,9 +18,40 @@ from meshcorr.mesh.topology import components
 
 def factorise(matrix: sp.sparray) -> Callable[[np.ndarray], np.ndarray]:
     """The solver of a sparse positive definite system."""
+    return _symmetric_factors(matrix).solve
+
+
+def _symmetric_factors(matrix: sp.sparray) -> SuperLU:
     # A symmetric ordering without pivoting has about half the fill of the general default.
-    options = {"SymmetricMode": True}
-    return splu(sp.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+    return splu(sp.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+
+def _lanczos(stiffness: sp.sparray, mass: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest eigenvalues, and their eigenvectors times the root of the mass.
+
+    That scaling makes the problem a standard one, which spares every product with the mass matrix.
+    """
+    size, root, shift = len(mass), np.sqrt(mass), 1 / mass.sum()
+    solve, rng = factorise(stiffness + sp.diags_array(shift * mass)), np.random.default_rng(0)
+    values, vectors, missing = np.zeros(0), np.zeros((size, 0)), count
+
+    def inverse_beyond_found(x: np.ndarray) -> np.ndarray:
+        y = shift * root * solve(root * (x - vectors @ (x @ vectors)))
+        return y - vectors @ (y @ vectors)
+
+    operator = LinearOperator((size, size), inverse_beyond_found, dtype=float)
+    while missing > 0:
+        width = min(missing + max(missing // 2, 30), size)
+        inverses, more = eigsh(operator, missing, v0=rng.normal(size=size), tol=1e-10, ncv=width)
+        values, vectors = np.append(values, shift / inverses - shift), np.hstack([vectors, more])
+        order = np.argsort(values)
+        values, vectors = values[order], vectors[:, order]
+        # Lanczos can skip copies of a repeated eigenvalue, as symmetric shapes have. The negative pivots of
+        # the shifted matrix tell how many eigenvalues lie below the shift (Sylvester's law of inertia).
+        limit = values[count - 1] * (1 - 1e-6) - 1e-6 * shift
+        below = (_symmetric_factors(stiffness - sp.diags_array(limit * mass)).U.diagonal() < 0).sum()
+        missing = min(below - (values < limit).sum(), count) if len(values) < 2 * count else 0
+    return values[:count], vectors[:, :count]
 
 
 def lowest_eigenpairs(stiffness: sp.sparray, mass: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -31,13 +62,7 @@ def lowest_eigenpairs(stiffness: sp.sparray, mass: np.ndarray, count: int) -> tu
         scaled = stiffness.toarray() / root / root[:, None]
         values, vectors = scipy.linalg.eigh(scaled, subset_by_index=(0, count - 1))
     else:
-        # Scaling by the mass makes the problem a standard one, which spares Lanczos every mass product.
-        shift = 1 / mass.sum()
-        solve = factorise(stiffness + sp.diags_array(shift * mass))
-        inverse = LinearOperator((size, size), lambda x: shift * root * solve(root * x), dtype=float)
-        start = np.random.default_rng(0).normal(size=size)
-        values, vectors = eigsh(inverse, count, v0=start, tol=1e-10, ncv=count + max(count // 2, 30))
-        values, vectors = shift / values[::-1] - shift, vectors[:, ::-1]
+        values, vectors = _lanczos(stiffness, mass, count)
     vectors = vectors / root[:, None]
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
     return np.maximum(values, 0), np.ascontiguousarray(vectors * signs)
@@ -55,7 +80,7 @@ def spectrum(mesh: MeshLike, count: int) -> tuple[np.ndarray, np.ndarray]:
     mesh = as_mesh(mesh)
     welded = welded_surface(mesh)
     stiffness, mass = stiffness_and_mass(welded.vertices, welded.faces)
-    # Lanczos misses copies of a repeated eigenvalue, as separate pieces have, so each is solved alone.
+    # Pieces are solved one by one: together, hundreds of them would repeat an eigenvalue as many times.
     label = components(welded.faces[:, [0, 1, 1, 2]].reshape(-1, 2), len(mass))
     pieces = np.split(np.argsort(label, kind="stable"), np.cumsum(np.bincount(label))[:-1])
     wanted = max(count - len(pieces) + 1, 1)

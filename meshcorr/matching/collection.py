@@ -155,7 +155,7 @@ def cycle_errors(
 def routes_from(
     template: int, links: dict[tuple[int, int], Link], errors: dict[tuple[int, int], float]
 ) -> dict[int, tuple[np.ndarray, np.ndarray, float]]:
-    """For each other shape, the sample maps from and to the template along the safest path, and their margin."""
+    """For each other shape, the maps from and to the template along the safest path, and their margin."""
     cost = np.zeros((max(links)[0] + 1,) * 2)
     margins = {}
     for pair, link in links.items():

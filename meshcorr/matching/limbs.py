@@ -45,7 +45,7 @@ def distance_profiles(shape: Sketch, sources: np.ndarray) -> np.ndarray:
 
 
 def find_limbs(shape: Sketch) -> Limbs:
-    """Tips are peaks of mean distance, taken in order of how far they lie off the paths between the others."""
+    """Tips are peaks of mean distance, in order of how far they lie off the paths between the others."""
     distances = shape.distances
     eccentricity = distances @ shape.area
     is_peak = eccentricity >= np.where(distances < 0.1, eccentricity, 0).max(axis=1)

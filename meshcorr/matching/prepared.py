@@ -16,7 +16,7 @@ OPEN = 0.03
 
 
 class Prepared(NamedTuple):
-    """A shape at three resolutions: samples for the search, a coarse mesh for the vote, a fine one for the map."""
+    """A shape as samples for the search, a coarse mesh for the vote, and a fine one for the map."""
 
     surface: Triangulation
     reduction: Reduction

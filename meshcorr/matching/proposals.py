@@ -62,7 +62,7 @@ def part_starts(a: Sketch, b: Sketch, limbs: Limbs) -> Candidates:
         kept = kept[np.argsort(np.linalg.norm(offset, axis=2).mean(axis=1))[:count]]
     moved = scale[kept] * (a.positions - start[kept, None]) @ turns[kept] + end[kept, None]
     maps = unpinned(*nearest_in_batch(join(moved, NORMAL_WEIGHT * a.normals @ turns[kept]), target))
-    return register(a, b, maps, (1, 2, 4, 6))
+    return register(a, b, maps, (1, 2, 4, 6), in_turns=False)
 
 
 def unbent(shape: Sketch) -> np.ndarray:

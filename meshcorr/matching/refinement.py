@@ -12,14 +12,14 @@ from meshcorr.matching.registration import Candidates, deformation, join, unpinn
 from meshcorr.matching.shell import moved_normals
 from meshcorr.matching.sketch import SLOPED_MODES
 
+# Steps of `relax` at each reach: for every finalist, for the winner, and twice on the fine meshes.
 TRIAL = {0.07: 6, 0.04: 4, 0.02: 2}
 SETTLE = {0.07: 14, 0.04: 6}
 POLISH = {0.02: 8}
-FINISH = {0.015: 2}
-ZOOM_LEVELS = range(20, 101, 10)
-ZOOM_WEIGHT = 0.2
+FINISH, FINISH_DETAIL = {0.015: 2}, 0.4
+# A map with a smaller defect is near enough to an isometry for the shapes' spectra to agree.
 ISOMETRIC = 77.0
-POLISH_DETAIL, FINISH_DETAIL = 1.0, 0.4
+ZOOM_LEVELS, ZOOM_WEIGHT = range(20, 101, 10), 0.2
 
 
 def on_samples(a: Prepared, b: Prepared, maps: tuple[Pressed, Pressed]) -> Candidates:
@@ -43,7 +43,7 @@ def on_coarse_meshes(
 
 
 def spectrally_sharpened(a: Prepared, b: Prepared, maps: tuple[Pressed, Pressed]) -> tuple[Points, Points]:
-    """Rematch on ever more eigenfunctions. Between near-isometric shapes this takes the twist out of limbs."""
+    """Rematch on ever more eigenfunctions, which untwists the limbs of near-isometric shapes."""
     forward, backward = b.reduction.vertex_near(maps[0].points), a.reduction.vertex_near(maps[1].points)
     mass_a, mass_b = (shape.reduction.mass.astype(np.float32) for shape in (a, b))
     for modes in ZOOM_LEVELS:
@@ -83,8 +83,8 @@ def refine(
 def polish(
     a: Prepared, b: Prepared, maps: tuple[Points, Points], landmarks: np.ndarray
 ) -> tuple[Pressed, Pressed]:
-    """Maps between the surfaces, with their small features brought together and then their folds smoothed out."""
-    forward, backward = relax(a.fine, b.fine, maps, POLISH, landmarks, POLISH_DETAIL)
+    """Maps between the surfaces, with small features brought together and then folds smoothed out."""
+    forward, backward = relax(a.fine, b.fine, maps, POLISH, landmarks)
     return relax(a.fine, b.fine, (forward.points, backward.points), FINISH, landmarks, FINISH_DETAIL)
 
 

@@ -65,7 +65,7 @@ def shared_part(a: Sketch, b: Sketch, forward: np.ndarray, backward: np.ndarray)
 def matched_values(
     a: Sketch, b: Sketch, maps: Candidates, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each sample of a, the weight (c, s) of its matches both ways, and their mean (c, s, d) of b's values."""
+    """The weight (c, s) of each sample's matches, both ways, and the mean (c, s, d) of b's values there."""
     forward, backward, pins = maps
     on_a, on_b = shared_part(a, b, forward, backward), shared_part(b, a, backward, forward)
     on_a[pins >= 0] = PIN_WEIGHT
@@ -91,10 +91,15 @@ def deformation(
     return turn, smooth_fit(a, weights, targets, modes)
 
 
-def register(a: Sketch, b: Sketch, maps: Candidates, levels: Sequence[int]) -> Candidates:
-    """Deform each onto the other in turn, with `levels` eigenfunctions, and rematch after each step."""
+def register(
+    a: Sketch, b: Sketch, maps: Candidates, levels: Sequence[int], in_turns: bool = True
+) -> Candidates:
+    """Deform a onto b with each of `levels` eigenfunctions, and rematch after every step.
+
+    With `in_turns`, every other step deforms b onto a.
+    """
     for number, level in enumerate(levels):
-        if number % 2:
+        if in_turns and number % 2:
             maps = Candidates(*_step(b, a, maps.reversed(), level)[::-1], maps.pins)
         else:
             maps = Candidates(*_step(a, b, maps, level), maps.pins)

@@ -55,12 +55,14 @@ def search(a: Prepared, b: Prepared, guidance: Guidance) -> tuple[Candidates, np
         starts.append(lambda: proposals.part_starts(a.sketch, b.sketch, a.limbs))
     if guidance.hints[0].shape[1]:
         starts.append(lambda: proposals.hinted_starts(a.sketch, b.sketch, guidance.hints))
-    maps, defects = _race(
-        a,
-        b,
-        guidance,
-        concatenate(in_threads(lambda make: make(), [(s,) for s in starts])),
-        SURVIVORS * (1 + a.is_open),
+    proposed = concatenate(in_threads(lambda make: make(), [(make,) for make in starts]))
+    # Deforming in turns suits a scan with holes. It would shrink a whole onto a piece that was cut from it.
+    races = [
+        _race(a, b, guidance, proposed, SURVIVORS, in_turns) for in_turns in (True, False)[: 1 + a.is_open]
+    ]
+    maps, defects = (
+        concatenate([maps for maps, _ in races]),
+        np.concatenate([defects for _, defects in races]),
     )
 
     tried: set[tuple[int, ...]] = set()
@@ -84,14 +86,14 @@ def search(a: Prepared, b: Prepared, guidance: Guidance) -> tuple[Candidates, np
 
 
 def _race(
-    a: Prepared, b: Prepared, guidance: Guidance, maps: Candidates, survivors: int
+    a: Prepared, b: Prepared, guidance: Guidance, maps: Candidates, survivors: int, in_turns: bool = True
 ) -> tuple[Candidates, np.ndarray]:
     """Register all the maps coarsely, and only the best of them finely."""
     maps.pins[np.isin(maps.pins, guidance.on_samples[:, 1])] = -1
     maps.pins[:, guidance.on_samples[:, 0]] = guidance.on_samples[:, 1]
 
     def run(batch: Candidates, levels: tuple[int, ...]) -> tuple[Candidates, np.ndarray]:
-        batch = register(a.sketch, b.sketch, batch, levels)
+        batch = register(a.sketch, b.sketch, batch, levels, in_turns)
         return batch, sketch_defect(a.sketch, b.sketch, batch) + guidance.defect(batch)
 
     for levels in (EARLY_LEVELS, LATE_LEVELS):

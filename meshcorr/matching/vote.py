@@ -79,7 +79,7 @@ def overall_score(defect: float, margin: float) -> float:
 def vertex_confidence(
     a: Shell, b: Shell, forward: Pressed, backward: Pressed
 ) -> tuple[np.ndarray, np.ndarray]:
-    """In [0, 1] on a and on b: low where a vertex does not come back, lies in a fold or has no counterpart."""
+    """In [0, 1] on a and on b: low where a vertex does not return, lies in a fold or has no counterpart."""
     return _one_way_confidence(a, b, forward, backward), _one_way_confidence(b, a, backward, forward)
 
 
