@@ -178,7 +178,7 @@ class Correspondence:
 
     @classmethod
     def load(cls, path: PathLike, source: MeshLike = None, target: MeshLike = None) -> "Correspondence":
-        """Read a saved map. Any mesh that is given must be the one it was made for, and brings its colours."""
+        """Read a saved map. A mesh that is given must be the one it was made for, and brings its colours."""
         arrays = read_archive(path, "correspondence", FORMAT_VERSION)
         a, b = (
             Mesh(arrays[f"{role}_vertices"], arrays[f"{role}_faces"], name=str(arrays[f"{role}_name"]))

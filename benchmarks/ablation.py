@@ -1,0 +1,31 @@
+"""The default matcher less one part, for `compare`: `-m benchmarks.ablation:match,without=mending`."""
+
+from contextlib import ExitStack
+from unittest.mock import patch
+
+import numpy as np
+
+import meshcorr
+from benchmarks.matchers import Arrays
+from meshcorr.matching import limbs, refinement, search, shell, vote
+
+
+def _no_assignments(a: limbs.Limbs, *_: object) -> np.ndarray:
+    return np.full((1, len(a.tips)), -1)
+
+
+_NO_MENDING = (search, "MENDING_ROUNDS", 0)
+PARTS = {
+    "mending": [_NO_MENDING],
+    "limbs": [_NO_MENDING, (limbs, "posed_assignments", _no_assignments)],
+    "finalists": [(vote, "FINALISTS", 1)],
+    "sharpening": [(refinement, "ISOMETRIC", 0)],
+    "yielding": [(shell, "YIELD", 1e6)],
+}
+
+
+def match(a: Arrays, b: Arrays, without: str) -> meshcorr.Correspondence:
+    with ExitStack() as changes:
+        for module, name, value in PARTS[without]:
+            changes.enter_context(patch.object(module, name, value))
+        return meshcorr.align(a, b)
