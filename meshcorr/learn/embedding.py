@@ -27,7 +27,7 @@ class SpectralEmbedding(nn.Module):
     def __init__(
         self,
         basis: ArrayLike,
-        dimension: int = 16,
+        dimension: int = 32,
         rows: ArrayLike | None = None,
         origin: ArrayLike | None = None,
     ) -> None:
@@ -40,7 +40,7 @@ class SpectralEmbedding(nn.Module):
 
     @classmethod
     def from_mesh(
-        cls, mesh: MeshLike | Surface, modes: int = 128, dimension: int = 16
+        cls, mesh: MeshLike | Surface, modes: int = 128, dimension: int = 32
     ) -> "SpectralEmbedding":
         """A random embedding on the lowest Laplace-Beltrami eigenfunctions, in increasing order.
 

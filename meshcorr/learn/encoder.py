@@ -38,7 +38,7 @@ class Trunk(nn.Module):
         return super().train(False)
 
     def layers(self, images: Tensor) -> list[Tensor]:
-        """Features (B, g, g, C) from half way, three quarters and the end, on the middle one's grid.
+        """Features (B, g, g, C) from three quarters of the way and from the end, on the former's grid.
 
         `images` is (B, size, size, 3), from 0 to 255.
         """
@@ -48,14 +48,9 @@ class Trunk(nn.Module):
             pixel_values=pixels.permute(0, 3, 1, 2), output_hidden_states=True, **self.options
         )
         hidden, depth = outputs.hidden_states, len(outputs.hidden_states) - 1
-        grids = [
-            _as_grid(each) for each in (hidden[depth // 2], hidden[3 * depth // 4], outputs.last_hidden_state)
-        ]
-        grids = [
-            functional.interpolate(grid, grids[1].shape[2:], mode="bilinear").permute(0, 2, 3, 1)
-            for grid in grids
-        ]
-        return [functional.layer_norm(grid, grid.shape[-1:]) for grid in grids]
+        early, late = _as_grid(hidden[3 * depth // 4]), _as_grid(outputs.last_hidden_state)
+        grids = early, functional.interpolate(late, early.shape[2:], mode="bilinear")
+        return [functional.layer_norm(grid.permute(0, 2, 3, 1), grid.shape[1:2]) for grid in grids]
 
     def forward(self, images: Tensor) -> Tensor:
         """The `layers`, side by side."""
@@ -87,25 +82,23 @@ class PixelEncoder(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, trunk: Trunk, categories: int, dimension: int = 16, width: int = 128) -> None:
+    def __init__(self, trunk: Trunk, categories: int, dimension: int = 32, width: int = 128) -> None:
         super().__init__()
         self.trunk, self.dimension, channels = trunk, dimension, sum(trunk.widths)
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("deviation", torch.ones(channels))
         self.direct = nn.Linear(channels, dimension + MASK_DETAIL**2)
         self.narrow, self.position = nn.Linear(channels, width), nn.Linear(2, width)
-        # Attention lets a leg be told from the other three by where the head is.
         self.context = nn.Sequential(
             *(
                 nn.TransformerEncoderLayer(
                     width, 4, 2 * width, 0.0, "gelu", batch_first=True, norm_first=True
                 )
                 for _ in range(2)
-            ),
-            nn.LayerNorm(width),
-            nn.GELU(),
-            last := nn.Linear(width, dimension + MASK_DETAIL**2),
+            )
         )
+        last = nn.Linear(width, dimension + MASK_DETAIL**2)
+        self.output = nn.Sequential(nn.LayerNorm(width), nn.GELU(), last)
         nn.init.zeros_(last.weight)
         self.categories = nn.ParameterList(torch.zeros(channels + 1) for _ in range(categories))
 
@@ -113,22 +106,27 @@ class PixelEncoder(nn.Module):
         """The encoding of images (B, size, size, 3), from 0 to 255."""
         return self.head(self.trunk(images))
 
-    def head(self, features: Tensor, context: bool = True) -> Encoding:
-        """The encoding from the trunk's features (B, g, g, C). Without `context` it is linear in them."""
-        side = features.shape[1]
-        tokens = ((features - self.mean) / (2 * self.deviation)).flatten(1, 2)
-        output = self.direct(tokens)
-        if context:
-            positions = grid_positions(side, tokens.device).flatten(0, 1)
-            output = output + self.context(self.narrow(tokens) + self.position(positions))
-        embedding, mask = output.unflatten(1, (side, side)).split([self.dimension, MASK_DETAIL**2], -1)
+    def head(self, features: Tensor) -> Encoding:
+        """The encoding from the trunk's features (B, g, g, C)."""
+        side, grid = features.shape[1], (features - self.mean) / (2 * self.deviation)
+        hidden = self.narrow(grid) + self.position(grid_positions(side, grid.device))
+        # Attention tells a leg from the other three by where the head is. A coarse grid is enough for that.
+        coarse = _resized(hidden, 8, "area").flatten(1, 2)
+        hidden = hidden + _resized((self.context(coarse) - coarse).unflatten(1, (8, 8)), side, "bilinear")
+        embedding, mask = (self.direct(grid) + self.output(hidden)).split(
+            [self.dimension, MASK_DETAIL**2], -1
+        )
         share = mask.detach().mean(-1).sigmoid().flatten(1) + 1e-6
-        pooled = (share[:, None] @ tokens)[:, 0] / share.sum(1, keepdim=True)
+        pooled = (share[:, None] @ grid.flatten(1, 2))[:, 0] / share.sum(1, keepdim=True)
         return Encoding(
             embedding,
             functional.pixel_shuffle(mask.permute(0, 3, 1, 2), MASK_DETAIL)[:, 0],
             functional.pad(pooled, (0, 1), value=1) @ torch.stack(list(self.categories), 1),
         )
+
+
+def _resized(grids: Tensor, side: int, mode: str) -> Tensor:
+    return functional.interpolate(grids.permute(0, 3, 1, 2), side, mode=mode).permute(0, 2, 3, 1)
 
 
 def grid_positions(side: int, device: torch.device | None = None) -> Tensor:

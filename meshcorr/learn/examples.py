@@ -29,7 +29,7 @@ class Batch(NamedTuple):
 
 
 class Examples:
-    """The features and labels of groups of instances. They lie in a temporary file, 0.6 MB to an instance."""
+    """The features and labels of groups of instances. They lie in a temporary file, 0.4 MB to an instance."""
 
     def __init__(self, trunk: Trunk, groups: Iterable[Iterable[Instance]]) -> None:
         self.device, digest = trunk.network.device, hashlib.sha256()
@@ -55,7 +55,7 @@ class Examples:
         self.group, self.mesh, self.count = np.array(labels, dtype=int).reshape(-1, 3).T
         self.fingerprint = digest.hexdigest() + hashlib.sha256(self.mesh.tobytes()).hexdigest()
 
-    def draw(self, rng: np.random.Generator, among: np.ndarray, size: int, points: int = 96) -> Batch:
+    def draw(self, rng: np.random.Generator, among: np.ndarray, size: int, points: int = 64) -> Batch:
         """A batch from the instances where `among` holds. A group's share goes as the root of its size."""
         weights = among / np.sqrt(np.bincount(self.group, among)[self.group].clip(1))
         chosen = rng.choice(len(among), size, p=weights / weights.sum())

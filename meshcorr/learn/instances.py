@@ -1,6 +1,6 @@
 """One animal in one image, with whatever is known about it: the form that every kind of data takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -100,43 +100,3 @@ def crop(picture: Image.Image, window: np.ndarray, size: int) -> np.ndarray:
     source = (seen / scale + origin).clip(0, limits)
     pixels[y0:y1, x0:x1] = picture.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, tuple(source))
     return pixels
-
-
-def rendered_instance(
-    image: np.ndarray, labels: np.ndarray, mesh: int, rng: np.random.Generator, points: int = 256
-) -> Instance:
-    """An image whose pixels' vertices are `labels` (-1 on the background), labelled at random pixels."""
-    rows, columns = np.nonzero(labels >= 0)
-    x0, y0, x1, y1 = box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
-    chosen = rng.permutation(len(rows))[:points]
-    rows, columns = rows[chosen], columns[chosen]
-    return Instance(
-        image, box, mesh, np.c_[columns, rows] + 0.5, labels[rows, columns], labels[y0:y1, x0:x1] >= 0
-    )
-
-
-def photograph_patches(
-    instances: Iterable[Instance], rng: np.random.Generator
-) -> tuple[list[Image.Image], list[Image.Image]]:
-    """Square patches from beside the boxes and from their middles: backdrops and coats for renders."""
-    backdrops, coats = [], []
-    instances = list(instances)
-    for instance in instances:
-        picture = as_picture(instance.image)
-        boxes = np.array([other.box for other in instances if other.image is instance.image])
-        side = min(picture.size) * rng.uniform(0.2, 0.7, (50, 1))
-        corner = rng.random((50, 2)) * (picture.size - side)
-        free = (
-            ((corner[:, None] + side[:, None] < boxes[:, :2]) | (corner[:, None] > boxes[:, 2:]))
-            .any(2)
-            .all(1)
-        )
-        if free.any():
-            best = np.argmax(side[:, 0] * free)
-            backdrops.append(
-                Image.fromarray(crop(picture, np.r_[corner[best], corner[best] + side[best]], 160))
-            )
-        centre, reach = instance.box.reshape(2, 2).mean(0), 0.15 * min(instance.box[2:] - instance.box[:2])
-        if reach > 12:
-            coats.append(Image.fromarray(crop(picture, np.r_[centre - reach, centre + reach], 96)))
-    return backdrops, coats

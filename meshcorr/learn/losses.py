@@ -7,6 +7,9 @@ Embeddings are rows of unit length. Geodesic distances are on the scale where th
 import torch
 from torch import Tensor
 
+# Products of smaller probabilities are denormal, which slows a CPU severalfold.
+_FLOOR = 1e-12
+
 
 def log_match_probabilities(sources: Tensor, targets: Tensor, temperature: float = 0.05) -> Tensor:
     """log p(target | source), (..., N, K), from embeddings (..., N, D) and (..., K, D).
@@ -18,7 +21,7 @@ def log_match_probabilities(sources: Tensor, targets: Tensor, temperature: float
 
 def match_probabilities(sources: Tensor, targets: Tensor, temperature: float = 0.05) -> Tensor:
     """p(target | source), (..., N, K): each row sums to one."""
-    return (sources / temperature @ targets.mT).softmax(-1)
+    return (sources / temperature @ targets.mT).softmax(-1) + _FLOOR
 
 
 def expected_geodesic_loss(
@@ -66,7 +69,7 @@ def image_to_mesh_loss(
     Equation 6 is taken without its printed factor 1/K, with which its rows would not sum to one.
     """
     similarity = pixels / temperature @ vertices.mT
-    round_trip = similarity.softmax(-1) @ similarity.mT.softmax(-1)
+    round_trip = (similarity.softmax(-1) + _FLOOR) @ (similarity.mT.softmax(-1) + _FLOOR)
     gaps = (positions[..., :, None, :] - positions[..., None, :, :]).norm(dim=-1)
     return (gaps * round_trip).sum(-1).mean()
 

@@ -15,7 +15,7 @@ from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.geometry.surface import Surface
 from meshcorr.learn.detection import Detector
 from meshcorr.learn.embedding import WORKING_VERTICES, SpectralEmbedding
-from meshcorr.learn.encoder import CROP_SIZE, PixelEncoder, Trunk
+from meshcorr.learn.encoder import PixelEncoder, Trunk
 from meshcorr.learn.instances import as_box, as_picture, cell_centres, crop, window_around
 from meshcorr.learn.prediction import Prediction, at_points
 from meshcorr.learn.settings import DEFAULT_DETECTOR
@@ -27,6 +27,8 @@ from meshcorr.storage import PathLike
 
 KIND, VERSION = "canonical-map model", 1
 GRID = 112
+# Larger than the training crops: the head carries over to the finer grid, and places points better.
+VIEWING_SIZE = 336
 
 
 class CanonicalMaps(nn.Module):
@@ -46,6 +48,7 @@ class CanonicalMaps(nn.Module):
         super().__init__()
         self.meshes, self.ups = list(meshes), np.array(ups, dtype=float)
         self.embeddings, self.encoder = nn.ModuleList(embeddings), encoder
+        self.surfaces: dict[int, Surface] = {}
 
     def index(self, mesh: int | str) -> int:
         """A mesh's position among the `meshes`."""
@@ -62,12 +65,16 @@ class CanonicalMaps(nn.Module):
         assert isinstance(embedding, SpectralEmbedding)
         return embedding
 
+    def surface(self, mesh: int | str) -> Surface:
+        """A mesh's working copy, made once."""
+        if (index := self.index(mesh)) not in self.surfaces:
+            self.surfaces[index] = Surface.from_mesh(self.meshes[index], WORKING_VERTICES)
+        return self.surfaces[index]
+
     @torch.no_grad()
     def align(self, a: int | str, b: int | str) -> Correspondence:
         """The map from one of the model's meshes into another, by most similar embedding."""
-        source, target = (
-            Surface.from_mesh(self.meshes[self.index(mesh)], WORKING_VERTICES) for mesh in (a, b)
-        )
+        source, target = self.surface(a), self.surface(b)
         on_a, on_b = self.embedding(a)(source.origin), self.embedding(b)(target.origin)
         return lift_vertex_maps(source, target, *nearest_both_ways(on_a.cpu().numpy(), on_b.cpu().numpy()))
 
@@ -95,7 +102,7 @@ class CanonicalMaps(nn.Module):
         predictions = []
         for box, score in zip(map(as_box, boxes), scores, strict=True):
             layers = self.encoder.trunk.layers(
-                torch.from_numpy(crop(picture, window_around(box), CROP_SIZE))[None]
+                torch.from_numpy(crop(picture, window_around(box), VIEWING_SIZE))[None]
             )
             embedding, foreground, logits = (
                 each[0].cpu() for each in self.encoder.head(torch.cat(layers, -1))

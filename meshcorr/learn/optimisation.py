@@ -55,11 +55,13 @@ def optimise(
             }
     processes.share([*named.values(), model.encoder.mean, model.encoder.deviation])
 
+    # Embeddings that already agree move slowly: the head can tell meshes apart, and would let them drift.
+    from_nothing = settings.start == "random" and (settings.consensus == "never" or len(templates) == 1)
     saved = time.monotonic()
     steps = range(first, settings.steps)
     for step in progress(steps, label="training") if rank == 0 else steps:
         elapsed = step / settings.steps
-        for group, factor in zip(optimiser.param_groups, (1, 1.5), strict=True):
+        for group, factor in zip(optimiser.param_groups, (1, 1.5 if from_nothing else 0.15), strict=True):
             group["lr"] = factor * settings.rate * min((step + 1) / 30, 1, 2 * (1 - elapsed))
         # A step's randomness depends on its number alone, so a resumed run repeats an unbroken one.
         rng = np.random.default_rng([settings.seed, step, rank])
@@ -100,7 +102,10 @@ def step_loss(
     """The loss of one random batch, when the share `elapsed` of training is over."""
     size, device = -(-settings.batch // processes.place()[1]), examples.device
     batch = examples.draw(rng, examples.mesh != UNLABELLED, size)
-    encoding = model.encoder.head(batch.features)
+    # Dropping channels keeps the head from leaning on the few that only renders have.
+    kept = torch.from_numpy(rng.random((size, 1, 1, batch.features.shape[-1])) > 0.1).to(device)
+    mean = model.encoder.mean
+    encoding = model.encoder.head(torch.addcmul(mean, batch.features - mean, kept / 0.9))
     pixels = functional.normalize(sample(encoding.embedding, batch.positions), dim=-1)
     known = batch.mask != 0.5
     loss = 2 * functional.binary_cross_entropy_with_logits(encoding.foreground, batch.mask, known.float())
@@ -154,7 +159,7 @@ def step_loss(
 def _foreground_pixels(
     encoding: Encoding, batch: Batch, rng: np.random.Generator, count: int = 48
 ) -> tuple[Tensor, Tensor]:
-    """Embeddings (B, count, D) and positions of distinct pixels on the true mask, or else the predicted one."""
+    """Embeddings (B, count, D) and positions of distinct pixels on the true, or else predicted, mask."""
     share = torch.where(batch.mask == 0.5, encoding.foreground.detach().sigmoid() ** 2, batch.mask).flatten(1)
     clocks = torch.from_numpy(rng.standard_exponential(share.shape, np.float32)).to(share.device)
     chosen = ((share + 1e-9) / clocks).topk(count).indices

@@ -12,7 +12,7 @@ from meshcorr.errors import InputError
 from meshcorr.learn.encoder import sample
 from meshcorr.learn.instances import cell_centres, look_up, window_around
 
-EMBEDDING_WEIGHT, FOREGROUND_WEIGHT = 0.5, 0.02
+TEMPERATURE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Prediction:
         return look_up(self.vertices, self.box, np.asarray(points, dtype=float), outside=-1)
 
     def transfer(
-        self, points: ArrayLike, target: "Prediction", weights: tuple[float, float, float] | None = None
+        self, points: ArrayLike, target: "Prediction", weights: tuple[float, float, float] = (1, 2, 0.06)
     ) -> np.ndarray:
         """Where the points (n, 2) of this animal are on another: (n, 2) in the other's photograph.
 
@@ -58,19 +58,25 @@ class Prediction:
             raise InputError(f"expected finite points of shape (n, 2), not {points.shape}")
         if not len(points):
             return points
-        on_features, on_embedding, on_foreground = weights or (1, EMBEDDING_WEIGHT, FOREGROUND_WEIGHT)
-        cells = cell_centres(target.box, 48, 48).reshape(-1, 2)
-        scores = on_foreground * logsigmoid(at_points(target.foreground[..., None], target.box, cells))
-        for weight, own, other in (
-            (on_features, self.features, target.features),
-            (on_embedding, self.embedding, target.embedding),
-        ):
-            queries = normalize(at_points(normalize(own, dim=-1), self.box, points), dim=-1)
-            scores = scores + weight * at_points(normalize(other, dim=-1) @ queries.T, target.box, cells)
-        # The mean around the peak is finer than a patch, and never lands between two legs.
-        near = np.linalg.norm(cells[:, None] - cells[scores.argmax(0).numpy()], axis=-1)
-        far = torch.from_numpy(near > 0.11 * max(target.box[2:] - target.box[:2]))
-        return (scores / 0.03).masked_fill(far, -torch.inf).softmax(0).numpy().T @ cells
+        own, other = self._descriptors(weights), target._descriptors(weights)
+        scores = other @ at_points(own, self.box, points).T
+        # A place that some other part of this animal matches better is less likely.
+        rivals = other @ own[::2, ::2].flatten(0, 1).T / TEMPERATURE
+        if weights[2]:
+            rivals += logsigmoid(self.foreground[2::8, 2::8].flatten())
+        scores -= 0.5 * TEMPERATURE * rivals.logsumexp(-1, keepdim=True)
+        cells = cell_centres(target.box, 40, 40).reshape(-1, 2)
+        scores = at_points(scores, target.box, cells)
+        scores += weights[2] * logsigmoid(at_points(target.foreground[..., None], target.box, cells))
+        # The mean around the peak is finer than a patch, and does not land half way to another leg.
+        gaps = np.linalg.norm(cells[:, None] - cells[scores.argmax(0).numpy()], axis=-1)
+        far = torch.from_numpy(gaps > 0.15 * max(target.box[2:] - target.box[:2]))
+        sharpness = 3 / (TEMPERATURE * (weights[0] + weights[1]))
+        return (sharpness * scores).masked_fill(far, -torch.inf).softmax(0).numpy().T @ cells
+
+    def _descriptors(self, weights: tuple[float, float, float]) -> Tensor:
+        parts = zip((self.features, self.embedding), weights[:2], strict=True)
+        return torch.cat([weight**0.5 * normalize(part, dim=-1) for part, weight in parts], -1)
 
 
 def at_points(grid: Tensor, box: np.ndarray, points: np.ndarray) -> Tensor:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
 
 from meshcorr.geometry.surface import Surface
 from meshcorr.learn.embedding import WORKING_VERTICES
@@ -12,6 +11,7 @@ from meshcorr.learn.instances import Instance
 from meshcorr.learn.starts import as_direction, maps_into_hub, up_directions
 from meshcorr.mesh import MeshLike, as_mesh
 from meshcorr.render.scenes import Studio
+from meshcorr.transfer.texture import sample
 
 POINTS = 256
 
@@ -33,11 +33,15 @@ def renders_of(
     up: np.ndarray,
     numbers: Iterable[int],
     seed: int,
-    patches: tuple[Sequence[Image.Image], Sequence[Image.Image]] = ((), ()),
 ) -> Iterator[Instance]:
     """The renders with these numbers of the mesh at `index`, each labelled at random pixels."""
-    colours = None if surface.mesh.colours is None else surface.mesh.colours[surface.origin]
-    studio = Studio(surface.vertices, surface.faces, up @ surface.frame.rotation, colours, *patches)
+    mesh, colours = surface.mesh, surface.mesh.colours
+    if colours is None and mesh.uv is not None and mesh.texture is not None:
+        uv = np.zeros((len(mesh.vertices), 2))
+        uv[mesh.faces] = mesh.uv
+        colours = sample(mesh.texture, uv)[:, :3] / 255
+    colours = None if colours is None else colours[surface.origin]
+    studio = Studio(surface.vertices, surface.faces, up @ surface.frame.rotation, colours)
     for number in numbers:
         rng = np.random.default_rng([seed, index, number])
         image, labels = studio.render(rng)

@@ -20,12 +20,23 @@ from meshcorr.mesh.topology import unit
 
 
 def maps_into_hub(meshes: Sequence[Mesh]) -> tuple[int, list[Correspondence]]:
-    """The most central mesh, and `align`'s map from each mesh into it."""
-    return 0, [api.align(mesh, meshes[0]) if i else identity(mesh) for i, mesh in enumerate(meshes)]
+    """The most typical mesh, and `align_collection`'s map from each mesh into it."""
+    if len(meshes) == 1:
+        return 0, [Correspondence.from_vertex_map(meshes[0], meshes[0], np.arange(len(meshes[0].vertices)))]
+    collection = api.align_collection(meshes)
+    return collection.template, [collection[i, collection.template] for i in range(len(meshes))]
 
 
-def identity(mesh: Mesh) -> Correspondence:
-    return Correspondence.from_vertex_map(mesh, mesh, np.arange(len(mesh.vertices)))
+def mean_stretch(templates: Sequence[Template], hub: int, maps: Sequence[Correspondence]) -> float:
+    """By what share of their mean the maps into the hub change geodesic distances."""
+    on_hub, changes = templates[hub], []
+    for template, match in zip(templates, maps, strict=True):
+        if template is not on_hub:
+            before = template.distances(template.samples)
+            rows = on_hub.distances(match.vertex_map[template.samples])
+            after = rows[:, rows.argmin(1)]
+            changes.append(abs(before / before.mean() - after / after.mean()).mean())
+    return float(np.mean(changes))
 
 
 def landmark_pairs(
@@ -101,6 +112,6 @@ def geodesic_coordinates(template: Template, dimension: int, width: float = 0.5)
 
 @torch.no_grad()
 def fit_embedding(embedding: SpectralEmbedding, surface: Surface, values: np.ndarray) -> None:
-    """Set the coefficients to the least-squares fit of `values` (user's vertices, D)."""
-    weighted = torch.from_numpy(surface.mass[:, None] * values[surface.origin])
+    """Set the coefficients to the least-squares fit of `values` (working vertices, D)."""
+    weighted = torch.from_numpy(surface.mass[:, None] * values)
     embedding.coefficients.copy_(embedding.basis.T @ weighted.to(embedding.basis))

@@ -14,10 +14,12 @@ from numpy.typing import ArrayLike
 from meshcorr import api
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
-from meshcorr.geometry.surface import Surface
+from meshcorr.geometry.upright import upright_rotation
 from meshcorr.learn import processes, starts
+from meshcorr.learn.appearance import appearance, shared_features
 from meshcorr.learn.coco import VertexTable, read_vertex_table
-from meshcorr.learn.embedding import WORKING_VERTICES, SpectralEmbedding
+from meshcorr.learn.consensus import ALIKE, consensus
+from meshcorr.learn.embedding import SpectralEmbedding
 from meshcorr.learn.encoder import PixelEncoder, Trunk
 from meshcorr.learn.examples import UNLABELLED, Examples
 from meshcorr.learn.instances import Instance
@@ -94,11 +96,26 @@ def starting_model(
             SpectralEmbedding.from_mesh(each, settings.modes, settings.dimension) for each in surfaces
         ]
         encoder = PixelEncoder(trunk, len(surfaces), settings.dimension)
-    if settings.start != "random":
+    ups, is_random = starts.up_directions(surfaces, maps, up), settings.start == "random"
+    if is_random:
+        values = [embedding(embedding.origin).detach().numpy() for embedding in embeddings]
+    else:
         on_hub = starts.geodesic_coordinates(templates[hub], settings.dimension)
-        for embedding, surface, match in zip(embeddings, surfaces, maps, strict=True):
-            starts.fit_embedding(embedding, surface, match.pull(on_hub))
-    ups = starts.up_directions(surfaces, maps, up)
+        values = [match.pull(on_hub)[each.origin] for each, match in zip(surfaces, maps, strict=True)]
+    agrees = len(surfaces) > 1 and settings.consensus != "never"
+    if agrees and settings.consensus == "auto" and not is_random:
+        agrees = starts.mean_stretch(templates, hub, maps) > ALIKE
+    if agrees:
+        looks = [
+            appearance(each, trunk, upright_rotation(direction @ each.frame.rotation).T)
+            for each, direction in zip(progress(surfaces, label="appearance"), ups, strict=True)
+        ]
+        values = consensus(
+            surfaces, values, shared_features(surfaces, looks), 6 if is_random else 1, settings.modes
+        )
+    if agrees or not is_random:
+        for embedding, surface, each in zip(embeddings, surfaces, values, strict=True):
+            starts.fit_embedding(embedding, surface, each)
     return CanonicalMaps([each.mesh for each in surfaces], ups, embeddings, encoder).to(trunk.network.device)
 
 
@@ -162,7 +179,9 @@ def add_mesh(
     with torch.random.fork_rng([]):
         embedding = SpectralEmbedding.from_mesh(surface, settings.modes, model.encoder.dimension)
     starts.fit_embedding(
-        embedding, surface, maps[closest].pull(model.embedding(closest)().detach().cpu().numpy())
+        embedding,
+        surface,
+        maps[closest].pull(model.embedding(closest)().detach().cpu().numpy())[surface.origin],
     )
 
     encoder, embeddings = copy.deepcopy((model.encoder, list(model.embeddings)), {id(trunk): trunk})
@@ -177,13 +196,13 @@ def add_mesh(
     # A few renders of the others teach the new category what it is not.
     others = (
         renders_of(
-            Surface.from_mesh(known, WORKING_VERTICES),
+            model.surface(i),
             i,
             model.ups[i],
             range(-(-renders // (2 * index))),
             seed,
         )
-        for i, known in enumerate(model.meshes)
+        for i in range(index)
     )
     new = progress(
         renders_of(surface, index, direction, range(max(renders, 1)), seed), label="renders", total=renders

@@ -16,8 +16,7 @@ from meshcorr.render.raster import Camera, Raster
 class Studio:
     """Renders one connected mesh of unit area, centred on the origin, whose back points along `up`.
 
-    `colours` (n, 3) in [0, 1] are its own, if it has any. `backdrops` and `coats` are patches of
-    photographs to use beside the procedural ones.
+    `colours` (n, 3) in [0, 1] are its own, if it has any.
     """
 
     def __init__(
@@ -26,11 +25,9 @@ class Studio:
         faces: np.ndarray,
         up: np.ndarray,
         colours: np.ndarray | None = None,
-        backdrops: Sequence[Image.Image] = (),
-        coats: Sequence[Image.Image] = (),
     ) -> None:
         self.vertices, self.faces = vertices @ upright_rotation(up), faces
-        self.colours, self.backdrops, self.coats = colours, backdrops, coats
+        self.colours = colours
         self.mass = np.bincount(faces.ravel(), np.repeat(igl.doublearea(vertices, faces), 3)) / 6
         self.from_extremities = distances_from_extremities(vertices, faces)
         self.hollows = hollowness(vertices, faces)
@@ -51,13 +48,13 @@ class Studio:
         light = ambient * (0.8 + 0.2 * normals[:, 1])
         light += (1.25 - ambient) * (normals @ sun / np.linalg.norm(sun)).clip(0)
         light *= np.exp(-rng.uniform(0.3, 1.5) * self.hollows)
-        image = _backdrop(self.backdrops, rng, size)
+        image = _backdrop(rng, size)
         image[mask] = self._coat(raster, rng) * raster.interpolate(self.faces, light)[mask, None]
 
         if rng.random() < 0.25:
             hidden = _occluder(rng, size)
             if (mask & ~hidden).sum() > mask.sum() / 2:
-                image[hidden], labels[hidden] = _backdrop(self.backdrops, rng, size)[hidden], -1
+                image[hidden], labels[hidden] = _backdrop(rng, size)[hidden], -1
         picture = Image.fromarray((255 * image.clip(0, 1)).astype(np.uint8))
         return np.asarray(picture.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.9)))), labels
 
@@ -79,8 +76,6 @@ class Studio:
         mask, size = raster.mask, len(raster.mask)
         if self.colours is not None and rng.random() < 0.5:
             return raster.interpolate(self.faces, self.colours)[mask]
-        if self.coats and rng.random() < 0.5:
-            return _tile(self.coats[rng.integers(len(self.coats))], rng, size)[mask]
         waves = rng.normal(size=(3, 12)) * np.exp(rng.uniform(np.log(4), np.log(50)))
         phases = raster.interpolate(self.faces, self.vertices @ waves + rng.uniform(0, 7, 12))[mask]
         pattern = np.sin(phases).sum(1, keepdims=True) / 6**0.5 - rng.uniform(0, 2)
@@ -112,18 +107,8 @@ def _noise(rng: np.random.Generator, size: int, cells: Sequence[int] | np.ndarra
     return np.asarray(coarse.resize((size, size), Image.Resampling.BICUBIC))
 
 
-def _tile(patch: Image.Image, rng: np.random.Generator, size: int) -> np.ndarray:
-    """A patch of a photograph, mirrored until it fills (size, size, 3)."""
-    side = int(size * rng.uniform(0.4, 1))
-    pixels = np.asarray(patch.resize((side, side)), dtype=np.float32) / 255
-    top, left = rng.integers(size - side + 1, size=2)
-    return np.pad(pixels, ((top, size - side - top), (left, size - side - left), (0, 0)), "reflect")
-
-
-def _backdrop(patches: Sequence[Image.Image], rng: np.random.Generator, size: int) -> np.ndarray:
-    """A patch of a photograph, or mottled ground under a mottled sky with a few things lying about."""
-    if patches and rng.random() < 0.75:
-        return _tile(patches[rng.integers(len(patches))], rng, size)
+def _backdrop(rng: np.random.Generator, size: int) -> np.ndarray:
+    """Mottled ground under a mottled sky with a few things lying about."""
     hsv = np.c_[rng.uniform(0.03, [0.7, 0.35, 1]), rng.uniform(0, 0.65, 3), rng.uniform(0.2, 1, 3)]
     sky, ground, clutter = hsv_to_rgb(hsv).astype(np.float32)
     rows = np.linspace(0, 1, size)[:, None] + 0.05 * _noise(rng, size, (3, 4))

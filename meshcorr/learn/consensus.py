@@ -1,0 +1,90 @@
+"""Bring several meshes' embeddings into agreement, guided by what their parts look like.
+
+This is not in the paper, whose losses align meshes only as far as the encoder happens to confuse them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from meshcorr.geometry.sampling import farthest_points, path_graph
+from meshcorr.geometry.surface import Surface
+from meshcorr.learn.appearance import smooth_fit
+from meshcorr.mesh.topology import unit
+
+SAMPLES, PARTNERS, TEMPERATURE = 400, 10, 0.02
+NORMAL, POSITION, KEPT = 0.4, 0.35, 0.3
+# Between shapes whose geodesic distances differ by less than this share, geometry is the more exact guide.
+ALIKE = 0.125
+
+
+def consensus(
+    surfaces: Sequence[Surface],
+    embeddings: Sequence[np.ndarray],
+    features: Sequence[np.ndarray],
+    rounds: int = 6,
+    modes: int = 128,
+) -> list[np.ndarray]:
+    """New embeddings (n, D) of the surfaces' vertices, smooth and of about unit length.
+
+    In each round every sample is matched softly into other meshes, by embedding, unit `features`, and
+    position and normal after the best rotation. It then takes the mean embedding and features of its
+    matches. Features alone confuse left and right; a rotation cannot.
+    """
+    samples = [farthest_points(path_graph(each.vertices, each.faces), SAMPLES)[0] for each in surfaces]
+    spectra = [each.eigenpairs(modes + 1) for each in surfaces]
+    fits = [
+        smooth_fit(basis[rows], values, np.ones(len(rows)), 5e-5)[1:]
+        for (values, basis), rows in zip(spectra, samples, strict=True)
+    ]
+    frames = [
+        np.stack([NORMAL * each.normals[rows], POSITION * _rounded(each.vertices[rows])], axis=1)
+        for each, rows in zip(surfaces, samples, strict=True)
+    ]
+    count, dimension, rng = len(surfaces), embeddings[0].shape[1], np.random.default_rng(0)
+    current = list(embeddings)
+    for _ in range(rounds):
+        parts = [(unit(e[rows]), f[rows]) for e, f, rows in zip(current, features, samples, strict=True)]
+        keys = [np.hstack(part) / np.sqrt(2) for part in parts]
+        values = [np.hstack([embedding, KEPT * feature]) for embedding, feature in parts]
+        totals, ring = [each.copy() for each in values], rng.permutation(count)
+        for i in range(count):
+            for j in range(i):
+                if min(gap := abs(ring[i] - ring[j]), count - gap) <= PARTNERS // 2:
+                    plan = _soft_match(keys[i] @ keys[j].T, frames[i], frames[j])
+                    totals[i] += plan @ values[j] / plan.sum(1)[:, None]
+                    totals[j] += plan.T @ values[i] / plan.sum(0)[:, None]
+        # Back to D dimensions, with the weak directions raised so that small parts stay distinct.
+        variances, axes = np.linalg.eigh(np.cov(np.concatenate(totals).T))
+        projection = (axes / (variances + 1e-6 * variances[-1]) ** 0.25)[:, ::-1][:, :dimension]
+        current = [
+            basis[:, 1:] @ (fit @ total @ projection)
+            for (_, basis), fit, total in zip(spectra, fits, totals, strict=True)
+        ]
+    return [each / np.linalg.norm(each, axis=1).mean() for each in current]
+
+
+def _soft_match(similarity: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """A plan (s, t) by similarity, and by how close the vectors (s, 2, 3) and (t, 2, 3) are once turned."""
+    matched = _balanced(similarity, 1) @ b.reshape(len(b), -1)
+    u, _, vt = np.linalg.svd(a.reshape(-1, 3).T @ matched.reshape(-1, 3))
+    u[:, 2] *= np.linalg.det(u @ vt)
+    gaps = cdist((a @ u @ vt).reshape(len(a), -1), b.reshape(len(b), -1), "sqeuclidean")
+    return _balanced(similarity - gaps / 2, 2)
+
+
+def _balanced(scores: np.ndarray, iterations: int) -> np.ndarray:
+    """exp(scores / T), with a few of Sinkhorn's steps towards a one-to-one match."""
+    plan = np.exp((scores - scores.max()) / TEMPERATURE)
+    for _ in range(iterations):
+        plan /= plan.sum(1, keepdims=True)
+        plan /= plan.sum(0)
+    return plan
+
+
+def _rounded(points: np.ndarray) -> np.ndarray:
+    """The points stretched to an equal spread in every direction, with a mean squared length of one."""
+    centred = points - points.mean(0)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(points))
+    return centred @ (axes / np.sqrt(3 * variances.clip(0.01 * variances[-1]))) @ axes.T

@@ -1,0 +1,238 @@
+"""Training, and what a trained model can do."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from click.testing import CliRunner
+from PIL import Image
+from transformers import ResNetConfig, ResNetModel, ViTConfig, ViTModel
+
+from assets.creature import keypoint_pairs
+from meshcorr import InputError, learn
+from meshcorr.cli import main
+from meshcorr.evaluation import accuracy, geodesic_errors
+from meshcorr.learn import optimisation
+from meshcorr.learn.weights import read_tensors, write_tensors
+
+
+def error(match, a, b):
+    return accuracy(geodesic_errors(match, keypoint_pairs(a, b)))["GErr"]
+
+
+def same(a, b):
+    return all(torch.equal(value, b.own_state()[name]) for name, value in a.own_state().items())
+
+
+def flags(options):
+    return [word for name, value in options.items() for word in (f"--{name}", str(value))]
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def test_a_model_aligns_its_meshes(model, quadruped):
+    assert error(model.align("dog", "horse.ply"), quadruped("dog"), quadruped("horse")) < 12
+    assert model.embeddings[0]().norm(dim=1).detach() == pytest.approx(torch.ones(1000), abs=1e-5)
+    with pytest.raises(InputError, match=r"0: dog\.ply, 1: horse\.ply"):
+        model.align(0, "cat")
+
+
+def test_the_other_starts(meshes, small, quadruped):
+    dog, horse = quadruped("dog"), quadruped("horse")
+    table, untrained = {"dog": dog.keypoints, "horse": horse.keypoints}, small | {"steps": 0, "renders": 1}
+    assert (
+        error(learn.train(meshes, start="zoomout", landmarks=table, **untrained).align(0, 1), dog, horse) < 25
+    )
+    assert error(learn.train(meshes, start="random", **untrained).align(0, 1), dog, horse) > 40
+
+
+@pytest.mark.parametrize("supervised", ["soft", "geodesic"])
+def test_annotations_alone_are_learnt(meshes, small, densepose_file, supervised):
+    instances = list(learn.read_densepose(densepose_file, meshes))[:2]
+    options = small | {
+        "renders": 0,
+        "steps": 120,
+        "batch": 2,
+        "rate": 0.005,
+        "i2m_all": 0,
+        "supervised": supervised,
+    }
+    model = learn.train(meshes[:1], data=instances, **options)
+    scores = learn.densepose_scores(
+        [([each], model.predict(each.image, each.box)) for each in instances], meshes
+    )
+    assert scores["GPSm"]["AP50"] == 100
+
+
+def test_unlabelled_photographs_act_through_i2m_only(meshes, small, renders):
+    def trained(image, **weights):
+        return learn.train(meshes[:1], data=learn.find_animals([image], None), **small | weights)
+
+    assert not same(trained(renders[0].image), trained(renders[1].image))
+    with pytest.raises(InputError, match="i2m"):
+        trained(renders[0].image, i2m_all=0)
+
+
+def test_an_interrupted_run_resumes_exactly(meshes, small, tmp_path, monkeypatch):
+    unbroken, step_loss, checkpoint = learn.train(meshes, **small), optimisation.step_loss, tmp_path / "kept"
+    seen = []
+
+    def failing(*arguments):
+        seen.append(round(arguments[4] * small["steps"]))
+        if len(seen) == 5:
+            raise KeyboardInterrupt
+        return step_loss(*arguments)
+
+    monkeypatch.setattr(optimisation, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(optimisation, "step_loss", failing)
+    with pytest.raises(KeyboardInterrupt):
+        learn.train(meshes, checkpoint=checkpoint, **small)
+    with pytest.raises(InputError, match="differs in seed"):
+        learn.train(meshes, checkpoint=checkpoint, seed=1, **small)
+    assert same(learn.train(meshes, checkpoint=checkpoint, **small), unbroken)
+    assert seen == [0, 1, 2, 3, 4, 4, 5]
+
+
+def test_two_processes_under_torchrun(files, meshes, small, tmp_path):
+    script = tmp_path / "worker.py"
+    script.write_text(
+        "import os, sys\nfrom meshcorr import learn\nfrom meshcorr.cli import main\ntrain = learn.train\n"
+        "def spy(*a, **k):\n    model = train(*a, **k)\n"
+        "    model.save('rank' + os.environ['RANK'])\n    return model\n"
+        "learn.train = spy\nmain(sys.argv[1:])\n"
+    )
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    command = [*launcher, script, "train", *files, "-o", "model.safetensors", *flags(small)]
+    result = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, env=os.environ, timeout=600
+    )
+    assert result.returncode == 0, result.stderr
+    saved, second = learn.load(tmp_path / "model.safetensors"), learn.load(tmp_path / "rank1")
+    assert same(saved, second)
+    assert saved.encoder.categories[0].any()
+    assert result.stdout.count("wrote") == 1 and not list(tmp_path.glob("*.checkpoint"))
+
+
+def test_a_new_mesh_leaves_the_rest_alone(model, quadruped):
+    giraffe, before = quadruped("giraffe"), {name: value.clone() for name, value in model.own_state().items()}
+    grown = learn.add_mesh(model, giraffe.mesh, renders=4, steps=10)
+    assert all(torch.equal(value, grown.own_state()[name]) for name, value in before.items())
+    assert (len(model.meshes), len(model.encoder.categories), len(grown.meshes)) == (2, 2, 3)
+    assert grown.ups[2, 1] > 0.9
+    assert error(grown.align(2, 1), giraffe, quadruped("horse")) < 20
+
+
+def test_saving_and_loading(model, renders, tmp_path):
+    model.save(path := tmp_path / "model.safetensors")
+    before, after = (
+        each.predict(renders[0].image, renders[0].box, mesh=1)[0] for each in (model, learn.load(path))
+    )
+    assert after.mesh == 1 and after.mask.any() and (before.vertices == after.vertices).all()
+
+    tensors, notes = read_tensors(path, "canonical-map model", 1)
+    for changes, message in [
+        ({"version": 2}, "newer"),
+        ({"trunk_norm": 1}, "other weights"),
+        ({"kind": "x"}, "holds a x"),
+    ]:
+        write_tensors(path, "", 1, tensors, notes | changes)
+        with pytest.raises(InputError, match=message):
+            learn.load(path)
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(InputError, match="damaged"):
+        learn.load(path)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ViTModel(
+            ViTConfig(
+                hidden_size=8, num_hidden_layers=2, num_attention_heads=1, intermediate_size=8, image_size=32
+            )
+        ),
+        lambda: ResNetModel(ResNetConfig(embedding_size=4, hidden_sizes=[4, 4, 8, 8], depths=[1, 1, 1, 1])),
+    ],
+)
+def test_other_trunks(make, tmp_path):
+    make().save_pretrained(tmp_path)
+    encoder = learn.PixelEncoder(learn.Trunk(tmp_path), categories=3).train()
+    shapes = [tuple(each.shape) for each in encoder(torch.zeros(2, 224, 224, 3))]
+    assert shapes == [(2, 14, 14, 32), (2, 56, 56), (2, 3)]
+    assert not encoder.trunk.network.training
+
+
+@pytest.mark.filterwarnings("ignore:.*for want of a mesh")
+def test_train_then_predict_on_the_command_line(files, small, densepose_file, renders, quadruped, tmp_path):
+    content = json.loads(densepose_file.read_text())
+    content["categories"][0]["keypoints"] = ["nose"]
+    content["annotations"] = [content["annotations"][0] | {"keypoints": [*renders[0].points[0], 2]}]
+    (keypoints := tmp_path / "keypoints.json").write_text(json.dumps(content))
+    (table := tmp_path / "table.json").write_text(json.dumps({"dog": {"nose": int(renders[0].vertices[0])}}))
+    photos, model = densepose_file.with_suffix(""), tmp_path / "model.safetensors"
+    data = {"densepose": densepose_file, "keypoints": keypoints, "vertices": table, "images": photos.parent}
+    result = run(
+        "train",
+        files[0],
+        "-o",
+        model,
+        *flags(small | data | {"photos": photos, "detector": "none", "up": "y"}),
+    )
+    assert "dog.ply: up is (0.00, 1.00, 0.00)" in result.output
+    assert run("train", files[1], "--add-to", model, "-o", model).exit_code == 1
+    more = tmp_path / "more.safetensors"
+    assert run("train", files[1], "--add-to", model, "-o", more, "--renders", 2, "--steps", 2).exit_code == 0
+
+    picture, arrays = tmp_path / "map.png", tmp_path / "map.npz"
+    result = run(
+        "predict",
+        more,
+        photos / "000001.png",
+        "--box",
+        *renders[0].box,
+        "--mesh",
+        "horse",
+        "-o",
+        picture,
+        "--arrays",
+        arrays,
+    )
+    assert result.exit_code == 0, result.output
+    with Image.open(picture) as image, np.load(arrays) as saved:
+        assert image.size == (1200, 600)
+        assert saved["vertices"].shape == (1, 112, 112) and saved["mesh"].tolist() == [1]
+    assert (
+        "outside"
+        in run("predict", more, photos / "000001.png", "--box", 900, 900, 950, 950, "-o", picture).output
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"steps": -1}, "steps must be a whole number"),
+        ({"m2m": float("nan")}, "m2m must be a number"),
+        ({"stepz": 1}, "no option 'stepz'"),
+        ({"up": "w"}, "up must be"),
+        ({"start": "zoomout"}, "needs landmarks"),
+        ({"device": "abacus"}, "cannot be used"),
+        ({"trunk": "/no/such/folder"}, "cannot be loaded"),
+        ({"renders": 0}, "no labelled point"),
+    ],
+)
+def test_mistakes(meshes, small, options, message):
+    with pytest.raises(InputError, match=message):
+        learn.train(meshes[:1], **small | options)
