@@ -15,7 +15,7 @@ def _no_assignments(a: limbs.Limbs, *_: object) -> np.ndarray:
 
 
 _NO_MENDING = (search, "MENDING_ROUNDS", 0)
-PARTS = {
+PARTS: dict[str, list[tuple[object, str, object]]] = {
     "mending": [_NO_MENDING],
     "limbs": [_NO_MENDING, (limbs, "posed_assignments", _no_assignments)],
     "finalists": [(vote, "FINALISTS", 1)],

@@ -32,7 +32,7 @@ def envelope(matrix: sp.csr_array) -> Envelope:
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _dot(x: np.ndarray, i: int, y: np.ndarray, j: int, count: int) -> float:
+def _dot(x: np.ndarray, i: int, y: np.ndarray, j: int, count: int) -> np.float32:
     total, left, right = np.float32(0), np.uint64(i), np.uint64(j)  # unsigned indices let it vectorise
     for k in range(np.uint64(count)):
         total += x[left + k] * y[right + k]

@@ -15,7 +15,7 @@ def heaviest_corner(corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _squared_distance(x: np.ndarray, i: int, y: np.ndarray, j: int) -> float:
+def _squared_distance(x: np.ndarray, i: int | np.uint64, y: np.ndarray, j: int) -> float:
     total = 0.0
     for axis in range(x.shape[1]):
         total += (x[np.uint64(i), axis] - y[np.uint64(j), axis]) ** 2
@@ -60,9 +60,9 @@ def walk_to_closest(
     """
     start, ring = rings
     squared_sides = np.empty(faces.shape)
-    for face in range(len(faces)):
-        for side, (i, j) in enumerate(((0, 1), (0, 2), (1, 2))):
-            squared_sides[face, side] = _squared_distance(vertices, faces[face, i], vertices, faces[face, j])
+    for f in range(len(faces)):
+        for side, (tail, head) in enumerate(((0, 1), (0, 2), (1, 2))):
+            squared_sides[f, side] = _squared_distance(vertices, faces[f, tail], vertices, faces[f, head])
     found, barycentric = np.empty(len(points), np.int64), np.empty((len(points), 3))
     gaps, measured = np.empty(len(vertices)), np.full(len(vertices), -1, np.int32)
     visited, tried = np.full(len(vertices), -1, np.int32), np.full(len(faces), -1, np.int32)

@@ -23,7 +23,7 @@ _AXIS_TURNS = _AXIS_MAPS[np.linalg.det(_AXIS_MAPS) > 0]
 _UNBENT_TURNS = np.array(
     [scipy.linalg.block_diag(m, sign) for m in _AXIS_MAPS if m[0, 0] for sign in (1, -1)]
 )
-PART_SCALES = (1.0, 0.8, 0.62)
+PART_SCALES = np.array([1.0, 0.8, 0.62], np.float32)
 PART_STARTS = 48
 # An anchor on the part is tried on this many samples of the whole.
 PARTNERS = 96
@@ -49,7 +49,7 @@ def part_starts(a: Sketch, b: Sketch, limbs: Limbs) -> Candidates:
     turn = np.concatenate([np.arange(len(turns)), turn])
     start = np.concatenate([np.zeros((len(turns), 3), np.float32), a.positions[anchors[anchor]]])
     end = np.concatenate([np.zeros((len(turns), 3), np.float32), b.positions[partner]])
-    scale = np.repeat(np.float32(PART_SCALES), len(turn))[:, None, None]
+    scale = np.repeat(PART_SCALES, len(turn))[:, None, None]
     turns, start, end = (np.concatenate([x] * len(PART_SCALES)) for x in (turns[turn], start, end))
 
     target = join(b.positions, NORMAL_WEIGHT * b.normals)
@@ -97,7 +97,7 @@ def limb_starts(a: Sketch, b: Sketch, limbs: tuple[Limbs, Limbs], assignments: n
 
 def hinted_starts(a: Sketch, b: Sketch, hints: tuple[np.ndarray, np.ndarray]) -> Candidates:
     """Nearest descriptors, alone and together with the shape under each turn of the principal axes."""
-    weights = np.float32([0, *[0.7] * len(_AXIS_TURNS)])[:, None, None]
+    weights = np.array([0, *[0.7] * len(_AXIS_TURNS)], np.float32)[:, None, None]
     turns = np.concatenate([_AXIS_TURNS[:1], _AXIS_TURNS])
     x = join(hints[0], weights * a.positions @ turns, weights * NORMAL_WEIGHT * a.normals @ turns)
     y = join(hints[1], weights * b.positions, weights * NORMAL_WEIGHT * b.normals)

@@ -1,6 +1,7 @@
 """A few hundred samples that stand for a shape while many maps are tried."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.linalg
@@ -18,8 +19,7 @@ class Sketch:
     """Farthest-point samples of a unit-area shape. Arrays are float32, with a row for each of s samples."""
 
     samples: np.ndarray  # (s,) vertices
-    to_vertices: np.ndarray  # (s, n) geodesic distances
-    distances: np.ndarray  # (s, s)
+    distances: np.ndarray  # (s, s) along the surface
     area: np.ndarray  # (s,) of each sample's cell
     positions: np.ndarray  # (s, 3)
     normals: np.ndarray  # (s, 3)
@@ -57,11 +57,19 @@ def sketch(shell: Shell) -> Sketch:
     gradients = sum_at_vertices(gradients, faces, len(vertices))[samples] / ring_area[:, None]
     slopes = np.einsum("tsc,sck->tsk", tangents, gradients.reshape(len(samples), 3, -1))
 
-    arrays = (to_vertices, to_vertices[:, samples], area / area.sum(), vertices[samples], normals)
-    arrays += (eigenvalues, basis, basis[samples], tangents, slopes, _traits(shell, samples, to_vertices))
+    single = partial(np.ascontiguousarray, dtype=np.float32)
     return Sketch(
-        samples,
-        *(np.ascontiguousarray(array, np.float32) for array in arrays),
+        samples=samples,
+        distances=single(to_vertices[:, samples]),
+        area=single(area / area.sum()),
+        positions=single(vertices[samples]),
+        normals=single(normals),
+        eigenvalues=single(eigenvalues),
+        vertex_basis=single(basis),
+        basis=single(basis[samples]),
+        tangents=single(tangents),
+        slopes=single(slopes),
+        traits=single(_traits(shell, samples, to_vertices)),
         cell=cell,
         on_rim=np.bincount(cell, shape.on_boundary, len(samples)) > 0,
         neighbours=np.argsort(to_vertices[:, samples], axis=1)[:, 1:13],
