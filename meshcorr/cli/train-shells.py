@@ -8,9 +8,9 @@ from meshcorr.cli._shared import PATH, check_outputs, check_suffix
 @click.command("train-shells", context_settings={"show_default": True})
 @click.argument("folder", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The weights to write (.safetensors).")
-@click.option("--steps", default=200, help="Optimiser steps.")
+@click.option("--steps", default=90, help="Optimiser steps.")
 @click.option("--batch", default=4, help="Pairs of meshes in a step.")
-@click.option("--samples", default=500, help="Points on each mesh of a pair.")
+@click.option("--samples", default=450, help="Points on each mesh of a pair.")
 @click.option("--seed", default=0, help="Of the first weights, the pairs and the samples.")
 @click.option("--device", help="A torch device.  [default: a GPU if there is one]")
 def command(

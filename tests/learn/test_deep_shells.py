@@ -140,6 +140,10 @@ def test_the_command_trains_on_a_folder(dogs, tmp_path):
     save(dogs[1].mesh, tmp_path / "b.ply")
     assert "must end in .safetensors" in run("-o", str(tmp_path / "a.ply")).output
     assert "abacus" in run("-o", str(output), "--device", "abacus").output
+    assert "fit in memory" in run("-o", str(output), "--batch", "200", "--samples", "5000").output
+    save((np.eye(3), [[0, 1, 2]]), tmp_path / "c.ply")
+    assert "too coarse" in run("-o", str(output)).output
+    (tmp_path / "c.ply").unlink()
     assert not output.exists()
     assert run("-o", str(output)).exit_code == 0
     assert not torch.equal(SpectralFilter.load(output).weight, SpectralFilter().weight)

@@ -21,14 +21,16 @@ from meshcorr.progress import progress
 LEVELS = 6, 7, 8, 10, 12, 14, 17, 21
 _SPECTRAL_WEIGHT = 0.3
 _LEARNING_RATE, _LOSS_SCALE, _GRADIENT_LENGTH = 0.005, 1e3, 1e-3
+# Entries of one batch of transport plans; a step holds about 50 bytes for each.
+_MOST_ENTRIES = 250_000_000
 
 
 def train(
     meshes: str | PathLike[str] | Iterable[MeshLike],
     *,
-    steps: int = 200,
+    steps: int = 90,
     batch: int = 4,
-    samples: int = 500,
+    samples: int = 450,
     seed: int = 0,
     device: str | None = None,
     report: Callable[[int, float], object] | None = None,
@@ -40,6 +42,8 @@ def train(
     """
     steps, batch = whole_number("steps", steps, 1, 10**7), whole_number("batch", batch, 1, 256)
     samples, seed = whole_number("samples", samples, 50, 6000), whole_number("seed", seed, 0, 2**32)
+    if batch * samples**2 > _MOST_ENTRIES:
+        raise InputError(f"batch × samples² must be at most {_MOST_ENTRIES:,}, to fit in memory")
     where = _device(device)
     given = mesh_files(meshes) if isinstance(meshes, str | PathLike) else meshes
     loaded = [as_mesh(mesh) for mesh in given]
@@ -97,6 +101,8 @@ def registration_loss(model: SpectralFilter, a: Shapes, b: Shapes, on_a: Tensor,
 
 def _prepare(mesh: Mesh) -> Shapes:
     surface = working_copy(mesh)
+    if len(surface.vertices) < FEATURE_MODES:
+        raise InputError(f"{mesh.name}: too coarse to train on; it needs {FEATURE_MODES} connected vertices")
     key = "working spectrum", Mesh(surface.vertices, surface.faces).fingerprint, FEATURE_MODES
     stacked = cached_array(key, lambda: np.vstack(surface.eigenpairs(FEATURE_MODES)))
     return Shapes.of(surface, stacked[0], stacked[1:])
