@@ -44,7 +44,7 @@ def accuracy(data: Path, tuning: bool) -> None:
         training, cases = fitting_split(data, name)
         cases, rng = cases[-50:] if tuning else cases[:50], np.random.default_rng(0)
         flow = align([retraced(outline, rng) for outline in training])
-        models = {
+        models: dict[str, dict[str, Any]] = {
             f"{kind}, {features}": {"kind": kind, "features": features, "points": training}
             for kind, features in MODELS
         }

@@ -86,9 +86,8 @@ def build_command(
     )
     if drawn:
         # SIFT cannot be looked at, so the modes are drawn from a grey twin.
-        twin = build_model(
-            flow or outlines, images, **options | {"features": "grey", "scales": 1, "stride": 1}
-        )
+        options.update(features="grey", scales=1, stride=1)
+        twin = build_model(flow or outlines, images, **options)
         figures.save_figure(figures.principal_components(twin), drawn[0])
     if flow:
         for path, plot in zip(drawn[1:], plots.values(), strict=False):

@@ -28,7 +28,7 @@ _COARSEST = 128
 _WARPS, _ALTERNATIONS = 5, 3
 # A fold is wide where it takes this share of the pixels within about this distance.
 _WIDE_FOLD, _FOLD_REACH = 0.15, 4.0
-_POOR_RESIDUAL = 0.02
+_POOR_RESIDUAL = 0.01
 
 
 def align(
@@ -140,7 +140,7 @@ def _as_warp(flow: np.ndarray, start: np.ndarray, grid: np.ndarray) -> np.ndarra
     Inside a part much thinner than the reference's, the energy finds no background to match, and turns
     the flow over to reach some. Around such wide folds the start is the better answer.
     """
-    warp, fallback = (grid + np.dstack(field) for field in (flow, start))
+    warp, fallback = (grid + np.stack(list(field), axis=-1) for field in (flow, start))
     crowding = gaussian_filter(np.pad(folded(warp), (0, 1)).astype(np.float32), _FOLD_REACH)
     warp += (np.clip(crowding / _WIDE_FOLD, 0, 1) ** 2)[..., None] * (fallback - warp)
     unfold(warp)

@@ -1,10 +1,9 @@
 """Building dense, sparse and patch appearance models from photographs and corresponding points."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial import Delaunay, QhullError
 
@@ -19,6 +18,8 @@ from meshcorr.outline.shape_flow import ShapeFlow
 from meshcorr.photographs import Photograph, read_photograph
 from meshcorr.progress import progress
 
+Shapes = Sequence[Outline] | Sequence[np.ndarray] | np.ndarray
+
 _PATCH = 17
 _DIAGONALS, _MOST_SCALES = range(32, 513), 4
 
@@ -32,12 +33,12 @@ class _Sampling(NamedTuple):
 
 
 def build_model(
-    shapes: ShapeFlow | Sequence[Outline] | ArrayLike,
+    shapes: ShapeFlow | Shapes,
     photographs: Sequence[Photograph] | None = None,
     *,
     kind: str = "patch",
     features: str | None = None,
-    points: Sequence[Outline] | ArrayLike | None = None,
+    points: Shapes | None = None,
     diagonal: int = 150,
     scales: int = 3,
     stride: int | None = None,
@@ -68,7 +69,7 @@ def build_model(
     flow = shapes if isinstance(shapes, ShapeFlow) else None
     if flow is None and (kind == "dense" or points is not None):
         raise InputError("a dense model, and `points`, need the ShapeFlow that `align` returns")
-    source = shapes if flow is None else flow.sample() if points is None else points
+    source = (shapes.sample() if points is None else points) if isinstance(shapes, ShapeFlow) else shapes
     outlines = corresponding_outlines(source)
     if photographs is None:
         photographs = [photograph_of(outline) for outline in (flow.outlines if flow else outlines)]
@@ -147,12 +148,14 @@ def shape_model(
     return mean, np.concatenate([similarities, modes]), variances, poses
 
 
-def corresponding_outlines(shapes: Sequence[Outline] | ArrayLike) -> list[Outline]:
+def corresponding_outlines(shapes: Shapes) -> list[Outline]:
     """Shapes as outlines, given that they have the same curves with the same numbers of points."""
     outlines = [
         shape
         if isinstance(shape, Outline)
-        else Outline({BARE_POINTS: as_points(shape, f"shape {n}")}, False, name=f"shape {n}")
+        else Outline(
+            {BARE_POINTS: as_points(cast(np.ndarray, shape), f"shape {n}")}, False, name=f"shape {n}"
+        )
         for n, shape in enumerate(shapes)
     ]
     if len(outlines) < 2:

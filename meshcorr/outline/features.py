@@ -94,7 +94,8 @@ def _add_scaled(total: np.ndarray, values: np.ndarray, weight: float) -> None:
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _describe(histograms: np.ndarray, cell: int, cells: int, floor: float) -> np.ndarray:
     height, width, orientations = histograms.shape
-    roots, sums = np.sqrt(histograms), np.zeros((height, width), np.float32)
+    roots = np.sqrt(histograms)
+    sums: np.ndarray = np.zeros((height, width), np.float32)
     for y, x, o in np.ndindex(histograms.shape):
         sums[y, x] += histograms[y, x, o]
     descriptors = np.empty((height, width, cells * cells * orientations), np.float32)

@@ -146,9 +146,9 @@ def _frame(axes: Axes, points: np.ndarray, title: str, photograph: Photograph | 
         crop = read_photograph(photograph)[
             top : int(y + reach) + 2 : step, left : int(x + reach) + 2 : step
         ].copy()
-        left, top = left - step / 2, top - step / 2
+        x0, y0 = left - step / 2, top - step / 2
         if crop.size:
-            axes.imshow(crop, extent=(left, left + step * crop.shape[1], top + step * len(crop), top))
+            axes.imshow(crop, extent=(x0, x0 + step * crop.shape[1], y0 + step * len(crop), y0))
     axes.set(xlim=(x - reach, x + reach), ylim=(y + reach, y - reach), aspect="equal")
     axes.set_title(title, fontsize=9, parse_math=False)
     axes.set_axis_off()

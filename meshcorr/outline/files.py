@@ -19,8 +19,8 @@ from meshcorr.tables import number, read_rows, read_text, write_rows
 OUTLINE_SUFFIXES = (".ljson", ".pts", ".asf", ".csv")
 WRITABLE_SUFFIXES = (".ljson", ".pts", ".csv")
 _COLUMNS = {"x": "x", "y": "y", "curve": "curve", "label": "curve", "closed": "closed"}
-_TRUTH = dict.fromkeys(("1", "true", "yes", "closed"), True) | dict.fromkeys(
-    ("0", "false", "no", "open"), False
+_TRUTH = dict.fromkeys(("1", "1.0", "true", "yes", "closed"), True) | dict.fromkeys(
+    ("0", "0.0", "false", "no", "open"), False
 )
 
 
@@ -267,7 +267,8 @@ def _parse_csv(path: Path) -> _Tracing:
         columns = {title: n for n, title in enumerate(("curve", "x", "y")[-len(cells) :])}
     width = len(header or rows[0][1])
 
-    points, name, tracing = [], "outline", _Tracing(np.empty(0), {})
+    points: list[list[float]] = []
+    name, tracing = "outline", _Tracing(np.empty(0), {})
     for line, cells in rows:
         if cells == header:
             continue

@@ -53,7 +53,7 @@ class Level:
     @cached_property
     def metric(self) -> np.ndarray:
         """(k, k): the quadratic form for the mean squared movement of the samples."""
-        return np.tensordot(self.basis, self.basis, [(1, 2), (1, 2)]).astype(np.float64) / len(self.places)
+        return np.tensordot(self.basis, self.basis, ((1, 2), (1, 2))).astype(np.float64) / len(self.places)
 
     def places_at(self, parameters: np.ndarray) -> np.ndarray:
         flat = parameters[: len(self.basis)].astype(np.float32) @ self.basis.reshape(len(self.basis), -1)

@@ -95,38 +95,32 @@ def fit_data(
 ) -> None:
     """The step in u: for each pixel and shape, minimise α‖linearised residual‖ + β‖u − `smooth`‖²."""
     count, height, _, width = terms.shape
-    # With a primal step of 1 / 2β, the proximal map is the mean of the old value and the dual's optimum.
-    pull, half, one = _FLOAT(alpha / (2 * beta)), _FLOAT(0.5), _FLOAT(1)
     for n in prange(count):
-        state = np.empty((7, width), _FLOAT)
+        ahead, duals = np.empty((2, width), _FLOAT), np.empty((3, width), _FLOAT)
         for y in range(height):
-            term, gu, gv = terms[n, y], smooth[n, y], smooth[count + n, y]
+            u, v, gu, gv = flow[n, y], flow[count + n, y], smooth[n, y], smooth[count + n, y]
             for x in range(width):
-                state[0, x] = state[2, x] = gu[x]
-                state[1, x] = state[3, x] = gv[x]
-                state[4, x] = state[5, x] = state[6, x] = 0
+                u[x] = ahead[0, x] = gu[x]
+                v[x] = ahead[1, x] = gv[x]
+                duals[0, x] = duals[1, x] = duals[2, x] = 0
             for _ in range(iterations):
-                _data_iteration(
-                    term,
-                    gu,
-                    gv,
-                    state[0],
-                    state[1],
-                    state[2],
-                    state[3],
-                    state[4],
-                    state[5],
-                    state[6],
-                    pull,
-                    half,
-                    one,
-                )
-            for x in range(width):
-                flow[n, y, x], flow[count + n, y, x] = state[0, x], state[1, x]
+                _data_iteration(terms[n, y], gu, gv, u, v, ahead, duals, _FLOAT(alpha / (2 * beta)))
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _data_iteration(term, gu, gv, u, v, ahead_u, ahead_v, p, q, r, pull, half, one):
+def _data_iteration(
+    term: np.ndarray,
+    gu: np.ndarray,
+    gv: np.ndarray,
+    u: np.ndarray,
+    v: np.ndarray,
+    ahead: np.ndarray,
+    duals: np.ndarray,
+    pull: np.float32,
+) -> None:
+    """One iteration on a row of pixels. With a primal step of 1 / 2β, the proximal map is a mean."""
+    ahead_u, ahead_v, p, q, r = ahead[0], ahead[1], duals[0], duals[1], duals[2]
+    half, one = _FLOAT(0.5), _FLOAT(1)
     for x in range(len(u)):
         a, b, d = term[0, x], term[1, x], term[3, x]
         sigma = one / (pull * (a * a + b * b + d * d) + _FLOAT(1e-6))

@@ -79,6 +79,6 @@ def _rebuilt(shapes: np.ndarray, most_modes: int) -> Iterator[np.ndarray]:
         apply_similarity(invert_similarity(pose), shape) - mean
         for pose, shape in zip(poses, shapes[1::2], strict=True)
     ]
-    parameters = np.tensordot(offsets, basis, [(1, 2), (1, 2)])
+    parameters = np.tensordot(offsets, basis, ((1, 2), (1, 2)))
     for k in range(4, min(len(basis), 4 + most_modes) + 1):
         yield apply_similarity(poses.T[..., None], mean + np.tensordot(parameters[:, :k], basis[:k], 1))

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -176,10 +177,11 @@ class Model:
     @classmethod
     def load(cls, path: PathLike) -> "Model":
         arrays = read_archive(path, _KIND, _VERSION)
-        levels = tuple(
-            Level(*(arrays[f"level_{n}_{field.name}"][()] for field in fields(Level)))
+        saved: list[list[Any]] = [
+            [arrays[f"level_{n}_{field.name}"][()] for field in fields(Level)]
             for n in range(arrays["levels"])
-        )
+        ]
+        levels = tuple(Level(*values) for values in saved)
         kind, features = str(arrays["model"]), str(arrays["features"])
         if kind not in KINDS or features not in FEATURES or not levels or not all(map(_consistent, levels)):
             raise InputError(f"{path}: damaged: its arrays do not make a model")

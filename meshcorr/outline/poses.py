@@ -17,8 +17,9 @@ from meshcorr.outline.curves import (
 
 _SAMPLES = 64
 _ROTATIONS = np.exp(1j * np.radians(np.arange(-180, 180, 2)))
-# A half turn must fit this much better than no turn, so that symmetric shapes stay as photographed.
-_UPRIGHT_PREFERENCE, _NEGLIGIBLE_RESIDUAL = 0.5, 1e-3
+# A large turn must fit this much better than none, so that round and symmetric shapes stay as photographed.
+_UPRIGHT_PREFERENCE, _LARGE_TURN = 0.75, np.radians(30)
+_NEGLIGIBLE_RESIDUAL = 2e-3
 _MIRRORED_RESIDUAL = 0.3
 
 Curves = dict[str, np.ndarray]
@@ -37,6 +38,12 @@ def align_rigidly(outlines: Sequence[Outline]) -> tuple[Outline, list[Curves], n
             raise InputError(f"{outline.label}: all its points coincide")
         for name in outline.curves:
             votes.setdefault(name, []).append(name in outline.closed)
+    if len(outlines) > 2:
+        for outline in outlines:
+            if lonely := [repr(name) for name in outline.curves if len(votes[name]) == 1]:
+                warnings.warn(
+                    f"{outline.label}: no other outline has {', '.join(lonely)}; misspelt?", stacklevel=2
+                )
     closed = {name for name, flags in votes.items() if np.mean(flags) >= 0.5}
 
     # The fullest outlines come first, and each adds the curves that the template still lacks.
@@ -101,9 +108,8 @@ def pose(outline: Outline, template: Curves, closed: Collection[str]) -> tuple[C
     residuals = (
         1 - np.maximum(weights @ np.array([scores.max(axis=1) for scores in agreement]) / norm, 0) ** 2
     )
-    best = np.argmin(
-        (residuals + _NEGLIGIBLE_RESIDUAL) * (1 + _UPRIGHT_PREFERENCE * (1 - _ROTATIONS.real) / 2)
-    )
+    handicap = 1 + _UPRIGHT_PREFERENCE * np.minimum((np.angle(_ROTATIONS) / _LARGE_TURN) ** 2, 1)
+    best = np.argmin((residuals + _NEGLIGIBLE_RESIDUAL) * handicap)
 
     chosen = [order[scores[best].argmax()] for order, scores in zip(orders, agreement, strict=True)]
     ordered = np.concatenate([points[order] for points, order in zip(samples, chosen, strict=True)])

@@ -3,7 +3,7 @@ import pytest
 
 from meshcorr import InputError
 from meshcorr.outline import Outline, ShapeFlow, align, point_errors
-from meshcorr.outline.curves import apply_similarity, project, resample
+from meshcorr.outline.curves import apply_similarity, project, resample, to_points
 
 
 def tip_errors(flow, tips):
@@ -68,6 +68,20 @@ def test_a_mirror_image_is_reported(training):
     outlines[4] = outlines[4].with_points(outlines[4].points * [1, -1])
     with pytest.warns(UserWarning, match="mirror images.*: blob04$"):
         align(outlines, size=64, alpha=0)
+
+
+def test_a_misspelt_curve_is_reported(training):
+    outlines = [drawing.outline for drawing in training[:3]]
+    outlines[1] = Outline(dict(zip(("rim", "Vein"), outlines[1].curves.values(), strict=True)), name="odd")
+    with pytest.warns(UserWarning, match="odd: no other outline has 'Vein'"):
+        align(outlines, size=64, alpha=0)
+
+
+def test_nearly_round_shapes_stay_as_photographed():
+    rng, angles = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 60, endpoint=False)
+    radii = 1 + 0.03 * np.cos(np.outer([2, 3], angles) + rng.uniform(0, 7, (8, 2, 1))).sum(axis=1)
+    rings = [np.roll(to_points(radius * np.exp(1j * angles)), rng.integers(60), axis=0) for radius in radii]
+    assert np.abs(np.angle(align(rings, size=64, alpha=0).similarities[:, 0], deg=True)).max() < 15
 
 
 def test_round_trip(flow, tmp_path):
