@@ -159,9 +159,9 @@ def orientation_operators(vectors: np.ndarray, faces: np.ndarray, functions: np.
     # Over a triangle, ∫ df ∧ dg needs only the values at the corners, not the triangle's shape.
     rows, fields = (np.ascontiguousarray(x.T, dtype=np.float32) for x in (vectors, functions))
     g0, g1, g2 = (rows.take(corner, axis=1) for corner in faces.T)
-    f0, f1, f2 = (fields.take(corner, axis=1) for corner in faces.T)
     means, u, v = (g0 + g1 + g2) / 3, (g1 - g0) / 2, (g2 - g0) / 2
-    return np.array([means @ (p * v - q * u).T for p, q in zip(f1 - f0, f2 - f0, strict=True)], np.float64)
+    at_corners = (field[faces.T] for field in fields)
+    return np.array([means @ ((f1 - f0) * v - (f2 - f0) * u).T for f0, f1, f2 in at_corners], np.float64)
 
 
 def resolvent_penalty(values_a: np.ndarray, values_b: np.ndarray) -> np.ndarray:
