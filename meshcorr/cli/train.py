@@ -20,9 +20,10 @@ FOR_ADDING = {"meshes", "output", "add_to", "up", "renders", "steps", "seed", "d
 def _settings_options(function: Callable) -> Callable:
     for each in reversed(fields(Settings)):
         allowed, flag = each.metadata["allowed"], "--" + each.name.replace("_", "-")
+        flag += "-from" * (each.name == "start")  # torchrun would read --start as its own --start-method
         kind = click.Choice(allowed) if allowed and each.type is str else each.type
         option = click.option(
-            flag, type=kind, default=each.default, show_default=True, help=each.metadata["about"]
+            flag, each.name, type=kind, default=each.default, show_default=True, help=each.metadata["about"]
         )
         function = option(function)
     return function
@@ -35,7 +36,7 @@ def _settings_options(function: Callable) -> Callable:
 @click.option("--densepose", type=PATH, multiple=True, help="A DensePose file with dp_vertex.")
 @click.option("--keypoints", type=PATH, multiple=True, help="A COCO keypoint file; needs --vertices.")
 @click.option(
-    "--vertices", type=PATH, help='JSON, {"dog": {"nose": 120}}, for --keypoints and --start zoomout.'
+    "--vertices", type=PATH, help='JSON, {"dog": {"nose": 120}}, for --keypoints and --start-from zoomout.'
 )
 @click.option("--images", type=PATH, help="The folder of annotated images.  [default: the annotations']")
 @click.option("--photos", type=PATH, multiple=True, help="An unlabelled photograph, or a folder of them.")
@@ -73,7 +74,7 @@ def command(
     check_suffix(output, [".safetensors"], "a model")
     check_outputs([output, checkpoint], [*meshes, *densepose, *keypoints, vertices, add_to])
     if bool(vertices) != bool(keypoints or options["start"] == "zoomout"):
-        raise InputError("--keypoints and --start zoomout need --vertices, and nothing else uses it")
+        raise InputError("--keypoints and --start-from zoomout need --vertices, and nothing else uses it")
     unused = given - FOR_ADDING if add_to else set()
     unused |= given & {"images"} if not densepose + keypoints else set()
     unused |= given & {"detector"} if not photos else set()

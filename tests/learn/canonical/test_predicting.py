@@ -1,0 +1,77 @@
+"""Finding animals, and showing a photograph beside its mesh."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModelForObjectDetection, YolosConfig
+
+from meshcorr import InputError, learn
+from meshcorr.learn.detection import Detector
+from meshcorr.viewer.photograph import draw
+
+CLICK = """
+import sys
+import numpy as np
+from meshcorr import learn
+from meshcorr.viewer.photograph import PhotographScene
+from meshcorr.viewer.window import window
+
+model, image = learn.load(sys.argv[1]), np.zeros((100, 100, 3))
+quarters = learn.Prediction(np.array([0.0, 0, 100, 100]), 1, 0, 0, np.array([[1, 2], [3, -1]]), *[None] * 3)
+with window() as polyscope:
+    scene = PhotographScene(model, image, [quarters])
+    polyscope.set_user_callback(scene.follow_clicks)
+    polyscope.show(forFrames=2)
+    print([scene.select(pixel) for pixel in [(250, 230), (520, 230), (250, 490), (520, 490), (5, 5)]])
+"""
+
+
+def test_a_detector_finds_the_boxes(model, tmp_path):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    network = AutoModelForObjectDetection.from_config(
+        YolosConfig(**sizes, image_size=[32, 32], num_detection_tokens=2, id2label={0: "car", 1: "cow"})
+    )
+    # Whatever it sees, it says that a cow fills the middle half.
+    for layer, bias in ((network.class_labels_classifier, [0.0, 9, 0]), (network.bbox_predictor, [0.0] * 4)):
+        layer.layers[-1].weight.data.zero_()
+        layer.layers[-1].bias.data = torch.tensor(bias)
+    network.save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text(
+        '{"image_processor_type": "YolosImageProcessor", "size": {"shortest_edge": 32, "longest_edge": 64}}'
+    )
+    photograph = np.zeros((40, 80, 3))
+    found = model.predict(photograph, detector=str(tmp_path))
+    assert [each.box.tolist() for each in found] == [[20, 10, 60, 30]] * 2
+    with pytest.raises(InputError, match="no animal"):
+        list(learn.find_animals([photograph], Detector(str(tmp_path), labels=("car",))))
+    with pytest.raises(InputError, match="detects none of: yak"):
+        Detector(str(tmp_path), labels=("yak",))
+
+
+def test_only_the_animal_is_painted(model):
+    found = learn.Prediction(np.array([0.0, 0, 300, 300]), 1, 0, 1, np.array([[5, -1]]), *[None] * 3)
+    figure = np.asarray(draw(model, np.zeros((300, 600, 3)), [found]))
+    assert figure.shape == (300, 900, 3)
+    assert figure[:, :150].any(-1).all() and not figure[:, 150:600].any()
+    assert (figure[:, 600:] < 255).any()
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb and Mesa")
+def test_a_click_on_the_photograph_selects_its_vertex(model, tmp_path):
+    model.save(path := tmp_path / "model.safetensors")
+    command = [
+        "xvfb-run",
+        "-a",
+        "-s",
+        "-screen 0 1400x900x24 -nolisten tcp",
+        sys.executable,
+        "-c",
+        CLICK,
+        path,
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert result.stdout.strip().endswith("[1, 2, 3, None, None]"), result.stdout + result.stderr
