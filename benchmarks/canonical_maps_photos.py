@@ -53,7 +53,7 @@ class AnimalPose:
 
     def pck(self, found: dict[int, Prediction], transfer: Transfer = Prediction.transfer) -> dict[str, float]:
         """PCK over all keypoints within species, across them and within each, leaving out missed animals."""
-        hits = defaultdict(list)
+        hits: dict[str, list[bool]] = defaultdict(list)
         for kind in ("within", "across"):
             for a, b in self.pairs[kind]:
                 if a in found and b in found:

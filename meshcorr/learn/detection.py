@@ -46,7 +46,7 @@ class Detector:
     ) -> None:
         config, options = from_pretrained(AutoConfig, name), {}
         if config.model_type == "detr" and getattr(config.backbone_config, "backbone", None) == "resnet50":
-            config.backbone_config = ResNetConfig(out_indices=[1, 2, 3, 4])
+            config.backbone_config = ResNetConfig.from_dict({"out_indices": [1, 2, 3, 4]})
             options = {"key_mapping": _RESNET_NAMES}
         network, report = from_pretrained(
             AutoModelForObjectDetection,

@@ -34,7 +34,7 @@ class Examples:
     def __init__(self, trunk: Trunk, groups: Iterable[Iterable[Instance]]) -> None:
         self.device, digest = trunk.network.device, hashlib.sha256()
         labels: list[tuple[int, int, int]] = []
-        self.records = np.empty(0)
+        self.records: np.ndarray = np.empty(0)
         with tempfile.TemporaryFile() as file:
             for group, instances in enumerate(map(iter, groups)):
                 while chunk := list(islice(instances, 8)):

@@ -98,5 +98,6 @@ def crop(picture: Image.Image, window: np.ndarray, size: int) -> np.ndarray:
         raise InputError(f"a box lies outside its photograph of {picture.width} by {picture.height} pixels")
     pixels = np.full((size, size, 3), 116, np.uint8)
     source = (seen / scale + origin).clip(0, limits)
-    pixels[y0:y1, x0:x1] = picture.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, tuple(source))
+    resized = picture.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, tuple(source))
+    pixels[y0:y1, x0:x1] = np.asarray(resized)
     return pixels

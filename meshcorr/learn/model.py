@@ -149,9 +149,8 @@ def load(
     try:
         meshes, embeddings = [], []
         for i, name in enumerate(notes["names"]):
-            meshes.append(
-                Mesh(*(tensors.pop(f"meshes.{i}.{key}").numpy() for key in ("vertices", "faces")), name)
-            )
+            vertices, faces = (tensors.pop(f"meshes.{i}.{key}").numpy() for key in ("vertices", "faces"))
+            meshes.append(Mesh(vertices, faces, name))
             basis, rows, origin = (
                 tensors[f"embeddings.{i}.{key}"].numpy() for key in ("basis", "rows", "origin")
             )

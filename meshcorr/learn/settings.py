@@ -59,7 +59,7 @@ class Settings:
                 raise InputError(
                     f"{each.name} must be {kind} from {allowed[0]} to {allowed[1]}, not {value!r}"
                 )
-            object.__setattr__(self, each.name, type(each.default)(value))
+            object.__setattr__(self, each.name, type(getattr(Settings, each.name))(value))
 
     @classmethod
     def from_options(cls, options: dict[str, Any]) -> "Settings":

@@ -184,7 +184,8 @@ def add_mesh(
         maps[closest].pull(model.embedding(closest)().detach().cpu().numpy())[surface.origin],
     )
 
-    encoder, embeddings = copy.deepcopy((model.encoder, list(model.embeddings)), {id(trunk): trunk})
+    encoder = copy.deepcopy(model.encoder, {id(trunk): trunk})
+    embeddings = [copy.deepcopy(model.embedding(i)) for i in range(index)]
     encoder.categories.append(encoder.categories[closest].detach().clone())
     grown = CanonicalMaps(
         [*model.meshes, surface.mesh], [*model.ups, direction], [*embeddings, embedding], encoder
@@ -195,13 +196,7 @@ def add_mesh(
     encoder.categories[index].requires_grad_(True)
     # A few renders of the others teach the new category what it is not.
     others = (
-        renders_of(
-            model.surface(i),
-            i,
-            model.ups[i],
-            range(-(-renders // (2 * index))),
-            seed,
-        )
+        renders_of(model.surface(i), i, model.ups[i], range(-(-renders // (2 * index))), seed)
         for i in range(index)
     )
     new = progress(

@@ -81,10 +81,10 @@ class PhotographScene:
         polyscope.look_at((0, 0, 3.3), (0, 0, 0))
 
     def follow_clicks(self) -> None:
-        import polyscope
+        from polyscope import imgui
 
-        if polyscope.imgui.IsMouseClicked(0):
-            self.select(polyscope.imgui.GetMousePos())
+        if imgui.IsMouseClicked(0):  # type: ignore[attr-defined]
+            self.select(imgui.GetMousePos())  # type: ignore[attr-defined]
 
     def select(self, pixel: tuple[float, float]) -> int | None:
         """Join the animal's point under a pixel of the window to its vertex, and return that vertex."""

@@ -15,9 +15,9 @@ def test_landmarks_lower_the_error_on_the_bundled_animals():
     assert with_two < unaided < reliability.FAILED
 
 
-@pytest.mark.parametrize("part", ["limbs", "yielding"])
+@pytest.mark.parametrize("part", ["sharpening", "yielding"])
 def test_an_ablation_changes_the_map_and_is_undone(quadruped, part):
-    a, b = ((each.vertices, each.faces) for each in (quadruped("dog"), quadruped("giraffe")))
+    a, b = ((each.vertices, each.faces) for each in (quadruped("dog"), quadruped("dog", "walk", seed=1)))
     before = meshcorr.align(a, b).points
     assert not np.array_equal(ablation.match(a, b, part).points, before)
     assert np.array_equal(meshcorr.align(a, b).points, before)
