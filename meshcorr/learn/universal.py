@@ -9,7 +9,8 @@ from meshcorr.learn.appearance import appearance, shared_features
 from meshcorr.learn.encoder import Trunk
 from meshcorr.learn.settings import DEFAULT_TRUNK
 from meshcorr.matching import auto
-from meshcorr.matching.auto import NO_LANDMARKS, working_copy
+from meshcorr.matching.auto import working_copy
+from meshcorr.matching.guidance import NO_LANDMARKS
 from meshcorr.matching.lifting import Matching
 from meshcorr.matching.options import whole_number
 from meshcorr.render.views import side_view

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from meshcorr.geometry.surface import Points, Surface, Triangulation
+from meshcorr.matching.closing import reconsider
 from meshcorr.matching.defects import reverses_orientation
-from meshcorr.matching.guidance import Guidance, guidance
+from meshcorr.matching.guidance import NO_LANDMARKS, Guidance, guidance
 from meshcorr.matching.lifting import Matching
 from meshcorr.matching.prepared import FINE_VERTICES, Prepared, prepare
 from meshcorr.matching.refinement import refine
@@ -26,8 +27,6 @@ from meshcorr.mesh import MeshLike
 from meshcorr.parallel import in_threads, serial_blas
 
 Arrays = tuple[np.ndarray, np.ndarray]
-
-NO_LANDMARKS = np.zeros((0, 2), np.int64)
 
 
 def working_copy(mesh: MeshLike) -> Surface:
@@ -65,7 +64,7 @@ def match_prepared(
         return match_prepared(b, a, landmarks[:, ::-1], initial, features).reversed()
     free = guidance(a, b, NO_LANDMARKS, features)
     maps, defects = search(a, b, free)
-    verdict = vote(a, b, maps, defects, free)
+    verdict = reconsider(a, b, vote(a, b, maps, defects, free), free)
     if initial is not None:
         return _refine_given(a, b, initial, landmarks, features, verdict.winner)
     known = free
@@ -90,7 +89,8 @@ def _refine_given(
     """The given map, refined; if it is a mirror image it stays one."""
 
     def on_samples(b: Prepared) -> Candidates:
-        return unpinned(_between_samples(a, b, initial[0])[None], _between_samples(b, a, initial[1])[None])
+        forward, backward = initial[0][a.sample_vertices], initial[1][b.sample_vertices]
+        return unpinned(b.sample_of(forward)[None], a.sample_of(backward)[None])
 
     target = _mirrored(b) if reverses_orientation(a.sketch, b.sketch, on_samples(b)) else b
     known = guidance(a, target, landmarks, features)
@@ -135,7 +135,3 @@ def _unmirrored(matching: Matching) -> Matching:
     return replace(
         matching, forward=Points(matching.forward.faces, matching.forward.barycentric[:, ::-1].copy())
     )
-
-
-def _between_samples(a: Prepared, b: Prepared, vertex_map: np.ndarray) -> np.ndarray:
-    return b.sketch.cell[b.coarse_vertex[vertex_map[a.reduction.fine_vertex[a.sketch.samples]]]]

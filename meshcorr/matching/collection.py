@@ -17,8 +17,9 @@ from scipy.spatial.distance import cdist
 
 from meshcorr.correspondence import Correspondence
 from meshcorr.geometry.surface import Points, Surface, Triangulation
-from meshcorr.matching.auto import NO_LANDMARKS, finish, working_copy
-from meshcorr.matching.guidance import guidance
+from meshcorr.matching.auto import finish, working_copy
+from meshcorr.matching.closing import reconsider
+from meshcorr.matching.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.lifting import Matching, carry, lift, vertex_matching
 from meshcorr.matching.prepared import Prepared, prepare
 from meshcorr.matching.refinement import on_samples, polish
@@ -194,7 +195,7 @@ def _link(a: Prepared, b: Prepared) -> tuple[Link, Link]:
     if b.rank > a.rank:
         return _link(b, a)[::-1]
     nothing = guidance(a, b, NO_LANDMARKS)
-    winner, margin, _ = vote(a, b, *search(a, b, nothing), nothing)
+    winner, margin, _ = reconsider(a, b, vote(a, b, *search(a, b, nothing), nothing), nothing)
     forward, backward, _ = on_samples(a, b, winner.maps)
     return Link(forward[0], winner.defect, margin), Link(backward[0], winner.defect, margin)
 

@@ -36,6 +36,15 @@ class Prepared(NamedTuple):
         """The more open shape of two is matched into the other; so swapping them only swaps the result."""
         return float(self.sketch.on_rim.mean()), float(self.sketch.distances.mean())
 
+    @property
+    def sample_vertices(self) -> np.ndarray:
+        """The vertex of the surface at each sample."""
+        return self.reduction.fine_vertex[self.sketch.samples]
+
+    def sample_of(self, vertices: np.ndarray) -> np.ndarray:
+        """The sample that stands for each of these vertices of the surface."""
+        return self.sketch.cell[self.coarse_vertex[vertices]]
+
 
 def prepare(surface: Triangulation) -> Prepared:
     reduction = Reduction(surface.vertices, surface.faces, COARSE_VERTICES)

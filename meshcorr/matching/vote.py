@@ -40,6 +40,10 @@ class Verdict(NamedTuple):
     margin: float  # by how much it beat the best clearly different map
     runners_up: Candidates
 
+    @property
+    def score(self) -> float:
+        return overall_score(self.winner.defect, self.margin)
+
 
 def finalist(a: Prepared, b: Prepared, candidate: Candidates, guidance: Guidance) -> Finalist:
     maps = on_coarse_meshes(a, b, candidate, guidance)

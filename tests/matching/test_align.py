@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 import meshcorr
 from assets.creature import keypoint_pairs, true_map
-from assets.hard_cases import hard_case, part
+from assets.hard_cases import hard_case, part, scan
 from meshcorr import Correspondence, InputError
 from meshcorr.evaluation import quality
 
@@ -80,6 +80,14 @@ def test_what_a_part_lacks_gets_low_confidence(quadruped, keypoint_error):
     assert keypoint_error(match.inverse, front, whole) < 4
     assert match.confidence[whole.rest[:, 0] < cut - 0.05].mean() < 0.1
     assert match.confidence[whole.rest[:, 0] > cut + 0.05].mean() > 0.8
+
+
+def test_a_doubtful_scan_is_matched_again_with_its_holes_closed(quadruped, keypoint_error):
+    dog, giraffe = scan(quadruped("dog", "walk", 3000), (0.5, 0.4, 1), (-0.5, 0.4, 1)), quadruped("giraffe")
+    match = meshcorr.align(dog.mesh, giraffe.mesh)
+    assert keypoint_error(match, dog, giraffe) < 6
+    # The patches are gone again: what lay on them has no counterpart.
+    assert (match.inverse.confidence < 0.05).mean() > 0.2
 
 
 def test_two_open_patches(quadruped, keypoint_error):
