@@ -2,13 +2,11 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
-import joblib
 
 from benchmarks.datasets import BUNDLED, Dataset, Pair
 from benchmarks.figure import draw_figure
@@ -17,6 +15,7 @@ from benchmarks.results import Results
 from benchmarks.tables import write_report
 from benchmarks.trials import Trial
 from meshcorr import InputError
+from meshcorr.cluster import on_cluster
 from meshcorr.geometry.geodesics import METHODS
 
 MOST_COLUMNS = 5
@@ -90,7 +89,7 @@ def compare(
     matchers = results.register(named)
     for earlier in (matcher for matcher in matchers if matcher not in named):
         todo += filter(results.map, trials(earlier, pairs, seeds))  # maps that may lack only their scores
-    with _cluster(scheduler):
+    with on_cluster(scheduler):
         results.complete(todo, jobs or (-1 if scheduler else 1), timeout, retry_crashed)
 
     rows, pictures = {}, {}
@@ -121,27 +120,6 @@ def _pictured_pairs(pairs: Sequence[Pair], figure: str | None) -> list[Pair]:
         return [(other, painted) for other in others]
     painted = Counter(target for _, target in pairs).most_common(1)[0][0]
     return [pair for pair in pairs if pair[1] == painted][:MOST_COLUMNS]
-
-
-@contextmanager
-def _cluster(scheduler: str | None) -> Iterator[None]:
-    if scheduler is None:
-        yield
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            "--scheduler needs Dask, from the `cluster` extra: pip install '.[cluster]'"
-        ) from None
-    try:
-        client = Client(scheduler, timeout=10)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{scheduler}: cannot be reached as a Dask scheduler ({error})") from None
-    with client, joblib.parallel_config(backend="dask"):
-        if sum(client.nthreads().values()) < 2:  # joblib would quietly do the work here
-            raise InputError(f"{scheduler}: the cluster needs two or more worker threads; start its workers")
-        yield
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
-import joblib
 
 import meshcorr
+from meshcorr.cluster import on_cluster
 from meshcorr.errors import InputError
 from meshcorr.mesh import load, save
 from meshcorr.mesh.files import mesh_files
@@ -43,7 +43,7 @@ def align_folder(
         if landmark_file is not None and index is not None:
             landmarks = read_landmarks(landmark_file, base)
             locate(landmarks, meshes[index])  # a mistake in them should not wait for the alignment
-        with _backend(scheduler):
+        with on_cluster(scheduler):
             collection = meshcorr.align_collection(meshes, template=index, **({"jobs": jobs} if jobs else {}))
         hub = collection.template
 
@@ -114,21 +114,6 @@ def _new_folder(output: Path) -> Iterator[Path]:
     finally:
         if not existed and not any(output.iterdir()):
             output.rmdir()
-
-
-@contextmanager
-def _backend(scheduler: str | None) -> Iterator[None]:
-    if scheduler is None:
-        yield
-        return
-    from distributed import Client
-
-    try:
-        client = Client(scheduler, timeout=10)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler {scheduler}: no Dask scheduler answers there ({error})") from None
-    with client, joblib.parallel_config(backend="dask"):
-        yield
 
 
 def _write_model(model: ShapeModel, names: list[str], out: Path) -> None:

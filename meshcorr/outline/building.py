@@ -11,8 +11,8 @@ from meshcorr.errors import InputError
 from meshcorr.geometry.shape_statistics import generalised_procrustes, principal_modes
 from meshcorr.outline.curves import Outline, apply_similarity, as_points, best_similarity, invert_similarity
 from meshcorr.outline.features import FEATURES, Pyramid, feature_window, sample_features
-from meshcorr.outline.files import photograph_of
 from meshcorr.outline.fitting import Level, precompute
+from meshcorr.outline.formats import photograph_of
 from meshcorr.outline.model import BARE_POINTS, KINDS, Model
 from meshcorr.outline.shape_flow import ShapeFlow
 from meshcorr.photographs import Photograph, read_photograph

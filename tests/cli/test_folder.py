@@ -2,7 +2,7 @@ import csv
 from dataclasses import replace
 from pathlib import Path
 
-import joblib
+import distributed
 import numpy as np
 import pytest
 
@@ -27,19 +27,19 @@ def herd(run, quadruped):
 
 @pytest.fixture
 def identities(monkeypatch):
-    """Put identity maps in the place of `align_collection`. Returns the options and backend of each call."""
+    """Put identity maps in the place of `align_collection`. Returns the options of each call."""
     calls = []
 
     class Identities:
         def __init__(self, meshes, template=None, **options):
             self.meshes, self.template = meshes, template or 0
-            calls.append(options | {"backend": type(joblib.parallel.get_active_backend()[0]).__name__})
+            calls.append(options)
 
         def __getitem__(self, pair):
             a, b = (self.meshes[k] for k in pair)
             return Correspondence.from_vertex_map(a, b, np.arange(len(a.vertices)))
 
-    monkeypatch.setattr(meshcorr, "align_collection", Identities, raising=False)
+    monkeypatch.setattr(meshcorr, "align_collection", Identities)
     return calls
 
 
@@ -85,9 +85,11 @@ def test_mistakes_come_before_the_work_and_leave_nothing(run, herd, identities, 
     assert set(Path().rglob("*")) == before
 
 
-def test_a_scheduler_becomes_joblibs_backend(run, herd, identities):
-    distributed = pytest.importorskip("distributed")
+def test_a_dask_cluster_does_the_work(run, herd):
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=0, processes=False, **options) as cluster:
-        run(f"align herd -o out --scheduler {cluster.scheduler_address}")
-    assert identities == [{"backend": "DaskDistributedBackend"}]
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **options) as cluster:
+        run(f"align herd -o out --template a.obj --scheduler {cluster.scheduler_address}")
+        assert cluster.workers[0].state.executed_count > 0
+    for name in NAMES:
+        found, true = load(f"out/meshes/{name}.ply").vertices, load(f"herd/{name}").vertices
+        assert np.linalg.norm(found - true, axis=1).mean() < 0.02 * np.ptp(true)

@@ -133,6 +133,7 @@ def test_round_trip(tmp_path, suffix):
         ("a.csv", "x,y\n1,2\n3,", "line 3: has only one"),
         ("a.csv", "x,y\n1,5,2,5", "line 2: has 4 cells"),
         ("a.csv", "1,2,3\n4,5,6", "line 1: cannot tell"),
+        ("a.csv", "curve,x,y\nvein,1,2\nVein,3,4", "line 3: spells the curve 'vein' as 'Vein'"),
         ("a.csv", "", "no points"),
         ("a.txt", "1 2", "read from"),
     ],

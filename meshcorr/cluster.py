@@ -1,0 +1,28 @@
+"""Sending joblib's work to a Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import joblib
+
+from meshcorr.errors import InputError
+
+
+@contextmanager
+def on_cluster(scheduler: str | None) -> Iterator[None]:
+    """Within this block joblib uses the Dask scheduler at this address; with None, nothing changes."""
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask, from the `cluster` extra") from None
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{scheduler}: cannot be reached as a Dask scheduler ({error})") from None
+    with client, joblib.parallel_config(backend="dask"):
+        if sum(client.nthreads().values()) < 2:  # joblib would quietly do the work here
+            raise InputError(f"{scheduler}: the cluster needs two or more worker threads; start its workers")
+        yield
