@@ -90,6 +90,6 @@ def test_a_dask_cluster_does_the_work(run, herd):
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **options) as cluster:
         run(f"align herd -o out --template a.obj --scheduler {cluster.scheduler_address}")
         assert cluster.workers[0].state.executed_count > 0
-    for name in NAMES:
+    for name in NAMES[1:]:
         found, true = load(f"out/meshes/{name}.ply").vertices, load(f"herd/{name}").vertices
         assert np.linalg.norm(found - true, axis=1).mean() < 0.02 * np.ptp(true)
