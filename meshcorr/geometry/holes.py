@@ -31,14 +31,22 @@ def boundary_loops(faces: np.ndarray) -> list[np.ndarray]:
     return loops
 
 
-def fill_holes(vertices: np.ndarray, faces: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
-    """The closed surface, with edges of at most about `spacing`. The given vertices come first, unmoved.
+def span_holes(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Faces (p, 3) of least area on the vertices around each hole.
 
-    Each hole is spanned by triangles of least area, which are then subdivided and faired (Liepa 2003).
-    A patch may reuse an edge of the surface, so the result need not be manifold.
+    They may reuse an edge of the surface, so the closed surface need not be manifold.
     """
-    closed = np.vstack([faces, *(loop[_span(vertices[loop])] for loop in boundary_loops(faces))])
-    points, closed, parent = split_long_edges(vertices, closed, spacing)
+    return np.vstack([faces[:0], *(loop[_span(vertices[loop])] for loop in boundary_loops(faces))])
+
+
+def faired(
+    vertices: np.ndarray, faces: np.ndarray, patches: np.ndarray, spacing: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The closed surface, subdivided to about `spacing`, with its patches smoothed (Liepa 2003).
+
+    The given vertices come first, unmoved.
+    """
+    points, closed, parent = split_long_edges(vertices, np.vstack([faces, patches]), spacing)
     free = np.ones(len(points), bool)
     free[closed[parent < len(faces)]] = False
     edges = edge_table(closed)[0]
