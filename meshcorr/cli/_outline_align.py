@@ -23,6 +23,7 @@ from meshcorr.cli._outline_shared import (
 from meshcorr.cli._shared import PATH, check_outputs, check_suffix
 from meshcorr.errors import InputError
 from meshcorr.outline import align, figures, files
+from meshcorr.outline.formats import photograph_of
 
 
 @click.command("align")
@@ -78,7 +79,7 @@ def align_command(
     images: list[Path | None] = [None] * len(outlines)
     for n, outline in enumerate(outlines if picture else ()):
         with suppress(*(() if photographs else (InputError,))):
-            images[n] = files.photograph_of(outline, photographs)
+            images[n] = photograph_of(outline, photographs)
     check_suffix(output, [".npz"], "a flow")
     check_suffix(reference, files.WRITABLE_SUFFIXES, "an outline")
     check_suffix(picture, figures.FIGURE_SUFFIXES, "a picture")

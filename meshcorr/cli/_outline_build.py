@@ -21,6 +21,7 @@ from meshcorr.cli._shared import PATH, check_outputs, check_suffix
 from meshcorr.errors import InputError
 from meshcorr.outline import build_model, figures, files
 from meshcorr.outline.features import FEATURES
+from meshcorr.outline.formats import photograph_of
 from meshcorr.outline.model import KINDS
 
 
@@ -65,7 +66,7 @@ def build_command(
     if not flow and (marks or marked_on or count or options["kind"] == "dense"):
         raise InputError("--marks, --count and --kind dense need a flow from `meshcorr outline align`")
     outlines = flow.outlines if flow else files.read_outlines(inputs, layout=layout)
-    images = [files.photograph_of(outline, photographs) for outline in outlines]
+    images = [photograph_of(outline, photographs) for outline in outlines]
     if flow:
         options["points"] = corresponding(flow, read_marks(marks, marked_on, count, flow.names), count)
     plots = (
