@@ -14,6 +14,7 @@ from meshcorr.mesh.topology import (
     face_areas,
     proper_faces,
     sides,
+    sum_at_vertices,
     twin_sides,
     vertex_areas,
 )
@@ -25,6 +26,7 @@ GRID = 2.0**-22
 # farther than this from the rest of a unit-area shape.
 LOOSE_AREA, LOOSE_GAP = 0.04, 0.1
 MOST_PIECES = 64
+FIN_AREA = 0.01  # at most, as a share of the shape's
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +110,12 @@ def wind_outwards(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     # A nearly flat open patch has no inside, so the winding of most of its faces stands.
     is_flat = np.abs(volume) < 1e-3 * patch_area**1.5
     outward = np.where(is_flat, np.bincount(patch, area * sign), volume)
+    # Remeshers leave fins, listed once for each side. They follow the surface around them, not the file.
+    if (on_fin := (is_flat & (patch_area < FIN_AREA * area.sum()))[patch]).any():
+        around = sum_at_vertices(normals * (np.sign(outward)[patch] * ~on_fin)[:, None], faces, len(vertices))
+        facing = (normals[on_fin] * around[faces[on_fin]].sum(axis=1)).sum(axis=1)
+        agreement = np.bincount(patch[on_fin], facing, len(outward))
+        outward = np.where(agreement != 0, agreement, outward)
     faces = np.where((outward[patch] * sign < 0)[:, None], faces[:, ::-1], faces)
     return np.take_along_axis(faces, (faces.argmin(axis=1)[:, None] + np.arange(3)) % 3, axis=1)
 

@@ -42,6 +42,17 @@ def test_any_winding_comes_out_outwards():
     assert np.allclose(as_trimesh(sphere.vertices, faces).face_normals, sphere.face_normals)
 
 
+def test_it_does_not_matter_which_side_of_a_fin_is_listed_first():
+    ball = trimesh.creation.icosphere(3)
+    vertices = np.vstack([ball.vertices, 1.1 * ball.triangles_center[0]]) * [3, 2, 1]
+    fin = [*ball.faces[0, :2], len(ball.vertices)]
+    one, other = (
+        Surface.from_mesh((vertices, np.vstack([ball.faces, side, side[::-1]]))) for side in (fin, fin[::-1])
+    )
+    assert len(one.faces) == len(ball.faces) + 1
+    assert np.array_equal(one.faces, other.faces)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_copy_ignores_pose_scale_and_order(quadruped, seed):
     horse, rng = quadruped("horse", "walk"), np.random.default_rng(seed)
