@@ -6,7 +6,7 @@ from pathlib import Path
 import trimesh
 
 from assets.quadrupeds import quadruped
-from meshcorr.storage import atomic_path
+from meshcorr._support.storage import atomic_path
 
 BUNDLED = {
     "dog": ("walk", 4200),

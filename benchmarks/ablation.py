@@ -7,7 +7,11 @@ import numpy as np
 
 import meshcorr
 from benchmarks.matchers import Arrays
-from meshcorr.matching import limbs, refinement, search, shell, vote
+from meshcorr.geometry import shell
+from meshcorr.matching.auto.prepare import limbs
+from meshcorr.matching.auto.refine import stages as refinement
+from meshcorr.matching.auto.search import race as search
+from meshcorr.matching.auto.select import vote
 
 
 def _no_assignments(a: limbs.Limbs, *_: object) -> np.ndarray:

@@ -15,7 +15,7 @@ from benchmarks.results import Results
 from benchmarks.tables import write_report
 from benchmarks.trials import Trial
 from meshcorr import InputError
-from meshcorr.cluster import on_cluster
+from meshcorr._support.cluster import on_cluster
 from meshcorr.geometry.geodesics import METHODS
 
 MOST_COLUMNS = 5

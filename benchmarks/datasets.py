@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from meshcorr import InputError, Mesh, load
+from meshcorr._support.tables import read_rows
 from meshcorr.evaluation.truth import KEYPOINT_SUFFIXES, read_keypoints
 from meshcorr.mesh.files import mesh_files
-from meshcorr.tables import read_rows
 
 BUNDLED = Path(__file__).resolve().parents[1] / "assets"
 

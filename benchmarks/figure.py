@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from benchmarks.results import Results
 from benchmarks.trials import Trial
+from meshcorr._support.storage import atomic_path
 from meshcorr.geometry.neighbours import nearest
 from meshcorr.render.paint import position_colours
 from meshcorr.render.portrait import Portrait
 from meshcorr.render.views import THREE_QUARTER, matching_view, side_view
-from meshcorr.storage import atomic_path
 
 SIZE = (300, 360)
 

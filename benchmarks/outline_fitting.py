@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.outline_data import LAYOUTS, Case, fitting_split, retraced
 from benchmarks.outline_flow import DATA
+from meshcorr._support.photographs import read_photograph
 from meshcorr.outline import Model, align, build_model, fitting_statistics, point_errors
-from meshcorr.photographs import read_photograph
 
 MODELS = (
     ("dense", "grey"),

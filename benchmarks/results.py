@@ -10,8 +10,8 @@ import joblib
 from benchmarks.matchers import Matcher
 from benchmarks.trials import FORMAT_VERSION, Record, Trial
 from meshcorr import InputError
-from meshcorr.progress import progress
-from meshcorr.storage import atomic_path, read_archive, write_archive
+from meshcorr._support.progress import progress
+from meshcorr._support.storage import atomic_path, read_archive, write_archive
 
 
 class Results:

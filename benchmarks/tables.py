@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.results import Results
 from benchmarks.trials import Record
+from meshcorr._support.tables import write_rows
 from meshcorr.evaluation.plots import DISTANCE_NAMES, THRESHOLDS, plot_pck
-from meshcorr.tables import write_rows
 
 FAILED = 15.0
 ACCURACY = ("error", "GErr", "GPS", "AUC")

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from meshcorr._support.threads import in_threads
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
 from meshcorr.matching.collection import Collection, match_collection
 from meshcorr.matching.landmarks import checked_landmarks, pin
-from meshcorr.matching.lifting import Matching, lift, lower, vertex_matching
+from meshcorr.matching.lifting import WorkingMap, lift, lower, vertex_matching
 from meshcorr.mesh import MeshLike, as_mesh
-from meshcorr.parallel import in_threads
 
 # Each module has `match(a, b, *, options)`, and may have its own `working_copy(mesh)`.
 METHODS = {
-    "auto": "meshcorr.matching.auto",
+    "auto": "meshcorr.matching.auto.pipeline",
     "fmap": "meshcorr.matching.functional_maps",
     "zoomout": "meshcorr.matching.zoomout",
     "deep_shells": "meshcorr.learn.deep_shells",
@@ -66,7 +66,7 @@ def align(
     if initial is not None:
         options["initial"] = lower(source, target, initial)
     result = module.match(source, target, **options)
-    if not isinstance(result, Matching):
+    if not isinstance(result, WorkingMap):
         return lift(source, target, vertex_matching(source, target, *result))
     match = lift(source, target, result)
     return pin(match, pairs) if len(pairs) else match

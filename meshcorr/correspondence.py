@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial import KDTree
 
+from meshcorr._support.storage import PathLike, read_archive, write_archive
 from meshcorr.errors import InputError
 from meshcorr.geometry.laplacian import laplacian
 from meshcorr.geometry.projection import heaviest_corner
@@ -16,7 +17,6 @@ from meshcorr.geometry.spectrum import spectrum
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
 from meshcorr.mesh.clean import welded_surface
 from meshcorr.mesh.topology import face_areas, vertex_rings
-from meshcorr.storage import PathLike, read_archive, write_archive
 
 FORMAT_VERSION = 1
 DOUBTFUL_BELOW = 0.5

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
+from meshcorr._support.storage import PathLike, atomic_path
+from meshcorr._support.tables import number, read_array, read_rows
 from meshcorr.correspondence import Correspondence, point_map
 from meshcorr.errors import InputError
 from meshcorr.mesh import MeshLike, as_mesh
 from meshcorr.mesh.formats.text import write_table
-from meshcorr.storage import PathLike, atomic_path
-from meshcorr.tables import number, read_array, read_rows
 
 FORMAT_VERSION = 1
 _HEADER = re.compile(rb"# meshcorr map, format (\d+), ([01])-based, from (\w+) into (\w+)")

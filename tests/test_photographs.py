@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from meshcorr._support.photographs import read_photograph
 from meshcorr.errors import InputError
-from meshcorr.photographs import read_photograph
 
 RAMP = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5
 

@@ -65,7 +65,8 @@ class _Commands(click.Group):
 
 def _summary(name: str) -> str:
     """The first line of a subcommand's docstring, read without importing it."""
-    module = ast.parse(Path(__file__).with_name(f"{name}.py").read_bytes())
+    home = Path(__file__).with_name(name)
+    module = ast.parse((home / "__init__.py" if home.is_dir() else home.with_suffix(".py")).read_bytes())
     functions = (node for node in module.body if isinstance(node, ast.FunctionDef) and node.name == "command")
     return (ast.get_docstring(next(functions, module)) or "").partition("\n")[0]
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import click
 
 import meshcorr
-from meshcorr.cluster import on_cluster
+from meshcorr._support.cluster import on_cluster
+from meshcorr._support.progress import progress
+from meshcorr._support.tables import write_rows
 from meshcorr.errors import InputError
 from meshcorr.mesh import load, save
 from meshcorr.mesh.files import mesh_files
-from meshcorr.progress import progress
 from meshcorr.shape_model import ShapeModel, carry_landmarks, in_template_connectivity, shape_model
-from meshcorr.tables import write_rows
 from meshcorr.transfer.landmark_files import read_landmarks, write_landmarks
 from meshcorr.transfer.landmarks import locate
 

@@ -69,12 +69,12 @@ def command(
     check_outputs([curve], [map_file, inverse, *meshes, *truth])
     check_suffix(curve, [".csv", ".png", ".pdf", ".svg"], "a PCK curve")
 
+    from meshcorr._support.tables import write_rows
     from meshcorr.correspondence import Correspondence
     from meshcorr.evaluation import accuracy, geodesic_errors, pck, quality, read_truth
     from meshcorr.evaluation.plots import DISTANCE_NAMES, THRESHOLDS, plot_pck
     from meshcorr.map_files import read_map
     from meshcorr.mesh import load
-    from meshcorr.tables import write_rows
 
     if meshes:
         source, target = (load(path, textures=False) for path in meshes)

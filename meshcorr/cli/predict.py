@@ -45,9 +45,9 @@ def command(
     if boxes and detector:
         raise InputError("give --box or --detector, not both")
 
+    from meshcorr._support.storage import atomic_path, write_archive
     from meshcorr.learn.instances import as_picture
     from meshcorr.learn.model import load
-    from meshcorr.storage import atomic_path, write_archive
     from meshcorr.viewer.photograph import draw, show
 
     picture, maps = as_picture(photo), load(model, trunk=trunk)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
+from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.evaluation.geodesic_error import PCK_RANGE
-from meshcorr.storage import PathLike, atomic_path
 
 THRESHOLDS = np.linspace(0, PCK_RANGE, 101)
 DISTANCE_NAMES = {"exact": "exact geodesics", "edges": "edge paths", "heat": "heat-method distances"}

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
+from meshcorr._support.storage import PathLike
+from meshcorr._support.tables import number, read_rows, read_text
 from meshcorr.errors import InputError
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
-from meshcorr.storage import PathLike
-from meshcorr.tables import number, read_rows, read_text
 from meshcorr.transfer.landmark_files import read_index_pairs
 
 KEYPOINT_SUFFIXES = (".vts", ".mat", ".json")

@@ -12,10 +12,10 @@ from filelock import FileLock
 from numpy.typing import ArrayLike
 from platformdirs import user_cache_path
 
+from meshcorr._support.storage import atomic_path
 from meshcorr.geometry.geodesics.distances import geodesic_distances, vertex_indices
 from meshcorr.geometry.spectrum import spectrum
 from meshcorr.mesh import MeshLike, as_mesh
-from meshcorr.storage import atomic_path
 
 # Part of every key: raise it when a cached quantity changes its meaning or layout.
 FORMAT_VERSION = 1

@@ -9,8 +9,8 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
+from meshcorr._support.threads import in_threads
 from meshcorr.geometry.neighbours import nearest
-from meshcorr.parallel import in_threads
 
 _PATCH_SIZE, _PATCHES_SEARCHED = 32, 8
 _MODES, _LLOYD_STEPS = 40, 8

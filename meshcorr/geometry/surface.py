@@ -24,7 +24,7 @@ from meshcorr.mesh.topology import (
 )
 
 
-class Points(NamedTuple):
+class SurfacePoints(NamedTuple):
     """Points on a triangulation: the face (p,) of each, and its weights (p, 3) on that face's corners."""
 
     faces: np.ndarray
@@ -69,24 +69,24 @@ class Triangulation:
             values, vectors = self._derived["eigenpairs"] = lowest_eigenpairs(*self._operators, count)
         return values[:count], vectors[:, :count]
 
-    def closest(self, positions: np.ndarray, seeds: np.ndarray) -> Points:
+    def closest(self, positions: np.ndarray, seeds: np.ndarray) -> SurfacePoints:
         """The points closest to the positions (p, 3), walking from the seed vertices (p,)."""
-        return Points(*walk_to_closest(self.vertices, self.faces, self.rings, positions, seeds, 3))
+        return SurfacePoints(*walk_to_closest(self.vertices, self.faces, self.rings, positions, seeds, 3))
 
-    def at_vertices(self, indices: np.ndarray) -> Points:
+    def at_vertices(self, indices: np.ndarray) -> SurfacePoints:
         """The given vertices as points."""
         faces = self.rings[1][self.rings[0][indices]]
-        return Points(faces, (self.faces[faces] == indices[:, None]).astype(float))
+        return SurfacePoints(faces, (self.faces[faces] == indices[:, None]).astype(float))
 
-    def sample(self, values: np.ndarray, points: Points) -> np.ndarray:
+    def sample(self, values: np.ndarray, points: SurfacePoints) -> np.ndarray:
         """Vertex values (n, ...), interpolated at the points."""
         return interpolate(values, self.faces[points.faces], points.barycentric)
 
-    def vertex_near(self, points: Points) -> np.ndarray:
+    def vertex_near(self, points: SurfacePoints) -> np.ndarray:
         return heaviest_corner(self.faces[points.faces], points.barycentric)
 
 
-class Reduction(Triangulation):
+class Coarsened(Triangulation):
     """A connected triangulation of at most `count` vertices, tied to the finer one that it stands for."""
 
     def __init__(self, vertices: np.ndarray, faces: np.ndarray, count: int) -> None:
@@ -106,7 +106,7 @@ class Reduction(Triangulation):
         self.fine_vertex[cluster[by_gap]] = by_gap
 
 
-class Surface(Reduction):
+class Surface(Coarsened):
     """A mesh's working copy: one outward-facing piece of about unit area, in its principal axes.
 
     It is the same whatever the mesh's pose, scale and vertex order. `frame` takes the user's coordinates
@@ -139,7 +139,7 @@ class Surface(Reduction):
         face = self.pressed.at_vertices(self.fine_vertex)
         return heaviest_corner(self.mesh.faces[self.face_origin[face.faces]], self.on_mesh(face).barycentric)
 
-    def on_mesh(self, points: Points) -> Points:
+    def on_mesh(self, points: SurfacePoints) -> SurfacePoints:
         """Points of `pressed`, as points on the user's faces."""
         faces = self.face_origin[points.faces]
         corners = self._body.vertices[self._body.index[self.mesh.faces[faces]]]
@@ -152,7 +152,7 @@ class Surface(Reduction):
         flat = np.flatnonzero(weights.sum(axis=1) < 1e-24)
         gaps = np.linalg.norm(corners[flat] - corners[flat, :1] - offset[flat, None], axis=2)
         weights[flat] = np.eye(3)[gaps.argmin(axis=1)]
-        return Points(faces, weights / weights.sum(axis=1, keepdims=True))
+        return SurfacePoints(faces, weights / weights.sum(axis=1, keepdims=True))
 
     def _place_strays(self, index: np.ndarray) -> np.ndarray:
         """`index`, with a fine vertex for each of the user's that is unused, loose or not finite."""

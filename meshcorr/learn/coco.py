@@ -11,10 +11,10 @@ import numpy as np
 from PIL import ExifTags, Image
 from pycocotools import mask as coco_mask
 
+from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
 from meshcorr.learn.instances import Instance, as_picture, cell_centres, look_up
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
-from meshcorr.storage import PathLike, atomic_path
 
 FRAME = 256  # DensePose's points and masks lie on a grid of this side over the box.
 # κ for DensePose-COCO's body parts 1 to 24: torso, hands, feet, upper and lower legs and arms, head.

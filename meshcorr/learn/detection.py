@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoImageProcessor, AutoModelForObjectDetection, ResNetConfig
 
+from meshcorr._support.photographs import PHOTOGRAPH_SUFFIXES, Photograph
 from meshcorr.errors import InputError
 from meshcorr.learn.instances import Instance, as_picture
 from meshcorr.learn.pretrained import from_pretrained
 from meshcorr.learn.settings import DEFAULT_DETECTOR
-from meshcorr.photographs import PHOTOGRAPH_SUFFIXES, Photograph
 
 ANIMALS = ("bear", "cat", "cow", "dog", "elephant", "giraffe", "horse", "sheep", "zebra")
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from meshcorr._support.photographs import Photograph, read_photograph
 from meshcorr.errors import InputError
 from meshcorr.mesh import Mesh
-from meshcorr.photographs import Photograph, read_photograph
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from meshcorr._support.photographs import Photograph
+from meshcorr._support.storage import PathLike
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.neighbours import nearest_both_ways
@@ -22,8 +24,6 @@ from meshcorr.learn.settings import DEFAULT_DETECTOR
 from meshcorr.learn.weights import read_tensors, write_tensors
 from meshcorr.matching.lifting import lift_vertex_maps
 from meshcorr.mesh import Mesh
-from meshcorr.photographs import Photograph
-from meshcorr.storage import PathLike
 
 KIND, VERSION = "canonical-map model", 1
 GRID = 112

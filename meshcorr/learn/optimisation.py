@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from meshcorr._support.progress import progress
+from meshcorr._support.storage import PathLike
 from meshcorr.errors import InputError
 from meshcorr.learn import losses, processes
 from meshcorr.learn.encoder import Encoding, grid_positions, sample
@@ -17,8 +19,6 @@ from meshcorr.learn.model import CanonicalMaps
 from meshcorr.learn.settings import Settings
 from meshcorr.learn.templates import Template
 from meshcorr.learn.weights import read_tensors, write_tensors
-from meshcorr.progress import progress
-from meshcorr.storage import PathLike
 
 CHECKPOINT, VERSION = "training checkpoint", 1
 CHECKPOINT_SECONDS = 15.0

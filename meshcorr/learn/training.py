@@ -12,6 +12,8 @@ import torch
 from numpy.typing import ArrayLike
 
 from meshcorr import api
+from meshcorr._support.progress import progress
+from meshcorr._support.storage import PathLike
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.upright import upright_rotation
@@ -29,8 +31,6 @@ from meshcorr.learn.renders import renders_of
 from meshcorr.learn.settings import Settings
 from meshcorr.learn.templates import Template
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
-from meshcorr.progress import progress
-from meshcorr.storage import PathLike
 
 
 def train(

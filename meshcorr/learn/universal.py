@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from meshcorr._support.options import whole_number
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.surface import Surface
 from meshcorr.geometry.upright import stances, upright_rotation
 from meshcorr.learn.appearance import appearance, shared_features
 from meshcorr.learn.encoder import Trunk
 from meshcorr.learn.settings import DEFAULT_TRUNK
-from meshcorr.matching import auto
-from meshcorr.matching.auto import working_copy
-from meshcorr.matching.guidance import NO_LANDMARKS
-from meshcorr.matching.lifting import Matching
-from meshcorr.matching.options import whole_number
+from meshcorr.matching.auto import pipeline
+from meshcorr.matching.auto.pipeline import working_copy
+from meshcorr.matching.auto.search.guidance import NO_LANDMARKS
+from meshcorr.matching.lifting import WorkingMap
 from meshcorr.render.views import side_view
 
 __all__ = ["match", "working_copy"]
@@ -25,7 +25,7 @@ def match(
     landmarks: np.ndarray = NO_LANDMARKS,
     trunk: str = DEFAULT_TRUNK,
     views: int | str = 16,
-) -> Matching:
+) -> WorkingMap:
     """The map between two working copies, from `views` renders of each as the `trunk` sees them."""
     views, network = whole_number("views", views, 4, 1000), Trunk(trunk)
     looks = [
@@ -33,7 +33,7 @@ def match(
         for each, level in zip((a, b), _levels(a, b, landmarks), strict=True)
     ]
     on_a, on_b = shared_features((a, b), looks)
-    return auto.match(a, b, landmarks=landmarks, features=(on_a, on_b))
+    return pipeline.match(a, b, landmarks=landmarks, features=(on_a, on_b))
 
 
 def _levels(a: Surface, b: Surface, landmarks: np.ndarray) -> list[np.ndarray]:
@@ -42,5 +42,5 @@ def _levels(a: Surface, b: Surface, landmarks: np.ndarray) -> list[np.ndarray]:
     if all(stance.legs >= 4 for stance in best):
         return [upright_rotation(stance.up).T for stance in best]
     level = side_view(a.vertices, a.faces)
-    points = b.sample(b.vertices, auto.match(a, b, landmarks=landmarks).forward)
+    points = b.sample(b.vertices, pipeline.match(a, b, landmarks=landmarks).forward)
     return [level, level @ best_rotation(a.vertices, points, a.mass)]

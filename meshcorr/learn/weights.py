@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
-from meshcorr.storage import PathLike, atomic_path
 
 
 def write_tensors(

@@ -15,20 +15,20 @@ from joblib import Parallel, delayed
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
 
+from meshcorr._support.progress import progress
+from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
-from meshcorr.geometry.surface import Points, Surface, Triangulation
-from meshcorr.matching.auto import finish, working_copy
-from meshcorr.matching.closing import reconsider
-from meshcorr.matching.guidance import NO_LANDMARKS, guidance
-from meshcorr.matching.lifting import Matching, carry, lift, vertex_matching
-from meshcorr.matching.prepared import Prepared, prepare
-from meshcorr.matching.refinement import on_samples, polish
-from meshcorr.matching.registration import unpinned
-from meshcorr.matching.search import search
-from meshcorr.matching.vote import SURE_MARGIN, finalist, vertex_confidence, vote
+from meshcorr.geometry.surface import Surface, SurfacePoints, Triangulation
+from meshcorr.matching.auto.pipeline import finish, working_copy
+from meshcorr.matching.auto.prepare.shape import Prepared, prepare
+from meshcorr.matching.auto.refine.stages import on_samples, polish
+from meshcorr.matching.auto.search.guidance import NO_LANDMARKS, guidance
+from meshcorr.matching.auto.search.race import search
+from meshcorr.matching.auto.search.registration import unpinned
+from meshcorr.matching.auto.select.closing import reconsider
+from meshcorr.matching.auto.select.vote import SURE_MARGIN, finalist, vertex_confidence, vote
+from meshcorr.matching.lifting import WorkingMap, carry, lift, vertex_matching
 from meshcorr.mesh import Mesh
-from meshcorr.parallel import serial_blas
-from meshcorr.progress import progress
 
 NEIGHBOURS = 4
 # A triangle of maps is closed if it moves points less than this on average.
@@ -50,7 +50,7 @@ class Collection:
     template: int
     _surfaces: Sequence[Surface]
     _shapes: Sequence[Prepared]
-    _from_template: Sequence[Matching]
+    _from_template: Sequence[WorkingMap]
 
     @property
     def meshes(self) -> list[Mesh]:
@@ -74,12 +74,12 @@ class Collection:
             matching = self._through_template(i, j)
         return lift(self._surfaces[i], self._surfaces[j], matching)
 
-    def _through_template(self, i: int, j: int) -> Matching:
+    def _through_template(self, i: int, j: int) -> WorkingMap:
         """The composed map, with the detail restored that the template lacks."""
         a, b, template = self._shapes[i], self._shapes[j], self._shapes[self.template].surface
         to_a, to_b = self._from_template[i], self._from_template[j]
 
-        def composed(target: Triangulation, first: Points, second: Points) -> Points:
+        def composed(target: Triangulation, first: SurfacePoints, second: SurfacePoints) -> SurfacePoints:
             return target.closest(*carry(template, target, second, first))
 
         maps = (
@@ -88,7 +88,7 @@ class Collection:
         )
         forward, backward = polish(a, b, maps, NO_LANDMARKS)
         confidence = vertex_confidence(a.fine, b.fine, forward, backward)
-        return Matching(forward.points, backward.points, confidence, min(to_a.score, to_b.score))
+        return WorkingMap(forward.points, backward.points, confidence, min(to_a.score, to_b.score))
 
 
 def match_collection(meshes: Sequence[Mesh], template: int | None, jobs: int | None) -> Collection:
@@ -178,7 +178,7 @@ def routes_from(
     return routes
 
 
-def _identity(surface: Surface) -> Matching:
+def _identity(surface: Surface) -> WorkingMap:
     own = np.arange(len(surface.vertices))
     return vertex_matching(surface, surface, own, own)
 
@@ -201,6 +201,6 @@ def _link(a: Prepared, b: Prepared) -> tuple[Link, Link]:
 
 
 @serial_blas()
-def _refine(a: Prepared, b: Prepared, forward: np.ndarray, backward: np.ndarray, margin: float) -> Matching:
+def _refine(a: Prepared, b: Prepared, forward: np.ndarray, backward: np.ndarray, margin: float) -> WorkingMap:
     nothing = guidance(a, b, NO_LANDMARKS)
     return finish(a, b, finalist(a, b, unpinned(forward[None], backward[None]), nothing), margin, nothing)

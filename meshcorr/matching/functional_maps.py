@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from meshcorr._support.options import non_negative, whole_number
+from meshcorr._support.threads import in_threads
 from meshcorr.geometry import descriptors
 from meshcorr.geometry.neighbours import nearest
 from meshcorr.geometry.surface import Surface
-from meshcorr.matching.options import non_negative, whole_number
-from meshcorr.parallel import in_threads
 
 MODES, DESCRIPTOR_MODES = 30, 100
 # The linear system has modes² unknowns.

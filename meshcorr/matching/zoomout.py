@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from meshcorr._support.options import whole_number
 from meshcorr.errors import InputError
 from meshcorr.geometry.neighbours import nearest
 from meshcorr.geometry.patches import nearest_in_patches, split_into_patches
@@ -16,7 +17,6 @@ from meshcorr.matching.functional_maps import (
     fit_functional_map,
     to_functional_map,
 )
-from meshcorr.matching.options import whole_number
 
 
 def match(

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
 from meshcorr.mesh.formats import glb, gltf, obj, off, ply, stl
 from meshcorr.mesh.mesh import Mesh
-from meshcorr.storage import PathLike, atomic_path
 
 MeshLike = Any  # a path, a Mesh, (vertices, faces), or an object with those two attributes
 

@@ -8,6 +8,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.ndimage import gaussian_filter
 
+from meshcorr._support.progress import progress
+from meshcorr._support.storage import PathLike
 from meshcorr.errors import InputError
 from meshcorr.outline.curves import Outline, apply_similarity, invert_similarity
 from meshcorr.outline.files import read_outlines
@@ -18,8 +20,6 @@ from meshcorr.outline.shape_flow import ShapeFlow
 from meshcorr.outline.splines import thin_plate_spline
 from meshcorr.outline.support_vectors import support_vector_shape
 from meshcorr.outline.warps import folded, pixel_grid, unfold
-from meshcorr.progress import progress
-from meshcorr.storage import PathLike
 
 _SIZES = range(64, 1025)
 _MARGIN = 15 / 256

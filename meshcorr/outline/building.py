@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import Delaunay, QhullError
 
+from meshcorr._support.photographs import Photograph, read_photograph
+from meshcorr._support.progress import progress
 from meshcorr.errors import InputError
 from meshcorr.geometry.shape_statistics import generalised_procrustes, principal_modes
 from meshcorr.outline.curves import Outline, apply_similarity, as_points, best_similarity, invert_similarity
@@ -15,8 +17,6 @@ from meshcorr.outline.fitting import Level, precompute
 from meshcorr.outline.formats import photograph_of
 from meshcorr.outline.model import BARE_POINTS, KINDS, Model
 from meshcorr.outline.shape_flow import ShapeFlow
-from meshcorr.photographs import Photograph, read_photograph
-from meshcorr.progress import progress
 
 Shapes = Sequence[Outline] | Sequence[np.ndarray] | np.ndarray
 

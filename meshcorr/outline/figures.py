@@ -8,14 +8,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from meshcorr._support.photographs import Photograph, read_photograph
+from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.outline.building import masked_pixels, shape_model
 from meshcorr.outline.curves import Outline
 from meshcorr.outline.fitting import lattice_picture
 from meshcorr.outline.measures import explained_variance, reconstruction_errors
 from meshcorr.outline.model import BARE_POINTS, Fit, Model
 from meshcorr.outline.shape_flow import ShapeFlow
-from meshcorr.photographs import Photograph, read_photograph
-from meshcorr.storage import PathLike, atomic_path
 
 FIGURE_SUFFIXES = (".png", ".jpg", ".pdf", ".svg")
 _BLUE, _RED, _AMBER = "#1f63c6", "#d62728", "#ffb000"

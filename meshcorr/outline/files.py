@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from meshcorr._support.photographs import PHOTOGRAPH_SUFFIXES
+from meshcorr._support.storage import PathLike, atomic_path
+from meshcorr._support.tables import write_rows
 from meshcorr.errors import InputError
 from meshcorr.outline.curves import Outline, ends_meet
 from meshcorr.outline.formats import OUTLINE_SUFFIXES, Tracing, parse
-from meshcorr.photographs import PHOTOGRAPH_SUFFIXES
-from meshcorr.storage import PathLike, atomic_path
-from meshcorr.tables import write_rows
 
 WRITABLE_SUFFIXES = (".ljson", ".pts", ".csv")
 

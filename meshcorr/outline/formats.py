@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from meshcorr._support.photographs import PHOTOGRAPH_SUFFIXES, read_photograph
+from meshcorr._support.tables import number, read_rows, read_text
 from meshcorr.errors import InputError
 from meshcorr.outline.curves import Outline
-from meshcorr.photographs import PHOTOGRAPH_SUFFIXES, read_photograph
-from meshcorr.tables import number, read_rows, read_text
 
 OUTLINE_SUFFIXES = (".ljson", ".pts", ".asf", ".csv")
 _COLUMNS = {"x": "x", "y": "y", "curve": "curve", "label": "curve", "closed": "closed"}

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from meshcorr._support.photographs import Photograph, read_photograph
+from meshcorr._support.storage import PathLike, read_archive, write_archive
 from meshcorr.errors import InputError
 from meshcorr.outline.curves import (
     Outline,
@@ -21,8 +23,6 @@ from meshcorr.outline.curves import (
 from meshcorr.outline.features import FEATURES, Pyramid, feature_window
 from meshcorr.outline.fitting import Level, descend, lattice_picture
 from meshcorr.outline.icp import match_to_template
-from meshcorr.photographs import Photograph, read_photograph
-from meshcorr.storage import PathLike, read_archive, write_archive
 
 KINDS = ("dense", "sparse", "patch")
 # The name under which a model keeps points that it was given as arrays, and which may form no curve.

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 from scipy.ndimage import distance_transform_edt
 from scipy.spatial import ConvexHull
 
+from meshcorr._support.storage import PathLike, read_archive, write_archive
 from meshcorr.errors import InputError
 from meshcorr.outline.curves import (
     Outline,
@@ -25,7 +26,6 @@ from meshcorr.outline.curves import (
     unpack_outlines,
 )
 from meshcorr.outline.warps import folded, interpolate, invert
-from meshcorr.storage import PathLike, read_archive, write_archive
 
 _KIND, _VERSION = "shape flow", 1
 # How far the mask reaches past the curves, as a share of the diagonal: an edge needs both its sides.

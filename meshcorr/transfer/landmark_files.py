@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from meshcorr._support.storage import PathLike, atomic_path
+from meshcorr._support.tables import number, read_rows, read_text, write_rows
 from meshcorr.errors import InputError
-from meshcorr.storage import PathLike, atomic_path
-from meshcorr.tables import number, read_rows, read_text, write_rows
 
 WRITTEN_SUFFIXES = (".json", ".fcsv", ".csv", ".txt")
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from meshcorr._support.storage import PathLike, atomic_path
+from meshcorr._support.tables import number, read_array, read_rows, write_rows
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.mesh import Mesh
-from meshcorr.storage import PathLike, atomic_path
-from meshcorr.tables import number, read_array, read_rows, write_rows
 from meshcorr.transfer.texture import sample, uv_at
 
 _HEADINGS = {"label", "labels", "class", "segment", "part", "region", "name"}

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
+from meshcorr._support.photographs import Photograph
 from meshcorr.geometry.upright import upright_rotation
 from meshcorr.learn.instances import as_picture, cell_centres
 from meshcorr.mesh import Mesh
-from meshcorr.photographs import Photograph
 from meshcorr.render.paint import position_colours
 from meshcorr.render.portrait import Portrait
 from meshcorr.render.views import THREE_QUARTER

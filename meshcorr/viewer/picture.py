@@ -6,11 +6,11 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.render.paint import confidence_colours
 from meshcorr.render.portrait import Portrait
-from meshcorr.storage import PathLike, atomic_path
 from meshcorr.viewer.sides import Side, painted_sides, verdict
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")

@@ -12,13 +12,13 @@ import psutil
 from numpy.typing import ArrayLike, DTypeLike
 from scipy.spatial import KDTree
 
+from meshcorr._support.progress import progress
+from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
 from meshcorr.geometry.geodesics.approximate import Rows, edge_paths, heat_method
 from meshcorr.geometry.geodesics.exact import exact_rows, unfold
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
 from meshcorr.mesh.topology import compact, components, edge_table, proper_faces, sides
-from meshcorr.progress import progress
-from meshcorr.storage import PathLike, atomic_path
 
 METHODS: dict[str, Callable[[np.ndarray, np.ndarray], Rows]] = {
     "exact": lambda vertices, faces: partial(exact_rows, unfold(vertices, faces)),

@@ -5,6 +5,9 @@ from os import PathLike
 import numpy as np
 import torch
 
+from meshcorr._support.options import whole_number
+from meshcorr._support.progress import progress
+from meshcorr._support.threads import in_threads
 from meshcorr.errors import InputError
 from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.geometry.surface import Triangulation
@@ -13,9 +16,6 @@ from meshcorr.learn.deep_shells.shells import TAPER, fit_hard, fit_soft, shell, 
 from meshcorr.learn.deep_shells.sinkhorn import sinkhorn
 from meshcorr.learn.deep_shells.spectral_filter import SpectralFilter
 from meshcorr.learn.deep_shells.training import LEVELS, fit_filter
-from meshcorr.matching.options import whole_number
-from meshcorr.parallel import in_threads
-from meshcorr.progress import progress
 
 _MODES, _HARD_LEVELS = 200, 20
 _SPECTRAL_WEIGHT = 0.25

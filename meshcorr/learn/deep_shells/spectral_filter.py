@@ -8,10 +8,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
 from meshcorr.geometry.shot import SHOT_SIZE
 from meshcorr.learn.deep_shells.shapes import Shapes, rows
-from meshcorr.storage import PathLike, atomic_path
 
 _KIND, FORMAT_VERSION = "meshcorr deep_shells", 1
 _CHANNELS, _COSINES = 120, 16

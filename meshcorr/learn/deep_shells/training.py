@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from meshcorr._support.options import whole_number
+from meshcorr._support.progress import progress
 from meshcorr.errors import InputError
 from meshcorr.geometry.cache import cached_array
 from meshcorr.learn.deep_shells.shapes import FEATURE_MODES, Shapes, rows, working_copy
 from meshcorr.learn.deep_shells.shells import fit_soft, shell, with_normals
 from meshcorr.learn.deep_shells.sinkhorn import sinkhorn
 from meshcorr.learn.deep_shells.spectral_filter import SpectralFilter
-from meshcorr.matching.options import whole_number
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
 from meshcorr.mesh.files import mesh_files
-from meshcorr.progress import progress
 
 LEVELS = 6, 7, 8, 10, 12, 14, 17, 21
 _SPECTRAL_WEIGHT = 0.3

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from meshcorr.storage import atomic_path
+from meshcorr._support.storage import atomic_path
 
 _GUTTER = 2  # texels around each packed image, so that filtering does not reach its neighbour
 _MOST_REPEATS = 4

@@ -3,14 +3,14 @@
 import numpy as np
 
 from meshcorr.geometry.neighbours import nearest_both_ways
-from meshcorr.geometry.surface import Points
-from meshcorr.matching.elastic import Pressed, relax
-from meshcorr.matching.guidance import Guidance
+from meshcorr.geometry.shell import moved_normals
+from meshcorr.geometry.surface import SurfacePoints
+from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.sketch import SLOPED_MODES
+from meshcorr.matching.auto.refine.elastic import Deformed, relax
+from meshcorr.matching.auto.search.guidance import Guidance
+from meshcorr.matching.auto.search.registration import Candidates, deformation, join, unpinned
 from meshcorr.matching.lifting import to_finer
-from meshcorr.matching.prepared import Prepared
-from meshcorr.matching.registration import Candidates, deformation, join, unpinned
-from meshcorr.matching.shell import moved_normals
-from meshcorr.matching.sketch import SLOPED_MODES
 
 # Steps of `relax` at each reach: for every finalist, for the winner, and twice on the fine meshes.
 TRIAL = {0.07: 6, 0.04: 4, 0.02: 2}
@@ -22,7 +22,7 @@ ISOMETRIC = 77.0
 ZOOM_LEVELS, ZOOM_WEIGHT = range(20, 101, 10), 0.2
 
 
-def on_samples(a: Prepared, b: Prepared, maps: tuple[Pressed, Pressed]) -> Candidates:
+def on_samples(a: Prepared, b: Prepared, maps: tuple[Deformed, Deformed]) -> Candidates:
     """Maps between the coarse meshes, as one candidate."""
     forward = b.sketch.cell[b.reduction.vertex_near(maps[0].points)[a.sketch.samples]]
     backward = a.sketch.cell[a.reduction.vertex_near(maps[1].points)[b.sketch.samples]]
@@ -31,7 +31,7 @@ def on_samples(a: Prepared, b: Prepared, maps: tuple[Pressed, Pressed]) -> Candi
 
 def on_coarse_meshes(
     a: Prepared, b: Prepared, candidate: Candidates, known: Guidance
-) -> tuple[Pressed, Pressed]:
+) -> tuple[Deformed, Deformed]:
     """One candidate, carried to the coarse meshes and briefly relaxed."""
     (moved_a, rest_b), (moved_b, rest_a) = (
         _smoothly_moved(a, b, candidate),
@@ -42,7 +42,9 @@ def on_coarse_meshes(
     return relax(a.coarse, b.coarse, maps, TRIAL, known.on_coarse_meshes)
 
 
-def spectrally_sharpened(a: Prepared, b: Prepared, maps: tuple[Pressed, Pressed]) -> tuple[Points, Points]:
+def spectrally_sharpened(
+    a: Prepared, b: Prepared, maps: tuple[Deformed, Deformed]
+) -> tuple[SurfacePoints, SurfacePoints]:
     """Rematch on ever more eigenfunctions, which untwists the limbs of near-isometric shapes."""
     forward, backward = b.reduction.vertex_near(maps[0].points), a.reduction.vertex_near(maps[1].points)
     mass_a, mass_b = (shape.reduction.mass.astype(np.float32) for shape in (a, b))
@@ -64,8 +66,8 @@ def spectrally_sharpened(a: Prepared, b: Prepared, maps: tuple[Pressed, Pressed]
 
 
 def refine(
-    a: Prepared, b: Prepared, maps: tuple[Pressed, Pressed], known: Guidance, defect: float
-) -> tuple[Pressed, Pressed]:
+    a: Prepared, b: Prepared, maps: tuple[Deformed, Deformed], known: Guidance, defect: float
+) -> tuple[Deformed, Deformed]:
     """Maps between the coarse meshes, relaxed to the end and carried to the surfaces."""
     points = (
         spectrally_sharpened(a, b, maps)
@@ -81,8 +83,8 @@ def refine(
 
 
 def polish(
-    a: Prepared, b: Prepared, maps: tuple[Points, Points], landmarks: np.ndarray
-) -> tuple[Pressed, Pressed]:
+    a: Prepared, b: Prepared, maps: tuple[SurfacePoints, SurfacePoints], landmarks: np.ndarray
+) -> tuple[Deformed, Deformed]:
     """Maps between the surfaces, with small features brought together and then folds smoothed out."""
     forward, backward = relax(a.fine, b.fine, maps, POLISH, landmarks)
     return relax(a.fine, b.fine, (forward.points, backward.points), FINISH, landmarks, FINISH_DETAIL)

@@ -2,9 +2,9 @@
 
 import click
 
-from meshcorr.cli._outline_align import align_command
-from meshcorr.cli._outline_build import build_command
-from meshcorr.cli._outline_fit import fit_command
+from meshcorr.cli.outline.align import align_command
+from meshcorr.cli.outline.build import build_command
+from meshcorr.cli.outline.fit import fit_command
 
 
 @click.group("outline", commands=[align_command, build_command, fit_command])

@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from meshcorr._support.threads import in_threads
 from meshcorr.correspondence import round_trip_confidence
-from meshcorr.matching.defects import folded, shell_defect, sketch_defect
-from meshcorr.matching.elastic import Pressed, has_counterpart
-from meshcorr.matching.guidance import Guidance
+from meshcorr.geometry.shell import ElasticShell
+from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.refine.elastic import Deformed, has_counterpart
+from meshcorr.matching.auto.refine.stages import on_coarse_meshes, on_samples
+from meshcorr.matching.auto.search.guidance import Guidance
+from meshcorr.matching.auto.search.race import distinct, separation
+from meshcorr.matching.auto.search.registration import Candidates, concatenate
+from meshcorr.matching.auto.select.defects import folded, shell_defect, sketch_defect
 from meshcorr.matching.lifting import round_trip
-from meshcorr.matching.prepared import Prepared
-from meshcorr.matching.refinement import on_coarse_meshes, on_samples
-from meshcorr.matching.registration import Candidates, concatenate
-from meshcorr.matching.search import distinct, separation
-from meshcorr.matching.shell import Shell
-from meshcorr.parallel import in_threads
 
 # Only maps within FINAL_MARGIN of the leader are relaxed, so a clear vote is a quick one.
 FINALISTS, FINAL_MARGIN = 8, 6.0
@@ -30,9 +30,9 @@ SURE_MARGIN = 10.0
 class Finalist(NamedTuple):
     """A candidate relaxed on the coarse meshes."""
 
-    maps: tuple[Pressed, Pressed]
+    maps: tuple[Deformed, Deformed]
     defect: float  # of the geometry alone
-    disobedience: float  # towards the guidance
+    guidance_gap: float  # towards the guidance
 
 
 class Verdict(NamedTuple):
@@ -58,7 +58,7 @@ def vote(a: Prepared, b: Prepared, maps: Candidates, defects: np.ndarray, guidan
     close = np.where(defects < defects.min() + FINAL_MARGIN, defects, np.inf)
     rows = distinct(a, b, maps, close, FINALISTS, FINALIST_GAP)
     finalists = in_threads(finalist, [(a, b, maps.take([row]), guidance) for row in rows])
-    totals = np.array([each.defect + each.disobedience for each in finalists])
+    totals = np.array([each.defect + each.guidance_gap for each in finalists])
     best = int(totals.argmin())
 
     behind = np.maximum(defects - defects.min(), 0)
@@ -81,12 +81,14 @@ def overall_score(defect: float, margin: float) -> float:
 
 
 def vertex_confidence(
-    a: Shell, b: Shell, forward: Pressed, backward: Pressed
+    a: ElasticShell, b: ElasticShell, forward: Deformed, backward: Deformed
 ) -> tuple[np.ndarray, np.ndarray]:
     """In [0, 1] on a and on b: low where a vertex does not return, lies in a fold or has no counterpart."""
     return _one_way_confidence(a, b, forward, backward), _one_way_confidence(b, a, backward, forward)
 
 
-def _one_way_confidence(a: Shell, b: Shell, forward: Pressed, backward: Pressed) -> np.ndarray:
+def _one_way_confidence(
+    a: ElasticShell, b: ElasticShell, forward: Deformed, backward: Deformed
+) -> np.ndarray:
     returns = round_trip_confidence(round_trip(a.shape, b.shape, forward.points, backward.points))
     return returns * (1 - folded(a, b, forward)) * has_counterpart(b, forward.points)

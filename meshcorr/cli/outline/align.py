@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from meshcorr.cli._outline_shared import (
+from meshcorr.cli._shared import PATH, check_outputs, check_suffix
+from meshcorr.cli.outline._shared import (
     corresponding,
     count_option,
     format_option,
@@ -20,7 +21,6 @@ from meshcorr.cli._outline_shared import (
     saved_flow,
     stacked,
 )
-from meshcorr.cli._shared import PATH, check_outputs, check_suffix
 from meshcorr.errors import InputError
 from meshcorr.outline import align, figures, files
 from meshcorr.outline.formats import photograph_of

@@ -11,8 +11,8 @@ from numba import njit
 
 from meshcorr.geometry.cholesky import cholesky, solve
 from meshcorr.geometry.projection import walk_to_closest
-from meshcorr.geometry.surface import Points
-from meshcorr.matching.shell import Shell, Springs, moved_normals
+from meshcorr.geometry.shell import ElasticShell, Springs, moved_normals
+from meshcorr.geometry.surface import SurfacePoints
 
 NORMAL_WEIGHT = 0.06
 RELIEF_WEIGHT = 0.06
@@ -23,14 +23,14 @@ MOST_PULL = 1.6
 LANDMARK_WEIGHT = 0.3
 
 
-class Pressed(NamedTuple):
+class Deformed(NamedTuple):
     """One direction of a registration."""
 
-    points: Points  # for each vertex, its match on the other shape
+    points: SurfacePoints  # for each vertex, its match on the other shape
     moved: np.ndarray  # (n, 3) the shell as pressed onto the other
 
 
-def has_counterpart(b: Shell, points: Points) -> np.ndarray:
+def has_counterpart(b: ElasticShell, points: SurfacePoints) -> np.ndarray:
     """1 for each match inside b, 0 for one on its boundary, where all that b lacks is sent."""
     if not b.shape.on_boundary.any():
         return np.ones(len(points.faces))
@@ -38,13 +38,13 @@ def has_counterpart(b: Shell, points: Points) -> np.ndarray:
 
 
 def relax(
-    a: Shell,
-    b: Shell,
-    maps: tuple[Points, Points],
+    a: ElasticShell,
+    b: ElasticShell,
+    maps: tuple[SurfacePoints, SurfacePoints],
     schedule: Mapping[float, int],
     landmarks: np.ndarray,
     detail: float = 1.0,
-) -> tuple[Pressed, Pressed]:
+) -> tuple[Deformed, Deformed]:
     """Refine the maps (a into b, b into a), keeping the vertex pairs `landmarks` (L, 2) together.
 
     `schedule` gives the number of steps at each reach, the length over which the shells stay stiff.
@@ -60,7 +60,7 @@ def relax(
         sides[1].press(sides[0].points, trusted[1], trusted[0], reach, momentum)
         sides[0].rematch(sides[1].features)
         sides[1].rematch(sides[0].features)
-    return Pressed(sides[0].points, sides[0].moved), Pressed(sides[1].points, sides[1].moved)
+    return Deformed(sides[0].points, sides[0].moved), Deformed(sides[1].points, sides[1].moved)
 
 
 class _Side:
@@ -71,7 +71,13 @@ class _Side:
     """
 
     def __init__(
-        self, own: Shell, other: Shell, points: Points, landmarks: np.ndarray, detail: float, slot: int
+        self,
+        own: ElasticShell,
+        other: ElasticShell,
+        points: SurfacePoints,
+        landmarks: np.ndarray,
+        detail: float,
+        slot: int,
     ) -> None:
         self.own, self.other, self.points, self.landmarks = own, other, points, landmarks
         self.moved = self.solved = own.smooth(other.shape.sample(other.shape.vertices, points), 0.02)
@@ -83,7 +89,7 @@ class _Side:
         self.reach = 0.0
 
     def press(
-        self, back: Points, trust: np.ndarray, trust_back: np.ndarray, reach: float, momentum: float
+        self, back: SurfacePoints, trust: np.ndarray, trust_back: np.ndarray, reach: float, momentum: float
     ) -> None:
         own, other = self.own, self.other
         targets = _attraction(
@@ -103,7 +109,9 @@ class _Side:
         shape = self.other.shape
         seeds = shape.vertex_near(self.points)
         seeds[self.landmarks[:, 0]] = self.landmarks[:, 1]
-        self.points = Points(*walk_to_closest(features, shape.faces, shape.rings, self.features, seeds, 1))
+        self.points = SurfacePoints(
+            *walk_to_closest(features, shape.faces, shape.rings, self.features, seeds, 1)
+        )
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -111,8 +119,8 @@ def _attraction(
     a: Springs,
     b: Springs,
     moved: np.ndarray,
-    forward: Points,
-    backward: Points,
+    forward: SurfacePoints,
+    backward: SurfacePoints,
     trust_a: np.ndarray,
     trust_b: np.ndarray,
     most: float,

@@ -3,11 +3,11 @@
 import numpy as np
 
 from meshcorr.geometry.procrustes import best_rotation
-from meshcorr.matching.elastic import Pressed, has_counterpart
+from meshcorr.geometry.shell import ElasticShell, moved_normals
+from meshcorr.matching.auto.prepare.sketch import SLOPED_MODES, Sketch
+from meshcorr.matching.auto.refine.elastic import Deformed, has_counterpart
+from meshcorr.matching.auto.search.registration import Candidates, matched_values, shared_part, smooth_fit
 from meshcorr.matching.lifting import round_trip
-from meshcorr.matching.registration import Candidates, matched_values, shared_part, smooth_fit
-from meshcorr.matching.shell import Shell, moved_normals
-from meshcorr.matching.sketch import SLOPED_MODES, Sketch
 from meshcorr.mesh.topology import area_vectors, sum_at_vertices, unit
 
 SKETCH_WEIGHTS = {
@@ -40,7 +40,7 @@ def sketch_defect(a: Sketch, b: Sketch, maps: Candidates) -> np.ndarray:
     return terms @ np.array(list(SKETCH_WEIGHTS.values()))
 
 
-def shell_defect(a: Shell, b: Shell, forward: Pressed, backward: Pressed) -> float:
+def shell_defect(a: ElasticShell, b: ElasticShell, forward: Deformed, backward: Deformed) -> float:
     """The defect of an elastic registration."""
     terms = _shell_terms(a, b, forward, backward) + _shell_terms(b, a, backward, forward)
     return float(terms @ np.array(list(SHELL_WEIGHTS.values())))
@@ -51,7 +51,7 @@ def reverses_orientation(a: Sketch, b: Sketch, candidate: Candidates) -> bool:
     return bool(_sketch_terms(a, b, candidate)[0, list(SKETCH_WEIGHTS).index("handedness")] > 1.3)
 
 
-def folded(a: Shell, b: Shell, forward: Pressed) -> np.ndarray:
+def folded(a: ElasticShell, b: ElasticShell, forward: Deformed) -> np.ndarray:
     """For each vertex of a, the share of the faces around it whose image is turned over."""
     faces, count = a.shape.faces, len(a.weights)
     images = area_vectors(b.shape.sample(b.shape.vertices, forward.points), faces)
@@ -96,7 +96,7 @@ def _sketch_terms(a: Sketch, b: Sketch, maps: Candidates) -> np.ndarray:
     )
 
 
-def _shell_terms(a: Shell, b: Shell, forward: Pressed, backward: Pressed) -> np.ndarray:
+def _shell_terms(a: ElasticShell, b: ElasticShell, forward: Deformed, backward: Deformed) -> np.ndarray:
     rotations = a.local_similarities(forward.moved)[0]
     edges = a.springs.edges
     twist = np.linalg.norm(np.subtract(*rotations[edges.T]), axis=(1, 2))

@@ -6,13 +6,13 @@ from typing import Any
 import click
 import numpy as np
 
-from meshcorr.cli._outline_shared import format_option, layout_option, overwrite_option, point_files
+from meshcorr._support.photographs import PHOTOGRAPH_SUFFIXES
+from meshcorr._support.progress import progress
+from meshcorr._support.tables import number, read_rows
 from meshcorr.cli._shared import PATH, check_outputs, check_suffix
+from meshcorr.cli.outline._shared import format_option, layout_option, overwrite_option, point_files
 from meshcorr.errors import InputError
 from meshcorr.outline import Model, Outline, figures, files, measures
-from meshcorr.photographs import PHOTOGRAPH_SUFFIXES
-from meshcorr.progress import progress
-from meshcorr.tables import number, read_rows
 
 _MOST_PICTURED = 24
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
-from meshcorr.storage import PathLike, atomic_path
 
 _COMMENT = r"\s*(%|#(?!\d|N/A|[A-Z/0]+[!?]))"  # not the name "#1", nor a spreadsheet's "#REF!"
 _FORMULA = r"(?![-+]?[\d.]+(?:[eE][-+]?\d+)?$)'*[-+=@\t\r]"

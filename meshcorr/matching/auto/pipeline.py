@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from meshcorr.geometry.surface import Points, Surface, Triangulation
-from meshcorr.matching.closing import reconsider
-from meshcorr.matching.defects import reverses_orientation
-from meshcorr.matching.guidance import NO_LANDMARKS, Guidance, guidance
-from meshcorr.matching.lifting import Matching
-from meshcorr.matching.prepared import FINE_VERTICES, Prepared, prepare
-from meshcorr.matching.refinement import refine
-from meshcorr.matching.registration import Candidates, concatenate, unpinned
-from meshcorr.matching.search import search
-from meshcorr.matching.vote import (
+from meshcorr._support.threads import in_threads, serial_blas
+from meshcorr.geometry.surface import Surface, SurfacePoints, Triangulation
+from meshcorr.matching.auto.prepare.shape import FINE_VERTICES, Prepared, prepare
+from meshcorr.matching.auto.refine.stages import refine
+from meshcorr.matching.auto.search.guidance import NO_LANDMARKS, Guidance, guidance
+from meshcorr.matching.auto.search.race import search
+from meshcorr.matching.auto.search.registration import Candidates, concatenate, unpinned
+from meshcorr.matching.auto.select.closing import reconsider
+from meshcorr.matching.auto.select.defects import reverses_orientation
+from meshcorr.matching.auto.select.vote import (
     Finalist,
     Verdict,
     aided_margin,
@@ -23,8 +23,8 @@ from meshcorr.matching.vote import (
     vertex_confidence,
     vote,
 )
+from meshcorr.matching.lifting import WorkingMap
 from meshcorr.mesh import MeshLike
-from meshcorr.parallel import in_threads, serial_blas
 
 Arrays = tuple[np.ndarray, np.ndarray]
 
@@ -40,7 +40,7 @@ def match(
     landmarks: np.ndarray = NO_LANDMARKS,
     initial: Arrays | None = None,
     features: Arrays | None = None,
-) -> Matching:
+) -> WorkingMap:
     """The map between two working copies.
 
     `landmarks` (L, 2) are pairs of their vertices. `initial`, vertex maps forward and backward, is the map
@@ -57,7 +57,7 @@ def match_prepared(
     landmarks: np.ndarray = NO_LANDMARKS,
     initial: Arrays | None = None,
     features: Arrays | None = None,
-) -> Matching:
+) -> WorkingMap:
     """`match`, for shapes that serve in several pairs."""
     if b.rank > a.rank:
         initial, features = (pair and (pair[1], pair[0]) for pair in (initial, features))
@@ -85,7 +85,7 @@ def _refine_given(
     landmarks: np.ndarray,
     features: Arrays | None,
     unaided: Finalist,
-) -> Matching:
+) -> WorkingMap:
     """The given map, refined; if it is a mirror image it stays one."""
 
     def on_samples(b: Prepared) -> Candidates:
@@ -99,18 +99,18 @@ def _refine_given(
     return matching if target is b else _unmirrored(matching)
 
 
-def finish(a: Prepared, b: Prepared, chosen: Finalist, margin: float, known: Guidance) -> Matching:
+def finish(a: Prepared, b: Prepared, chosen: Finalist, margin: float, known: Guidance) -> WorkingMap:
     """A map between the coarse meshes, refined on the surfaces and given its confidence."""
     forward, backward = refine(a, b, chosen.maps, known, chosen.defect)
     confidence = vertex_confidence(a.fine, b.fine, forward, backward)
-    return Matching(forward.points, backward.points, confidence, overall_score(chosen.defect, margin))
+    return WorkingMap(forward.points, backward.points, confidence, overall_score(chosen.defect, margin))
 
 
 @serial_blas()
-def _alternatives(a: Prepared, b: Prepared, verdict: Verdict, known: Guidance) -> tuple[Matching, ...]:
+def _alternatives(a: Prepared, b: Prepared, verdict: Verdict, known: Guidance) -> tuple[WorkingMap, ...]:
     """The runners-up and, unless landmarks rule it out, the best map onto b's mirror image."""
 
-    def beaten(b: Prepared, rival: Finalist, known: Guidance) -> Matching:
+    def beaten(b: Prepared, rival: Finalist, known: Guidance) -> WorkingMap:
         return finish(a, b, rival, min(verdict.winner.defect - rival.defect, 0), known)
 
     rivals: list[Candidates] = [verdict.runners_up.take([row]) for row in range(len(verdict.runners_up.pins))]
@@ -130,8 +130,8 @@ def _mirrored(shape: Prepared) -> Prepared:
     return prepare(Triangulation(shape.surface.vertices * [1, 1, -1], shape.surface.faces[:, ::-1]))
 
 
-def _unmirrored(matching: Matching) -> Matching:
+def _unmirrored(matching: WorkingMap) -> WorkingMap:
     """A map into a mirrored shape, as one into the shape itself."""
     return replace(
-        matching, forward=Points(matching.forward.faces, matching.forward.barycentric[:, ::-1].copy())
+        matching, forward=SurfacePoints(matching.forward.faces, matching.forward.barycentric[:, ::-1].copy())
     )

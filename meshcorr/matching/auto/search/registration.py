@@ -8,7 +8,7 @@ from numba import njit
 
 from meshcorr.geometry.neighbours import nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
-from meshcorr.matching.sketch import Sketch
+from meshcorr.matching.auto.prepare.sketch import Sketch
 from meshcorr.mesh.topology import unit
 
 NORMAL_WEIGHT = 0.12

@@ -7,9 +7,9 @@ import scipy.linalg
 
 from meshcorr.geometry.neighbours import nearest, nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
-from meshcorr.matching.limbs import ROTATIONS, Limbs
-from meshcorr.matching.registration import NORMAL_WEIGHT, Candidates, join, register, unpinned
-from meshcorr.matching.sketch import Sketch
+from meshcorr.matching.auto.prepare.limbs import ROTATIONS, Limbs
+from meshcorr.matching.auto.prepare.sketch import Sketch
+from meshcorr.matching.auto.search.registration import NORMAL_WEIGHT, Candidates, join, register, unpinned
 
 _AXIS_MAPS = np.array(
     [

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from meshcorr.matching.limbs import distance_profiles
-from meshcorr.matching.prepared import Prepared
-from meshcorr.matching.registration import Candidates
+from meshcorr.matching.auto.prepare.limbs import distance_profiles
+from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.search.registration import Candidates
 from meshcorr.mesh.topology import unit
 
 NO_LANDMARKS = np.zeros((0, 2), np.int64)

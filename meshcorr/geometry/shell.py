@@ -27,7 +27,7 @@ class Springs(NamedTuple):
     stiffness: np.ndarray  # (e,) cotangent weights, kept positive
 
 
-class Shell:
+class ElasticShell:
     """A unit-area triangulation that resists stretching and bending, but not smooth changes of scale."""
 
     def __init__(self, shape: Triangulation) -> None:

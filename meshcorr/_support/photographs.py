@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from meshcorr._support.storage import PathLike
 from meshcorr.errors import InputError
-from meshcorr.storage import PathLike
 
 PHOTOGRAPH_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm")
 Photograph = PathLike | Image.Image | np.ndarray

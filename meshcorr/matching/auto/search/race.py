@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from meshcorr.matching import limbs, proposals
-from meshcorr.matching.defects import sketch_defect
-from meshcorr.matching.guidance import Guidance
-from meshcorr.matching.prepared import Prepared
-from meshcorr.matching.registration import Candidates, concatenate, register
-from meshcorr.parallel import in_threads
+from meshcorr._support.threads import in_threads
+from meshcorr.matching.auto.prepare import limbs
+from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.search import proposals
+from meshcorr.matching.auto.search.guidance import Guidance
+from meshcorr.matching.auto.search.registration import Candidates, concatenate, register
+from meshcorr.matching.auto.select.defects import sketch_defect
 
 EARLY_LEVELS, LATE_LEVELS = (8, 10, 12, 15), (18, 22, 27, 33, 40)
 LIMB_STARTS, SURVIVORS = 24, 20

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.linalg
 
 from meshcorr.geometry.sampling import farthest_points, path_graph
+from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.surface import Triangulation
-from meshcorr.matching.shell import Shell
 from meshcorr.mesh.topology import area_vectors, sum_at_vertices, unit
 
 SAMPLES, MODES, SLOPED_MODES = 256, 100, 40
@@ -36,7 +36,7 @@ class Sketch:
     neighbours: np.ndarray  # (s, 12) the nearest other samples
 
 
-def sketch(shell: Shell) -> Sketch:
+def sketch(shell: ElasticShell) -> Sketch:
     shape = shell.shape
     vertices, faces = shape.vertices, shape.faces
     graph = path_graph(vertices, faces)
@@ -76,7 +76,7 @@ def sketch(shell: Shell) -> Sketch:
     )
 
 
-def _traits(shell: Shell, samples: np.ndarray, to_vertices: np.ndarray) -> np.ndarray:
+def _traits(shell: ElasticShell, samples: np.ndarray, to_vertices: np.ndarray) -> np.ndarray:
     """What tells a head from a tail in any pose: it is thicker, and has more small features."""
     girth = np.log(np.exp(-np.square(to_vertices / 0.15)) @ shell.shape.mass)
     fine = shell.relief[:, :1]

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meshcorr.geometry.surface import Reduction, Triangulation
-from meshcorr.matching.limbs import Limbs, find_limbs
-from meshcorr.matching.proposals import unbent
-from meshcorr.matching.shell import Shell
-from meshcorr.matching.sketch import Sketch, sketch
+from meshcorr.geometry.shell import ElasticShell
+from meshcorr.geometry.surface import Coarsened, Triangulation
+from meshcorr.matching.auto.prepare.limbs import Limbs, find_limbs
+from meshcorr.matching.auto.prepare.sketch import Sketch, sketch
+from meshcorr.matching.auto.search.proposals import unbent
 
 FINE_VERTICES, COARSE_VERTICES = 3500, 1000
 # A shape with more of its samples along a boundary may be a part of the other.
@@ -19,9 +19,9 @@ class Prepared(NamedTuple):
     """A shape as samples for the search, a coarse mesh for the vote, and a fine one for the map."""
 
     surface: Triangulation
-    reduction: Reduction
-    fine: Shell
-    coarse: Shell
+    reduction: Coarsened
+    fine: ElasticShell
+    coarse: ElasticShell
     sketch: Sketch
     limbs: Limbs
     unbent: np.ndarray
@@ -47,14 +47,14 @@ class Prepared(NamedTuple):
 
 
 def prepare(surface: Triangulation) -> Prepared:
-    reduction = Reduction(surface.vertices, surface.faces, COARSE_VERTICES)
-    coarse = Shell(reduction)
+    reduction = Coarsened(surface.vertices, surface.faces, COARSE_VERTICES)
+    coarse = ElasticShell(reduction)
     samples = sketch(coarse)
     coarse_vertex = reduction.vertex_near(reduction.feet)
     return Prepared(
         surface,
         reduction,
-        Shell(surface),
+        ElasticShell(surface),
         coarse,
         samples,
         find_limbs(samples),

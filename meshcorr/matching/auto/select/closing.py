@@ -6,12 +6,12 @@ from scipy.spatial import KDTree
 from meshcorr.correspondence import DOUBTFUL_BELOW
 from meshcorr.geometry.holes import faired, span_holes
 from meshcorr.geometry.surface import Triangulation
-from meshcorr.matching.guidance import NO_LANDMARKS, Guidance, guidance
-from meshcorr.matching.prepared import Prepared, prepare
-from meshcorr.matching.refinement import on_samples
-from meshcorr.matching.registration import concatenate, unpinned
-from meshcorr.matching.search import SAME_MAP, search, separation
-from meshcorr.matching.vote import OTHER_MAP, Verdict, finalist, vote
+from meshcorr.matching.auto.prepare.shape import Prepared, prepare
+from meshcorr.matching.auto.refine.stages import on_samples
+from meshcorr.matching.auto.search.guidance import NO_LANDMARKS, Guidance, guidance
+from meshcorr.matching.auto.search.race import SAME_MAP, search, separation
+from meshcorr.matching.auto.search.registration import concatenate, unpinned
+from meshcorr.matching.auto.select.vote import OTHER_MAP, Verdict, finalist, vote
 from meshcorr.mesh.topology import face_areas, vertex_areas
 
 # A scan has this share of its samples along a boundary. A clean cut has fewer, and would not do: capped, a

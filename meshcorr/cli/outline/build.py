@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from meshcorr.cli._outline_shared import (
+from meshcorr.cli._shared import PATH, check_outputs, check_suffix
+from meshcorr.cli.outline._shared import (
     corresponding,
     count_option,
     inputs_argument,
@@ -17,7 +18,6 @@ from meshcorr.cli._outline_shared import (
     saved_flow,
     stacked,
 )
-from meshcorr.cli._shared import PATH, check_outputs, check_suffix
 from meshcorr.errors import InputError
 from meshcorr.outline import build_model, figures, files
 from meshcorr.outline.features import FEATURES

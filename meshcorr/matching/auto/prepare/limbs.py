@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
 from meshcorr.geometry.procrustes import nearest_rotation
-from meshcorr.matching.sketch import Sketch
+from meshcorr.matching.auto.prepare.sketch import Sketch
 from meshcorr.mesh.topology import unit
 
 MOST_LIMBS = 9

@@ -1,0 +1,1 @@
+"""From a map between samples to a smooth one between the surfaces."""

@@ -1,0 +1,1 @@
+"""Proposing maps, and registering them."""

@@ -1,0 +1,1 @@
+"""Judging maps, and how far to trust the winner."""
