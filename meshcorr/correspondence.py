@@ -50,6 +50,10 @@ class Correspondence:
     backward: PointMap
     score: float
     make_alternatives: Callable[[], tuple["Correspondence", ...]] = tuple
+    mirrored: bool = False
+    """Whether the map reverses orientation, as from a left bone to a right one."""
+    scale: float = 1.0
+    """Length on B for each unit of length on A, over the overlap."""
 
     def __repr__(self) -> str:
         return f"<Correspondence from {self.source.name} into {self.target.name}, score {self.score:.2f}>"
@@ -74,6 +78,11 @@ class Correspondence:
         """For each vertex of A, in [0, 1]; low where the map is strained or B has no counterpart."""
         return self.forward.confidence
 
+    @property
+    def overlap(self) -> np.ndarray:
+        """Whether each vertex of A has a counterpart on B, (n,). The others have a confidence of 0."""
+        return self.forward.confidence > 0
+
     @cached_property
     def points(self) -> np.ndarray:
         """The matches as positions (n, 3) on B's surface, in B's coordinates."""
@@ -91,7 +100,8 @@ class Correspondence:
     def inverse(self) -> "Correspondence":
         """The Correspondence from B into A."""
         alternatives = partial(_inverse_alternatives, self)
-        return Correspondence(self.target, self.source, self.backward, self.forward, self.score, alternatives)
+        maps = self.target, self.source, self.backward, self.forward
+        return Correspondence(*maps, self.score, alternatives, self.mirrored, 1 / self.scale)
 
     @cached_property
     def alternatives(self) -> tuple["Correspondence", ...]:
