@@ -1,11 +1,12 @@
 """Atomic writes, and the versioned, pickle-free archives that results are saved in."""
 
 import os
+import stat
 import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,45 @@ from meshcorr.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
+def check_writable(path: PathLike) -> None:
+    """Raise what `atomic_path` would, so that a command can refuse its output before the long work."""
+    target = Path(os.path.realpath(path))
+    if target.is_dir():
+        raise InputError(f"{path}: is a folder; give the name of a file")
+    if not target.parent.is_dir():
+        folder = target.parent if Path(path).is_symlink() else Path(path).parent
+        raise InputError(f"{path}: the folder {folder} does not exist")
+    if os.path.lexists(target):
+        if not target.is_file():
+            raise InputError(f"{path}: is not an ordinary file, so it is not replaced")
+        # Renaming over a file asks only its folder's leave, and `access` lets root write anything.
+        if not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+            raise InputError(f"{path}: is read-only, so it is not replaced; choose another name")
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"{path}: no permission to write in the folder {target.parent}")
+
+
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
-    """A scratch path, with the same suffix, that replaces `path` once the block has succeeded."""
-    target = Path(path)
-    if target.is_dir():
-        raise InputError(f"{target}: is a folder; give the name of a file")
-    if not target.parent.is_dir():
-        raise InputError(f"{target}: the folder {target.parent} does not exist")
-    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    """A scratch path, with the same suffix, that replaces `path` once the block has succeeded.
+
+    A replaced file keeps its permissions, and its owner and group where the system allows. A symbolic
+    link stays, and the file that it points to is replaced.
+    """
+    check_writable(path)
+    target = Path(os.path.realpath(path))
+    scratch = target.with_name(f".{uuid.uuid4().hex}{Path(path).suffix}")
+    before = target.stat() if target.exists() else None
     try:
+        if before:
+            scratch.touch(0o600)  # what is private stays so while it is written
         yield scratch
+        if before:
+            for owner, group in (-1, before.st_gid), (before.st_uid, -1):
+                with suppress(OSError, AttributeError):  # Windows has no chown
+                    os.chown(scratch, owner, group)
+            with suppress(OSError):  # nor has FAT any modes
+                scratch.chmod(stat.S_IMODE(before.st_mode))
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)

@@ -1,0 +1,60 @@
+import os
+
+import pytest
+
+from meshcorr import InputError
+from meshcorr._support.storage import atomic_path
+
+
+def write(path, text):
+    with atomic_path(path) as scratch:
+        assert scratch.suffix == path.suffix
+        scratch.write_text(text)
+
+
+@pytest.fixture
+def kept(tmp_path):
+    (path := tmp_path / "kept.txt").write_text("old")
+    return path
+
+
+@pytest.mark.parametrize("through_link", [False, True])
+def test_a_read_only_file_is_not_replaced(kept, through_link):
+    kept.chmod(0o444)
+    (link := kept.with_name("link.txt")).symlink_to(kept.name)
+    with pytest.raises(InputError, match="read-only"):
+        write(link if through_link else kept, "new")
+    assert kept.read_text() == "old"
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o750])
+def test_a_replaced_file_keeps_its_permissions(kept, mode):
+    kept.chmod(mode)
+    with atomic_path(kept) as scratch:
+        scratch.write_text("new")
+        assert not scratch.stat().st_mode & 0o077
+    assert (kept.read_text(), kept.stat().st_mode & 0o777) == ("new", mode)
+
+
+def test_a_link_stays_and_its_file_is_written(kept):
+    (link := kept.with_name("link.csv")).symlink_to(kept.name)
+    write(link, "new")
+    assert link.is_symlink() and kept.read_text() == "new"
+    kept.unlink()
+    write(link, "again")
+    assert link.is_symlink() and kept.read_text() == "again"
+
+
+def test_pipes_and_loops_of_links_are_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe.txt")
+    (tmp_path / "loop.txt").symlink_to("loop.txt")
+    for name in "pipe.txt", "loop.txt":
+        with pytest.raises(InputError, match="not an ordinary file"):
+            write(tmp_path / name, "new")
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(kept):
+    with pytest.raises(ZeroDivisionError), atomic_path(kept) as scratch:
+        scratch.write_text("half")
+        raise ZeroDivisionError
+    assert list(kept.parent.iterdir()) == [kept] and kept.read_text() == "old"
