@@ -1,3 +1,18 @@
-from setuptools import setup
+"""Puts the bundled meshes, which a clone keeps in assets/, inside the package that is built."""
 
-setup()
+from pathlib import Path
+
+from setuptools import setup
+from setuptools.command.build_py import build_py
+
+
+class BuildWithSamples(build_py):
+    def run(self) -> None:
+        super().run()
+        folder = Path(self.build_lib, "meshcorr", "assets")
+        folder.mkdir(parents=True, exist_ok=True)
+        for mesh in Path("assets").glob("*.ply"):
+            self.copy_file(str(mesh), str(folder))
+
+
+setup(cmdclass={"build_py": BuildWithSamples})

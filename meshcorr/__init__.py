@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from meshcorr._support.lazy import submodules_of
+from meshcorr._support.samples import sample
 from meshcorr.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ __all__ = [
     "geodesic_distances",
     "laplacian",
     "load",
+    "sample",
     "save",
     "spectrum",
 ]
@@ -41,10 +44,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("evaluation", "learn", "outline"):
-        return import_module(f"meshcorr.{name}")
     if name not in _HOMES:
-        raise AttributeError(f"module 'meshcorr' has no attribute {name!r}")
+        return submodules_of(__name__)(name)
     return getattr(import_module(f"meshcorr.{_HOMES[name]}"), name)
 
 

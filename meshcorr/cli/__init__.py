@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
+from meshcorr._support.extras import missing_extra
 from meshcorr.errors import InputError
 
 _EXTRAS = {
@@ -58,7 +59,7 @@ class _Commands(click.Group):
             except ModuleNotFoundError as error:
                 package = (error.name or "").partition(".")[0]
                 for extra in (extra for extra, packages in _EXTRAS.items() if package in packages):
-                    _fail(f"this needs {package}, from meshcorr's `{extra}` extra: pip install '.[{extra}]'")
+                    _fail(missing_extra(extra, "this", error))
                 raise
         sys.exit(status if isinstance(status, int) else 0)
 
