@@ -1,0 +1,103 @@
+"""Many long, independent calls: shared among workers that die with their parent, and resumable."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import psutil
+
+from meshcorr._support.progress import progress
+from meshcorr._support.storage import PathLike, read_archive, write_archive
+from meshcorr.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def run_jobs(
+    function: Callable[..., Any],
+    calls: Sequence[tuple],
+    *,
+    label: str,
+    jobs: int | None = None,
+    checkpoint: PathLike | None = None,
+    keys: Sequence[Any] | None = None,
+) -> list:
+    """[function(*arguments) for arguments in calls], on `jobs` workers or joblib's configured backend.
+
+    With `checkpoint` and `keys`, each result is written to that folder as it arrives, and one that is
+    already there is not computed again. A call's key is all that its result depends on, as a tuple of
+    strings, numbers and arrays. Results must then be arrays, numbers, strings or nested tuples of these,
+    and those from the folder come back as plain tuples.
+    """
+    files = [] if checkpoint is None or keys is None else _result_files(Path(checkpoint), label, keys)
+    results: dict[int, Any] = {}
+    for k, file in enumerate(files):
+        with suppress(FileNotFoundError, InputError):  # a damaged result is computed again
+            results[k] = _nested(read_archive(file, "job", FORMAT_VERSION), "result")
+    waiting = [
+        joblib.delayed(_numbered)(k, function, call) for k, call in enumerate(calls) if k not in results
+    ]
+    if waiting:
+        workers = joblib.Parallel(
+            jobs,
+            return_as="generator_unordered",
+            max_nbytes=None,
+            initializer=_die_with,
+            initargs=(os.getpid(),),
+        )
+        for k, result in progress(workers(waiting), label=label, total=len(waiting)):
+            results[k] = result
+            if files:
+                write_archive(files[k], "job", FORMAT_VERSION, _flat(result, "result"))
+    return [results[k] for k in range(len(calls))]
+
+
+def _result_files(folder: Path, label: str, keys: Sequence[Any]) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    release = version("meshcorr")
+    return [folder / f"{joblib.hash(repr(_flat((release, label, key), '', _digest)))}.npz" for key in keys]
+
+
+def _digest(value: Any) -> str | None:
+    # As arrays, equal values hash alike whether they were computed or read back.
+    return joblib.hash(np.array(value, order="C"))
+
+
+def _flat(value: Any, name: str, leaf: Callable[[Any], Any] = np.asarray) -> dict[str, Any]:
+    """Nested tuples as arrays named by their place, such as result.1.0."""
+    if not isinstance(value, tuple):
+        return {name: leaf(value)}
+    flat = {f"{name}.length": len(value)}
+    for k, part in enumerate(value):
+        flat |= _flat(part, f"{name}.{k}", leaf)
+    return flat
+
+
+def _nested(arrays: Mapping[str, np.ndarray], name: str) -> Any:
+    if name in arrays:
+        return arrays[name] if arrays[name].ndim else arrays[name].item()
+    return tuple(_nested(arrays, f"{name}.{k}") for k in range(int(arrays[f"{name}.length"])))
+
+
+def _numbered(number: int, function: Callable[..., Any], arguments: tuple) -> tuple[int, Any]:
+    return number, function(*arguments)
+
+
+def _die_with(parent_id: int) -> None:
+    """End this worker when its parent ends. A parent that is killed cannot stop its workers itself."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.25)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
