@@ -12,7 +12,7 @@ from meshcorr.errors import InputError
 from meshcorr.mesh.formats import glb, gltf, obj, off, ply, stl
 from meshcorr.mesh.mesh import Mesh
 
-MeshLike = Any  # a path, a Mesh, (vertices, faces), or an object with those two attributes
+MeshLike = Any  # a path, a Mesh, (vertices, faces), an object with those attributes, or (n, 3) points
 
 MAX_FILE_BYTES = 2 * 2**30
 READERS = {
@@ -84,7 +84,7 @@ def mesh_files(folder: PathLike) -> list[Path]:
 
 
 def as_mesh(mesh: MeshLike) -> Mesh:
-    """A path, a Mesh, (vertices, faces) or a trimesh.Trimesh, as a Mesh."""
+    """A path, a Mesh, (vertices, faces), (n, 3) points, or a mesh or cloud of trimesh, as a Mesh."""
     if isinstance(mesh, Mesh):
         return mesh
     if isinstance(mesh, str | os.PathLike):
@@ -93,11 +93,14 @@ def as_mesh(mesh: MeshLike) -> Mesh:
         mesh = mesh.to_mesh()
     if hasattr(mesh, "vertices") and hasattr(mesh, "faces"):
         return Mesh(mesh.vertices, mesh.faces, **_trimesh_appearance(getattr(mesh, "visual", None)))
+    if hasattr(mesh, "vertices") and hasattr(mesh, "colors"):
+        return Mesh(mesh.vertices, name="cloud", colours=mesh.colors if np.size(mesh.colors) else None)
     if isinstance(mesh, tuple | list) and len(mesh) == 2:
-        return Mesh(*mesh)
-    raise InputError(
-        f"a mesh is a path, a Mesh, (vertices, faces) or a trimesh.Trimesh, not {type(mesh).__name__}"
-    )
+        return Mesh(mesh[0], [] if mesh[1] is None else mesh[1])
+    if isinstance(mesh, tuple | list) or hasattr(mesh, "__array__"):
+        return Mesh(mesh, name="cloud")
+    kinds = "a path, a Mesh, (vertices, faces), (n, 3) points or a trimesh.Trimesh"
+    raise InputError(f"a mesh is {kinds}, not {type(mesh).__name__}")
 
 
 def _trimesh_appearance(visual: Any) -> dict[str, Any]:

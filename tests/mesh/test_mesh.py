@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import trimesh
 from PIL import Image
 
-from meshcorr import InputError, Mesh
+from meshcorr import InputError, Mesh, load, save
 from meshcorr.mesh import as_mesh
 from meshcorr.mesh.formats.polygons import triangulate
 from meshcorr.mesh.mesh import MAX_FACES
@@ -50,7 +52,6 @@ def test_a_trimesh_brings_its_colours_or_texture():
     ("given", "message"),
     [
         (([], FACES), "no vertices"),
-        ((VERTICES, []), "no faces"),
         ((np.transpose(VERTICES), FACES), r"shape \(n, 3\)"),
         ((VERTICES, [[0, 1, 2, 3]]), "triangles"),
         ((VERTICES, [[0, 1, 2], [0, 1]]), "differ in length"),
@@ -89,3 +90,56 @@ def test_concave_polygons_are_split_without_folds(seed):
     ]
     assert (areas > 0).all()
     assert np.allclose(np.bincount(polygon, areas), shoelace)
+
+
+def test_points_in_any_form_are_a_cloud():
+    forms = [VERTICES, np.float32(VERTICES), (VERTICES, []), (VERTICES, None), trimesh.PointCloud(VERTICES)]
+    for cloud in map(as_mesh, forms):
+        assert cloud.is_cloud
+        assert cloud.faces.shape == (0, 3)
+        assert cloud.vertices.tolist() == VERTICES
+        assert cloud.corners.tolist() == [[k] * 3 for k in range(4)]
+        assert cloud.fingerprint == Mesh(VERTICES).fingerprint
+    assert Mesh(VERTICES, FACES).corners.tolist() == FACES
+
+
+def test_the_fingerprint_follows_an_edit_in_place():
+    mesh = Mesh(VERTICES, FACES)
+    before = mesh.fingerprint
+    mesh.vertices[:] *= 2
+    assert before != mesh.fingerprint == Mesh(np.multiply(VERTICES, 2), FACES).fingerprint
+
+
+HOUSE = [[0, 1, 2, 3], [3, 2, 4], [1, 0, 5, 6, 7]]
+
+
+@pytest.fixture
+def house(tmp_path):
+    points = [(0, 0), (2, 0), (2, 2), (0, 2), (1, 3), (0, -2), (1, -0.5), (2, -2)]
+    lines = [f"v {x} {y} 0\nvt {x / 4} {y / 8}" for x, y in points]
+    lines += ["f " + " ".join(f"{k + 1}/{k + 1}" for k in ring) for ring in HOUSE]
+    (tmp_path / "house.obj").write_text("\n".join(lines) + "\n")
+    return load(tmp_path / "house.obj")
+
+
+@pytest.mark.parametrize("suffix", [".obj", ".ply", ".off"])
+def test_polygons_are_written_back(house, tmp_path, suffix):
+    save(replace(house, vertices=house.vertices + 1), tmp_path / f"moved{suffix}")
+    moved = load(tmp_path / f"moved{suffix}")
+    assert [ring.tolist() for ring in moved.polygons] == HOUSE
+    assert np.array_equal(moved.faces, house.faces)
+    assert suffix == ".off" or np.array_equal(moved.uv, house.uv)
+
+
+@pytest.mark.parametrize("suffix", [".obj", ".ply"])
+def test_a_polygon_with_a_seam_inside_is_written_as_triangles(house, tmp_path, suffix):
+    house.uv[1] += 0.25
+    save(house, tmp_path / f"torn{suffix}")
+    torn = load(tmp_path / f"torn{suffix}")
+    assert torn.polygons.sizes.tolist() == [3, 3, 3, 5]
+    assert np.array_equal(torn.faces, house.faces)
+    assert np.array_equal(torn.uv, house.uv)
+
+
+def test_polygons_do_not_outlive_their_faces(house):
+    assert replace(house, faces=house.faces[:, ::-1]).polygons is None

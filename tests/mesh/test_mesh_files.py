@@ -123,7 +123,6 @@ def test_unused_repeated_and_non_finite_vertices_and_bad_faces_are_kept(tmp_path
 
 BROKEN = [
     ("a.obj", "", "empty"),
-    ("a.obj", V, "no faces"),
     ("a.obj", "<html>Not found</html>", "no vertices"),
     ("a.obj", OBJ + "f 1 2", "truncated"),
     ("a.obj", OBJ + "f 1/1/1 2/2/1 3", "truncated"),
@@ -140,7 +139,6 @@ BROKEN = [
     ("a.off", OFF.replace("8 7", "8 6"), "damaged"),
     ("a.off", OFF.replace("3 0 2 3", "3 0 2 8"), "uses vertex 8"),
     ("a.off", "OFF\n1000000000 1 0\n", "over the limit"),
-    ("a.off", "OFF\n8 0 0\n" + XYZ, "no faces"),
     ("a.ply", PLY[:60], "truncated"),
     ("a.ply", PLY[:-4], "truncated"),
     ("a.ply", PLY.replace("vertex 8", "vertex 7"), "damaged"),
@@ -149,7 +147,6 @@ BROKEN = [
     ("a.ply", CUBES["little.ply"].replace(b"vertex 8", b"vertex 1000000000"), "over the limit"),
     ("a.ply", CUBES["little.ply"].replace(b"face 12", b"face 9000000"), "truncated"),
     ("a.ply", PLY.replace("float x", "real x"), "not valid PLY"),
-    ("a.ply", ply_header("ascii", faces=0) + XYZ, "no faces"),
     ("a.stl", BINARY_STL[:-10], "truncated"),
     ("a.stl", TEXT_STL[:-9], "truncated"),
     ("a.stl", bytes(80) + struct.pack("<I", 10**8), "over the limit"),

@@ -9,8 +9,8 @@ import numpy as np
 
 from meshcorr.errors import InputError
 from meshcorr.mesh.formats import materials
-from meshcorr.mesh.formats.polygons import ranges, triangulate
-from meshcorr.mesh.formats.text import content_lines, parse_rows, whole_numbers, write_table
+from meshcorr.mesh.formats.polygons import faces_to_write, own_polygons, ranges, triangulate
+from meshcorr.mesh.formats.text import content_lines, parse_rows, whole_numbers, write_polygons, write_table
 from meshcorr.mesh.mesh import Mesh, check_size
 
 _MAP_OPTIONS = re.compile(r"^(?:-[a-zA-Z]+(?:\s+(?:[-+.\d]+|on|off|[rgbmlz])(?=\s))+\s+)*")
@@ -53,7 +53,7 @@ def read(path: Path, textures: bool) -> dict[str, Any]:
     corner_rows = np.repeat(face_rows, sizes)
     indices = _from_zero(indices, corner_rows, vertex_rows)
     corners, polygon = triangulate(vertices, indices, sizes, base=1)
-    fields["faces"] = indices[corners]
+    fields |= {"faces": indices[corners], "polygons": own_polygons(indices, sizes, corners)}
 
     uv_rows, uv_lines = statements(b"vt")
     if uv_lines and uv_indices.any():
@@ -143,9 +143,10 @@ def write(mesh: Mesh, file: BinaryIO, path: Path) -> None:
         write_table(file, "v %r %r %r", mesh.vertices)
     else:
         write_table(file, "v %r %r %r %.6f %.6f %.6f", np.hstack([mesh.vertices, mesh.colours]))
-    if mesh.uv is None:
-        write_table(file, "f %d %d %d", mesh.faces + 1)
+    indices, sizes, uv = faces_to_write(mesh)
+    if uv is None:
+        write_polygons(file, "f", "%d", sizes, indices + 1)
     else:
-        uv, uv_indices = np.unique(mesh.uv[..., 0] + 1j * mesh.uv[..., 1], return_inverse=True)
+        uv, uv_indices = np.unique(uv[:, 0] + 1j * uv[:, 1], return_inverse=True)
         write_table(file, "vt %r %r", np.column_stack([uv.real, uv.imag]))
-        write_table(file, "f %d/%d %d/%d %d/%d", np.dstack([mesh.faces, uv_indices.reshape(-1, 3)]) + 1)
+        write_polygons(file, "f", "%d/%d", sizes, np.column_stack([indices, uv_indices]) + 1)

@@ -8,8 +8,8 @@ import numpy as np
 
 from meshcorr.errors import InputError
 from meshcorr.mesh.formats import materials
-from meshcorr.mesh.formats.polygons import ranges, triangulate
-from meshcorr.mesh.formats.text import content_lines, parse_rows, whole_numbers, write_table
+from meshcorr.mesh.formats.polygons import faces_to_write, own_polygons, ranges, triangulate
+from meshcorr.mesh.formats.text import content_lines, parse_rows, whole_numbers, write_polygons, write_table
 from meshcorr.mesh.mesh import Mesh, check_size
 
 # The keyword is optional, and the counts may follow it on its line, even without a space.
@@ -54,7 +54,7 @@ def read(path: Path, textures: bool) -> dict[str, Any]:
         )
     indices = whole_numbers(rows.values[ranges(rows.starts + 1, sizes)], "an index in a face")
     corners, polygon = triangulate(vertices, indices, sizes)
-    fields["faces"] = indices[corners]
+    fields |= {"faces": indices[corners], "polygons": own_polygons(indices, sizes, corners)}
     if "colours" not in fields and face_count and (rows.counts >= sizes + 4).all():
         colours = materials.unit_colours(rows.values[(rows.starts + sizes)[polygon, None] + [1, 2, 3]])
         fields["colours"] = materials.vertex_colours(colours, fields["faces"], vertex_count)
@@ -63,10 +63,11 @@ def read(path: Path, textures: bool) -> dict[str, Any]:
 
 def write(mesh: Mesh, file: BinaryIO, path: Path) -> None:
     keyword = "OFF" if mesh.colours is None else "COFF"
-    file.write(f"{keyword}\n{len(mesh.vertices)} {len(mesh.faces)} 0\n".encode())
+    indices, sizes, _ = faces_to_write(mesh)
+    file.write(f"{keyword}\n{len(mesh.vertices)} {len(sizes)} 0\n".encode())
     if mesh.colours is None:
         write_table(file, "%r %r %r", mesh.vertices)
     else:
         table = np.hstack([mesh.vertices, materials.colour_bytes(mesh.colours)])
         write_table(file, "%r %r %r %d %d %d 255", table)
-    write_table(file, "3 %d %d %d", mesh.faces)
+    write_polygons(file, "{}", "%d", sizes, indices)

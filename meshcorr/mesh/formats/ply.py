@@ -11,7 +11,7 @@ import numpy as np
 
 from meshcorr.errors import InputError
 from meshcorr.mesh.formats import materials
-from meshcorr.mesh.formats.polygons import ranges, triangulate
+from meshcorr.mesh.formats.polygons import faces_to_write, own_polygons, ranges, triangulate
 from meshcorr.mesh.formats.text import Rows, content_lines, parse_rows, whole_numbers
 from meshcorr.mesh.mesh import Mesh, check_size
 
@@ -73,8 +73,10 @@ def read(path: Path, textures: bool) -> dict[str, Any]:
     if vertices is None:
         raise InputError("has no vertices with x, y and z")
     polygons = face.data.get("vertex_indices", face.data.get("vertex_index"))
+    if polygons is None and face.count:
+        raise InputError("its faces have no `vertex_indices`")
     if polygons is None:
-        raise InputError("has no faces; a point cloud must be made into a surface first")
+        return {"vertices": vertices, "colours": vertex.colours(), "normals": vertex.table("nx ny nz")}
     indices = whole_numbers(polygons.values, "an index in a face")
     corners, polygon = triangulate(vertices, indices, polygons.counts)
     faces, colours = indices[corners], vertex.colours()
@@ -92,7 +94,8 @@ def read(path: Path, textures: bool) -> dict[str, Any]:
         numbers = face.table("texnumber")
         material = np.zeros(len(faces), dtype=int) if numbers is None else numbers[polygon, 0].astype(int)
         uv, texture = materials.single_texture(uv, np.clip(material, -1, len(images)), paints)
-    return {"vertices": vertices, "faces": faces, "colours": colours, "uv": uv, "texture": texture}
+    fields = {"vertices": vertices, "faces": faces, "colours": colours, "uv": uv, "texture": texture}
+    return fields | {"polygons": own_polygons(indices, polygons.counts, corners)}
 
 
 def _header(text: bytes) -> tuple[bool, dict[str, _Element], list[str]]:
@@ -206,17 +209,37 @@ def write(mesh: Mesh, file: BinaryIO, path: Path) -> None:
     kind = "float" if exact else "double"
     header += [f"element vertex {len(mesh.vertices)}", *(f"property {kind} {axis}" for axis in "xyz")]
     vertex_bytes = [mesh.vertices.astype("<" + _TYPES[kind]).view(np.uint8)]
+    if mesh.normals is not None:
+        header += [f"property float n{axis}" for axis in "xyz"]
+        vertex_bytes += [mesh.normals.astype("<f4").view(np.uint8)]
     if mesh.colours is not None:
         header += [f"property uchar {channel}" for channel in ("red", "green", "blue")]
         vertex_bytes += [materials.colour_bytes(mesh.colours)]
 
-    count = len(mesh.faces)
-    header += [f"element face {count}", "property list uchar int vertex_indices"]
-    face_bytes = [np.full((count, 1), 3, dtype=np.uint8), mesh.faces.astype("<i4").view(np.uint8)]
-    if mesh.uv is not None:
-        header += ["property list uchar float texcoord"]
-        uv = mesh.uv.reshape(count, 6).astype("<f4", order="C")
-        face_bytes += [np.full((count, 1), 6, dtype=np.uint8), uv.view(np.uint8)]
+    indices, sizes, uv = faces_to_write(mesh)
+    length = "uchar" if sizes.max(initial=0) < 128 else "int"
+    lists = [(sizes, indices.astype("<i4"))]
+    if not mesh.is_cloud:
+        header += [f"element face {len(sizes)}", f"property list {length} int vertex_indices"]
+    if uv is not None and not mesh.is_cloud:
+        header += [f"property list {length} float texcoord"]
+        lists += [(2 * sizes, uv.astype("<f4", order="C").ravel())]
     file.write("\n".join([*header, "end_header\n"]).encode())
-    file.write(np.hstack(vertex_bytes).tobytes())
-    file.write(np.hstack(face_bytes).tobytes())
+    file.write(np.hstack(vertex_bytes).data)
+    if not mesh.is_cloud:
+        file.write(_list_bytes(lists, np.dtype("<" + _TYPES[length])).data)
+
+
+def _list_bytes(lists: list[tuple[np.ndarray, np.ndarray]], length: np.dtype) -> np.ndarray:
+    """The bytes of an element whose properties are all lists, each given as its lengths and its values."""
+    count, parts, widths = len(lists[0][0]), [], []
+    for lengths, values in lists:
+        parts += [lengths.astype(length).view(np.uint8), values.view(np.uint8)]
+        widths += [np.broadcast_to(length.itemsize, count), lengths * values.itemsize]
+    if not np.ptp(lists[0][0]):
+        return np.hstack([part.reshape(count, -1) for part in parts])
+    owner = np.repeat(np.tile(np.arange(len(parts), dtype=np.uint8), count), np.column_stack(widths).ravel())
+    raw = np.empty(len(owner), dtype=np.uint8)
+    for k, part in enumerate(parts):
+        raw[owner == k] = part
+    return raw

@@ -3,9 +3,10 @@
 import numpy as np
 
 from meshcorr.errors import InputError
-from meshcorr.mesh.mesh import check_size
+from meshcorr.mesh.mesh import Mesh, Polygons, check_size
 
 _LARGEST_CLIPPED = 500  # corners; ear clipping is at least quadratic
+_SAME_UV = 1e-5  # a tenth of a texel of the largest images
 
 
 def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -47,6 +48,39 @@ def triangulate(
             first = np.searchsorted(polygon, index)
             corners[first : first + pieces[index]] = starts[index] + _clip_ears(ring, total[index])
     return corners, polygon
+
+
+def own_polygons(indices: np.ndarray, sizes: np.ndarray, corners: np.ndarray) -> Polygons | None:
+    """What `triangulate` split, without its points and lines; None if there were only triangles."""
+    if not (sizes > 3).any():
+        return None
+    if sizes.min() < 3:
+        kept = np.repeat(sizes >= 3, sizes)
+        indices, sizes, corners = indices[kept], sizes[sizes >= 3], (np.cumsum(kept) - 1)[corners]
+    return Polygons(indices, sizes.astype(np.int64), corners)
+
+
+def faces_to_write(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The vertex indices of the mesh's polygons end to end, their sizes, and a UV for each corner.
+
+    A polygon with a UV seam inside it cannot be written whole, and is given as its triangles.
+    """
+    indices, uv, polygons = mesh.faces.ravel(), mesh.uv, mesh.polygons
+    if polygons is None or not polygons.fit(mesh.faces):
+        return indices, np.full(len(mesh.faces), 3), None if uv is None else uv.reshape(-1, 2)
+    if uv is None:
+        return polygons.indices, polygons.sizes, None
+    place = np.empty(len(polygons.indices), dtype=np.int64)  # a triangle's corner at each polygon's corner
+    place[polygons.corners.ravel()] = np.arange(len(indices))
+    uv, polygon = uv.reshape(-1, 2), polygons.of_face
+    torn = np.zeros(len(polygons), dtype=bool)
+    torn[polygon[(np.abs(uv[place[polygons.corners]] - mesh.uv) > _SAME_UV).any(axis=(1, 2))]] = True
+    sizes = np.repeat(np.where(torn, 3, polygons.sizes), np.where(torn, polygons.sizes - 2, 1))
+    in_torn = np.repeat(torn, np.where(torn, 3 * (polygons.sizes - 2), polygons.sizes))
+    written = np.empty(len(in_torn), dtype=np.int64)
+    written[in_torn] = np.flatnonzero(np.repeat(torn[polygon], 3))
+    written[~in_torn] = place[np.repeat(~torn, polygons.sizes)]
+    return indices[written], sizes, uv[written]
 
 
 def _clip_ears(ring: np.ndarray, normal: np.ndarray) -> np.ndarray:

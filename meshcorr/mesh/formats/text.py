@@ -84,3 +84,13 @@ def write_table(file: BinaryIO, line: str, table: np.ndarray) -> None:
     for start in range(0, len(table), 50_000):
         block = table[start : start + 50_000]
         file.write((f"{line}\n" * len(block) % tuple(block.ravel().tolist())).encode())
+
+
+def write_polygons(file: BinaryIO, start: str, corner: str, sizes: np.ndarray, table: np.ndarray) -> None:
+    """Write a line for each polygon: `start`, in which {} is its size, then `corner % row` for its rows."""
+    ends = np.cumsum(sizes)
+    lines = {size: start.format(size) + f" {corner}" * size + "\n" for size in np.unique(sizes).tolist()}
+    for first in range(0, len(sizes), 50_000):
+        block = sizes[first : first + 50_000]
+        rows = table[ends[first] - block[0] : ends[first + len(block) - 1]]
+        file.write(("".join(map(lines.__getitem__, block.tolist())) % tuple(rows.ravel().tolist())).encode())
