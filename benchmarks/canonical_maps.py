@@ -17,13 +17,13 @@ from benchmarks.trials import Disguise, generator
 from meshcorr import Mesh, learn
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints
-from meshcorr.learn import starts, training
-from meshcorr.learn.instances import Instance
+from meshcorr.learn.data.instances import Instance
+from meshcorr.learn.data.renders import renders_of
 from meshcorr.learn.model import CanonicalMaps
-from meshcorr.learn.optimisation import optimise
-from meshcorr.learn.processes import process_group
-from meshcorr.learn.renders import renders_of
-from meshcorr.learn.settings import Settings
+from meshcorr.learn.training import run, starts
+from meshcorr.learn.training.optimisation import optimise
+from meshcorr.learn.training.processes import process_group
+from meshcorr.learn.training.settings import Settings
 
 PATH = click.Path(path_type=Path)
 ABLATION = {
@@ -109,14 +109,14 @@ def ablate(shapes: Sequence[Shape], settings: Settings, photos: AnimalPose | Non
         trunk = learn.Trunk(settings.trunk).to(device)
     templates = [learn.Template.from_mesh(mesh, settings.samples) for mesh in meshes]
     hub, maps = starts.maps_into_hub(meshes)
-    first = training.starting_model(trunk, templates, hub, maps, None, settings)
-    examples, unseen = training.gather_examples(first, templates, (), settings), unseen_renders(first)
+    first = run.starting_model(trunk, templates, hub, maps, None, settings)
+    examples, unseen = run.gather_examples(first, templates, (), settings), unseen_renders(first)
     for label, used in ABLATION.items():
         results = []
         for seed in range(3):
             changes: dict[str, Any] = {name: weight * (name in used) for name, weight in weights.items()}
             variant = replace(settings, seed=seed, **changes)
-            model = training.starting_model(trunk, templates, hub, maps, None, variant)
+            model = run.starting_model(trunk, templates, hub, maps, None, variant)
             model.encoder.mean, model.encoder.deviation = first.encoder.mean, first.encoder.deviation
             optimise(model, dict(enumerate(templates)), examples, variant)
             figures = alignment(model.eval(), shapes) | dense_pose(model, unseen)

@@ -13,11 +13,11 @@ from torch.nn.functional import normalize
 from benchmarks.tables import markdown_table
 from meshcorr import learn
 from meshcorr._support.progress import progress
+from meshcorr.learn.data.instances import cell_centres
+from meshcorr.learn.data.prediction import Prediction, at_points
+from meshcorr.learn.data.scores import box_overlap, correct_transfers
 from meshcorr.learn.detection import Detector
-from meshcorr.learn.instances import cell_centres
-from meshcorr.learn.metrics import box_overlap, correct_transfers
 from meshcorr.learn.model import CanonicalMaps
-from meshcorr.learn.prediction import Prediction, at_points
 
 Transfer = Callable[[Prediction, np.ndarray, Prediction], np.ndarray]
 

@@ -6,7 +6,7 @@ import click
 
 from meshcorr.cli._shared import PATH, check_outputs, check_suffix
 from meshcorr.errors import InputError
-from meshcorr.learn.settings import DEFAULT_DETECTOR
+from meshcorr.learn.data.pretrained import DEFAULT_DETECTOR
 
 
 @click.command("predict")
@@ -46,7 +46,7 @@ def command(
         raise InputError("give --box or --detector, not both")
 
     from meshcorr._support.storage import atomic_path, write_archive
-    from meshcorr.learn.instances import as_picture
+    from meshcorr.learn.data.instances import as_picture
     from meshcorr.learn.model import load
     from meshcorr.viewer.photograph import draw, show
 

@@ -12,7 +12,8 @@ from click.core import ParameterSource
 
 from meshcorr.cli._shared import PATH, check_outputs, check_suffix
 from meshcorr.errors import InputError
-from meshcorr.learn.settings import DEFAULT_DETECTOR, Settings
+from meshcorr.learn.data.pretrained import DEFAULT_DETECTOR
+from meshcorr.learn.training.settings import Settings
 
 FOR_ADDING = {"meshes", "output", "add_to", "up", "renders", "steps", "seed", "device"}
 
@@ -83,7 +84,7 @@ def command(
     Settings(**options)
 
     from meshcorr import learn
-    from meshcorr.learn.processes import process_group
+    from meshcorr.learn.training.processes import process_group
     from meshcorr.mesh import load
 
     loaded = [load(path) for path in meshes]

@@ -1,25 +1,29 @@
-"""All that needs torch. Each name is imported on first use, so one method does not load another's."""
+"""Meshes and photographs in one space (Neverova et al., CVPR 2021), and all else that needs torch.
+
+Read `embedding` (vertices), `encoder` (pixels), `losses` and `model`, in that order. `training` and `data`
+hold the machinery around them. Each name is imported on first use, so one method does not load another's.
+"""
 
 from importlib import import_module
 from typing import Any
 
 _HOMES = {
     "CanonicalMaps": "model",
-    "Instance": "instances",
+    "Instance": "data.instances",
     "PixelEncoder": "encoder",
-    "Prediction": "prediction",
+    "Prediction": "data.prediction",
     "SpectralEmbedding": "embedding",
-    "Template": "templates",
+    "Template": "training.templates",
     "Trunk": "encoder",
-    "add_mesh": "training",
-    "densepose_scores": "metrics",
+    "add_mesh": "training.run",
+    "densepose_scores": "data.scores",
     "find_animals": "detection",
     "load": "model",
-    "read_densepose": "coco",
-    "read_keypoints": "coco",
-    "render": "renders",
-    "train": "training",
-    "write_densepose": "coco",
+    "read_densepose": "data.coco",
+    "read_keypoints": "data.coco",
+    "render": "data.renders",
+    "train": "training.run",
+    "write_densepose": "data.coco",
 }
 __all__ = list(_HOMES)
 

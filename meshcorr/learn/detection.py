@@ -9,9 +9,8 @@ from transformers import AutoConfig, AutoImageProcessor, AutoModelForObjectDetec
 
 from meshcorr._support.photographs import PHOTOGRAPH_SUFFIXES, Photograph
 from meshcorr.errors import InputError
-from meshcorr.learn.instances import Instance, as_picture
-from meshcorr.learn.pretrained import from_pretrained
-from meshcorr.learn.settings import DEFAULT_DETECTOR
+from meshcorr.learn.data.instances import Instance, as_picture
+from meshcorr.learn.data.pretrained import DEFAULT_DETECTOR, from_pretrained
 
 ANIMALS = ("bear", "cat", "cow", "dog", "elephant", "giraffe", "horse", "sheep", "zebra")
 

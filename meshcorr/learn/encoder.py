@@ -11,8 +11,7 @@ from torch.nn import functional
 from transformers import AutoModel
 
 from meshcorr.errors import InputError
-from meshcorr.learn.pretrained import from_pretrained
-from meshcorr.learn.settings import DEFAULT_TRUNK
+from meshcorr.learn.data.pretrained import DEFAULT_TRUNK, from_pretrained
 
 CROP_SIZE = 224
 MASK_DETAIL = 4  # mask cells along each side of a patch

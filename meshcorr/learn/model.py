@@ -15,13 +15,13 @@ from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.geometry.surface import Surface
+from meshcorr.learn.data.instances import as_box, as_picture, cell_centres, crop, window_around
+from meshcorr.learn.data.prediction import Prediction, at_points
+from meshcorr.learn.data.pretrained import DEFAULT_DETECTOR
+from meshcorr.learn.data.weights import read_tensors, write_tensors
 from meshcorr.learn.detection import Detector
 from meshcorr.learn.embedding import WORKING_VERTICES, SpectralEmbedding
 from meshcorr.learn.encoder import PixelEncoder, Trunk
-from meshcorr.learn.instances import as_box, as_picture, cell_centres, crop, window_around
-from meshcorr.learn.prediction import Prediction, at_points
-from meshcorr.learn.settings import DEFAULT_DETECTOR
-from meshcorr.learn.weights import read_tensors, write_tensors
 from meshcorr.matching.lifting import lift_vertex_maps
 from meshcorr.mesh import Mesh
 

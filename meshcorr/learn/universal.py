@@ -6,9 +6,9 @@ from meshcorr._support.options import whole_number
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.surface import Surface
 from meshcorr.geometry.upright import stances, upright_rotation
-from meshcorr.learn.appearance import appearance, shared_features
+from meshcorr.learn.data.appearance import appearance, shared_features
+from meshcorr.learn.data.pretrained import DEFAULT_TRUNK
 from meshcorr.learn.encoder import Trunk
-from meshcorr.learn.settings import DEFAULT_TRUNK
 from meshcorr.matching.auto import pipeline
 from meshcorr.matching.auto.pipeline import working_copy
 from meshcorr.matching.auto.search.guidance import NO_LANDMARKS

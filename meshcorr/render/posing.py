@@ -1,22 +1,16 @@
 """Random poses for a mesh that has no skeleton: limbs bend at rings around its extremities."""
 
-import igl
 import numpy as np
-from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.transform import Rotation
+
+from meshcorr.geometry.sampling import farthest_points, path_graph
 
 
 def distances_from_extremities(vertices: np.ndarray, faces: np.ndarray, count: int = 8) -> np.ndarray:
-    """Edge-path distances (count, n) from mutually farthest vertices, such as feet, snout and tail."""
-    i, j = igl.edges(faces).T
-    lengths = np.linalg.norm(vertices[i] - vertices[j], axis=1) + 1e-12
-    graph = csr_matrix((lengths, (i, j)), shape=(len(vertices),) * 2)
-    gap, rows = np.linalg.norm(vertices - vertices.mean(0), axis=1), []
-    for _ in range(count):
-        rows.append(dijkstra(graph, directed=False, indices=gap.argmax()))
-        gap = np.min(rows, axis=0)
-    return np.array(rows)
+    """Distances (count, n) from mutually farthest vertices, such as feet, snout and tail."""
+    # In single precision, a tie between left and right falls the same way on every CPU.
+    radii = np.linalg.norm(vertices - vertices.mean(0), axis=1).astype(np.float32)
+    return farthest_points(path_graph(vertices, faces), count, int(radii.argmax()))[1]
 
 
 def random_pose(

@@ -8,7 +8,7 @@ from PIL import Image
 
 from meshcorr._support.photographs import Photograph
 from meshcorr.geometry.upright import upright_rotation
-from meshcorr.learn.instances import as_picture, cell_centres
+from meshcorr.learn.data.instances import as_picture, cell_centres
 from meshcorr.mesh import Mesh
 from meshcorr.render.paint import position_colours
 from meshcorr.render.portrait import Portrait
@@ -16,8 +16,8 @@ from meshcorr.render.views import THREE_QUARTER
 from meshcorr.viewer.window import window
 
 if TYPE_CHECKING:
+    from meshcorr.learn.data.prediction import Prediction
     from meshcorr.learn.model import CanonicalMaps
-    from meshcorr.learn.prediction import Prediction
 
 LONGEST_SIDE = 1200
 

@@ -10,7 +10,7 @@ from assets.creature import keypoint_pairs
 from meshcorr.cli import main
 from meshcorr.geometry.surface import Surface, Triangulation
 from meshcorr.learn.deep_shells import SpectralFilter, train
-from meshcorr.learn.deep_shells.shapes import Shapes
+from meshcorr.learn.deep_shells.shapes import SpectralBatch
 from meshcorr.learn.deep_shells.shells import fit_hard, fit_soft, shell, with_normals
 from meshcorr.learn.deep_shells.sinkhorn import Transport, sinkhorn
 from meshcorr.learn.deep_shells.training import registration_loss
@@ -34,7 +34,7 @@ def surfaces(dogs):
 
 @pytest.fixture(scope="module")
 def shapes(surfaces):
-    return [Shapes.of(surface, *surface.eigenpairs(60)) for surface in surfaces]
+    return [SpectralBatch.of(surface, *surface.eigenpairs(60)) for surface in surfaces]
 
 
 def test_sinkhorn_and_its_gradient_equal_the_rounds_in_logarithms():
@@ -83,7 +83,7 @@ def test_the_loss_ignores_the_orientation_and_size_of_either_shape(shapes, surfa
     for surface in surfaces:
         values, vectors = surface.eigenpairs(60)
         moved = Triangulation(3 * Rotation.random(rng=rng).apply(surface.vertices) + 1, surface.faces)
-        turned.append(Shapes.of(moved, values / 9, vectors / 3))
+        turned.append(SpectralBatch.of(moved, values / 9, vectors / 3))
     samples = [shape.sample(200, rng) for shape in shapes]
     losses = [registration_loss(model, *pair, *samples).item() for pair in (shapes, turned)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-2)
@@ -91,7 +91,7 @@ def test_the_loss_ignores_the_orientation_and_size_of_either_shape(shapes, surfa
 
 def test_padding_does_not_change_the_loss(shapes, quadruped):
     larger = Surface.from_mesh(quadruped("horse", vertices=1100).mesh)
-    stacked = Shapes.stack([*shapes, Shapes.of(larger, *larger.eigenpairs(70))])
+    stacked = SpectralBatch.stack([*shapes, SpectralBatch.of(larger, *larger.eigenpairs(70))])
     padded = [stacked.select(torch.tensor([i])) for i in (0, 1)]
     model, samples = SpectralFilter(), [shape.sample(100, np.random.default_rng(0)) for shape in shapes]
     losses = [registration_loss(model, *pair, *samples).item() for pair in (shapes, padded)]

@@ -11,7 +11,7 @@ from meshcorr._support.threads import in_threads
 from meshcorr.errors import InputError
 from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.geometry.surface import Triangulation
-from meshcorr.learn.deep_shells.shapes import FEATURE_MODES, Shapes, rows
+from meshcorr.learn.deep_shells.shapes import FEATURE_MODES, SpectralBatch, rows
 from meshcorr.learn.deep_shells.shells import TAPER, fit_hard, fit_soft, shell, with_normals
 from meshcorr.learn.deep_shells.sinkhorn import sinkhorn
 from meshcorr.learn.deep_shells.spectral_filter import SpectralFilter
@@ -45,14 +45,16 @@ def match(
         raise InputError(f"weights must be a path or a SpectralFilter, not {type(weights).__name__}")
 
     count = min(max(modes + TAPER - 2, FEATURE_MODES), len(a.vertices), len(b.vertices))
-    source, target = in_threads(lambda s: Shapes.of(s, *s.eigenpairs(count)), [(a,), (b,)])
+    source, target = in_threads(lambda s: SpectralBatch.of(s, *s.eigenpairs(count)), [(a,), (b,)])
     if weights is None:
-        weights = fit_filter(Shapes.stack([source, target]), steps, batch=1, samples=_PAIR_SAMPLES)
+        weights = fit_filter(SpectralBatch.stack([source, target]), steps, batch=1, samples=_PAIR_SAMPLES)
     return register(weights, source, target, min(modes, count))
 
 
 @torch.no_grad()
-def register(model: SpectralFilter, a: Shapes, b: Shapes, modes: int) -> tuple[np.ndarray, np.ndarray]:
+def register(
+    model: SpectralFilter, a: SpectralBatch, b: SpectralBatch, modes: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Vertex maps both ways between two batches of one shape."""
     rng = np.random.default_rng(0)
     on_a, on_b = a.sample(_SAMPLES, rng), b.sample(_SAMPLES, rng)

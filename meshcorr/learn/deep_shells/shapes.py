@@ -24,7 +24,7 @@ def working_copy(mesh: Mesh) -> Surface:
     return Surface.from_mesh(mesh, _MOST_VERTICES)
 
 
-class Shapes(NamedTuple):
+class SpectralBatch(NamedTuple):
     """A batch of B centred surfaces of unit area. The smaller ones are padded with zeros."""
 
     faces: Tensor  # (B, m, 3)
@@ -35,7 +35,7 @@ class Shapes(NamedTuple):
     descriptors: Tensor  # (B, min(k, 200), 352), SHOT's
 
     @classmethod
-    def of(cls, surface: Triangulation, values: np.ndarray, vectors: np.ndarray) -> "Shapes":
+    def of(cls, surface: Triangulation, values: np.ndarray, vectors: np.ndarray) -> "SpectralBatch":
         """A batch of one, from a connected surface and its lowest eigenpairs."""
         area = surface.mass.sum()
         mass, vectors = surface.mass / area, vectors * np.sqrt(area)
@@ -48,7 +48,7 @@ class Shapes(NamedTuple):
         return cls(faces[None], *(torch.tensor(array, dtype=torch.float32)[None] for array in arrays))
 
     @classmethod
-    def stack(cls, singles: Sequence["Shapes"], modes: int = FEATURE_MODES) -> "Shapes":
+    def stack(cls, singles: Sequence["SpectralBatch"], modes: int = FEATURE_MODES) -> "SpectralBatch":
         """Batches of one as one batch, with `modes` eigenpairs or as many as all of them have."""
         modes = min(modes, *(single.modes for single in singles))
         cut = [
@@ -61,8 +61,8 @@ class Shapes(NamedTuple):
     def modes(self) -> int:
         return self.values.shape[1]
 
-    def select(self, indices: Tensor) -> "Shapes":
-        return Shapes(*(field[indices] for field in self))
+    def select(self, indices: Tensor) -> "SpectralBatch":
+        return SpectralBatch(*(field[indices] for field in self))
 
     def sample(self, count: int, rng: np.random.Generator) -> Tensor:
         """Vertices (B, count), drawn with replacement, one from each of `count` equal shares of the area."""

@@ -5,30 +5,26 @@ the same problem, and shows that X* does not depend on c: the two shapes need no
 """
 
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from meshcorr.learn.deep_shells.shapes import Shapes, rows
+from meshcorr.learn.deep_shells.shapes import SpectralBatch, rows
 from meshcorr.learn.deep_shells.sinkhorn import Transport
 
 # A shell fades out over this many modes on either side of its level.
 TAPER = 10
-# Only the normals tell a match from its mirror image, and at the paper's 0.04 they are often outvoted.
+# Only the normals tell a match from its mirror image, and at the authors' 0.025 they are often outvoted.
 _NORMAL_WEIGHT = 0.1
 
 
-class Shell(NamedTuple):
-    """The target at one level."""
+def shell(target: SpectralBatch, level: int, spectral_weight: float) -> tuple[Tensor, Tensor]:
+    """The points (B, n, 3 + k) of the target's k-th shell, and their radius (B, 1, 1).
 
-    points: Tensor  # (B, n, 3 + k): smoothed positions, then weighted eigenvectors
-    radius: Tensor  # (B, 1, 1): the positions' root mean square
-
-
-def shell(target: Shapes, level: int, spectral_weight: float) -> Shell:
-    """The target's k-th shell, with eigenvectors scaled to `spectral_weight` times its radius."""
+    A point is a smoothed position followed by eigenvectors, which are scaled to `spectral_weight` times
+    the radius: the positions' root mean square.
+    """
     width = min(level, TAPER)
     modes = min(level + width - 2, target.modes)
     order = torch.arange(1, modes + 1, device=target.mass.device)
@@ -36,7 +32,7 @@ def shell(target: Shapes, level: int, spectral_weight: float) -> Shell:
     coordinates = fade[:, None] * target.coordinates[:, :modes]
     radius = coordinates.norm(dim=(1, 2), keepdim=True)
     spectral = target.vectors[..., :level] * (spectral_weight * radius / math.sqrt(level))
-    return Shell(torch.cat([target.vectors[..., :modes] @ coordinates, spectral], 2), radius)
+    return torch.cat([target.vectors[..., :modes] @ coordinates, spectral], 2), radius
 
 
 def fit_soft(basis: Tensor, points: Tensor, plan: Transport) -> Tensor:
@@ -45,7 +41,9 @@ def fit_soft(basis: Tensor, points: Tensor, plan: Transport) -> Tensor:
     return _solve(stacked.mT @ stacked, stacked.mT @ torch.cat([plan.pull(points), points], 1))
 
 
-def fit_hard(source: Shapes, target: Shapes, points: Tensor, forward: Tensor, backward: Tensor) -> Tensor:
+def fit_hard(
+    source: SpectralBatch, target: SpectralBatch, points: Tensor, forward: Tensor, backward: Tensor
+) -> Tensor:
     """`fit_soft` on all vertices, weighted by area, for vertex maps (B, n) and a shell's points."""
     basis = source.vectors[..., : points.shape[2] - 3]
     weights = source.mass.scatter_add(1, backward, target.mass)[..., None]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
 from meshcorr.geometry.shot import SHOT_SIZE
-from meshcorr.learn.deep_shells.shapes import Shapes, rows
+from meshcorr.learn.deep_shells.shapes import SpectralBatch, rows
 
 _KIND, FORMAT_VERSION = "meshcorr deep_shells", 1
 _CHANNELS, _COSINES = 120, 16
@@ -32,7 +32,7 @@ class SpectralFilter(nn.Module):
             for size in ([_COSINES], [])
         )
 
-    def forward(self, shapes: Shapes, samples: Tensor) -> Tensor:
+    def forward(self, shapes: SpectralBatch, samples: Tensor) -> Tensor:
         """Features (B, s, 120) at the vertices `samples` (B, s)."""
         descriptors, modes = shapes.descriptors, shapes.descriptors.shape[1]
         orders = torch.arange(_COSINES, device=descriptors.device)

@@ -11,10 +11,11 @@ from meshcorr._support.options import whole_number
 from meshcorr._support.progress import progress
 from meshcorr.errors import InputError
 from meshcorr.geometry.cache import cached_array
-from meshcorr.learn.deep_shells.shapes import FEATURE_MODES, Shapes, rows, working_copy
+from meshcorr.learn.deep_shells.shapes import FEATURE_MODES, SpectralBatch, rows, working_copy
 from meshcorr.learn.deep_shells.shells import fit_soft, shell, with_normals
 from meshcorr.learn.deep_shells.sinkhorn import sinkhorn
 from meshcorr.learn.deep_shells.spectral_filter import SpectralFilter
+from meshcorr.learn.training.processes import usable_device
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
 from meshcorr.mesh.files import mesh_files
 
@@ -44,17 +45,19 @@ def train(
     samples, seed = whole_number("samples", samples, 50, 6000), whole_number("seed", seed, 0, 2**32)
     if batch * samples**2 > _MOST_ENTRIES:
         raise InputError(f"batch × samples² must be at most {_MOST_ENTRIES:,}, to fit in memory")
-    where = _device(device)
+    where = usable_device(device)
     given = mesh_files(meshes) if isinstance(meshes, str | PathLike) else meshes
     loaded = [as_mesh(mesh) for mesh in given]
     if len(loaded) < 2:
         raise InputError(f"Deep Shells trains on two meshes or more, not {len(loaded)}")
-    shapes = Shapes.stack([_prepare(mesh) for mesh in progress(loaded, label="spectra")])
-    return fit_filter(Shapes(*(field.to(where) for field in shapes)), steps, batch, samples, seed, report)
+    shapes = SpectralBatch.stack([_prepare(mesh) for mesh in progress(loaded, label="spectra")])
+    return fit_filter(
+        SpectralBatch(*(field.to(where) for field in shapes)), steps, batch, samples, seed, report
+    )
 
 
 def fit_filter(
-    shapes: Shapes,
+    shapes: SpectralBatch,
     steps: int,
     batch: int,
     samples: int,
@@ -82,7 +85,9 @@ def fit_filter(
     return model.cpu()
 
 
-def registration_loss(model: SpectralFilter, a: Shapes, b: Shapes, on_a: Tensor, on_b: Tensor) -> Tensor:
+def registration_loss(
+    model: SpectralFilter, a: SpectralBatch, b: SpectralBatch, on_a: Tensor, on_b: Tensor
+) -> Tensor:
     """For each pair (B,), the mean squared gap between the deformed source and its soft matches.
 
     It is averaged over both directions and all levels, at the vertices `on_a` and `on_b` (B, s).
@@ -99,17 +104,10 @@ def registration_loss(model: SpectralFilter, a: Shapes, b: Shapes, on_a: Tensor,
     return torch.stack(gaps).mean(0)
 
 
-def _prepare(mesh: Mesh) -> Shapes:
+def _prepare(mesh: Mesh) -> SpectralBatch:
     surface = working_copy(mesh)
     if len(surface.vertices) < FEATURE_MODES:
         raise InputError(f"{mesh.name}: too coarse to train on; it needs {FEATURE_MODES} connected vertices")
     key = "working spectrum", Mesh(surface.vertices, surface.faces).fingerprint, FEATURE_MODES
     stacked = cached_array(key, lambda: np.vstack(surface.eigenpairs(FEATURE_MODES)))
-    return Shapes.of(surface, stacked[0], stacked[1:])
-
-
-def _device(name: str | None) -> torch.device:
-    try:
-        return torch.zeros(1, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
-    except (RuntimeError, AssertionError, ImportError):
-        raise InputError(f"torch has no device {name!r} here; try 'cpu'") from None
+    return SpectralBatch.of(surface, stacked[0], stacked[1:])

@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 from assets.creature import keypoint_pairs
 from meshcorr import InputError, align, learn
 from meshcorr.evaluation import accuracy, geodesic_errors
-from meshcorr.learn import starts
-from meshcorr.learn.consensus import ALIKE
+from meshcorr.learn.training import starts
+from meshcorr.learn.training.consensus import ALIKE
 
 
 def test_universal_takes_any_trunk_and_needs_no_model(quadruped, trunk):

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from meshcorr import InputError, learn
 from meshcorr.geometry.surface import Surface
-from meshcorr.learn import starts
-from meshcorr.learn.instances import cell_centres, crop, look_up
+from meshcorr.learn.data.instances import cell_centres, crop, look_up
+from meshcorr.learn.training import starts
 from meshcorr.mesh import Mesh
 from meshcorr.render.posing import distances_from_extremities, random_pose
 from meshcorr.render.raster import Camera

@@ -8,8 +8,8 @@ from pycocotools.cocoeval import COCOeval
 
 from meshcorr import geodesic_distances
 from meshcorr.learn import Instance, Prediction, densepose_scores
+from meshcorr.learn.data.scores import Comparison, box_overlap, correct_transfers, precision_and_recall
 from meshcorr.learn.encoder import grid_positions
-from meshcorr.learn.metrics import Comparison, box_overlap, correct_transfers, precision_and_recall
 
 BOX = np.array([0.0, 0, 100, 100])
 

@@ -16,8 +16,8 @@ from assets.creature import keypoint_pairs
 from meshcorr import InputError, learn
 from meshcorr.cli import main
 from meshcorr.evaluation import accuracy, geodesic_errors
-from meshcorr.learn import optimisation
-from meshcorr.learn.weights import read_tensors, write_tensors
+from meshcorr.learn.data.weights import read_tensors, write_tensors
+from meshcorr.learn.training import optimisation
 
 
 def error(match, a, b):

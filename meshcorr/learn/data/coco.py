@@ -13,7 +13,7 @@ from pycocotools import mask as coco_mask
 
 from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
-from meshcorr.learn.instances import Instance, as_picture, cell_centres, look_up
+from meshcorr.learn.data.instances import Instance, as_picture, cell_centres, look_up
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
 
 FRAME = 256  # DensePose's points and masks lie on a grid of this side over the box.

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
+from meshcorr.geometry.smooth_fit import smooth_fit
 from meshcorr.geometry.surface import Surface
 from meshcorr.learn.encoder import CROP_SIZE, Trunk, sample
 from meshcorr.mesh.topology import unit
@@ -39,8 +40,8 @@ def appearance(surface: Surface, trunk: Trunk, level: np.ndarray, views: int = V
         total[seen] += weight[seen, None] * sample(features.cpu(), positions[None])[0].numpy()
         weights += weight
     values, basis = surface.eigenpairs(MODES + 1)
-    fit = smooth_fit(basis, values, surface.mass * weights.clip(0, 1), 1e-4)
-    return fit[1:] @ (total / (weights[:, None] + 1e-6))
+    mean = total / (weights[:, None] + 1e-6)
+    return smooth_fit(basis, 1e-4 * values, surface.mass * weights.clip(0, 1), mean)[1:]
 
 
 def shared_features(surfaces: Sequence[Surface], appearances: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -51,11 +52,3 @@ def shared_features(surfaces: Sequence[Surface], appearances: Sequence[np.ndarra
         unit(surface.eigenpairs(MODES + 1)[1][:, 1:] @ (coefficients @ axes))
         for surface, coefficients in zip(surfaces, appearances, strict=True)
     ]
-
-
-def smooth_fit(
-    basis: np.ndarray, eigenvalues: np.ndarray, weights: np.ndarray, stiffness: float
-) -> np.ndarray:
-    """The matrix (k, n) from values to the coefficients of their weighted fit, with a Dirichlet penalty."""
-    weighted = basis.T * (weights / weights.sum())
-    return np.linalg.solve(weighted @ basis + np.diag(stiffness * eigenvalues), weighted)

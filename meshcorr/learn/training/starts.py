@@ -14,7 +14,7 @@ from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.surface import Surface
 from meshcorr.geometry.upright import standing_direction
 from meshcorr.learn.embedding import SpectralEmbedding
-from meshcorr.learn.templates import Template
+from meshcorr.learn.training.templates import Template
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.topology import unit
 

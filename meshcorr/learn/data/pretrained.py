@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from transformers.utils import logging
-
 from meshcorr.errors import InputError
+
+DEFAULT_TRUNK, DEFAULT_DETECTOR = "facebook/dinov2-small", "facebook/detr-resnet-50"
 
 
 def from_pretrained(kind: Any, name: str, **options: Any) -> Any:
     """`kind.from_pretrained(name)` with no chatter and no code from the hub; failure is one line."""
+    from transformers.utils import logging  # The command line reads the names above without torch.
+
     bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
     logging.disable_progress_bar()
     logging.set_verbosity_error()

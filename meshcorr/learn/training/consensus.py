@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from meshcorr.geometry.procrustes import nearest_rotation
 from meshcorr.geometry.sampling import farthest_points, path_graph
+from meshcorr.geometry.smooth_fit import smooth_fit
 from meshcorr.geometry.surface import Surface
-from meshcorr.learn.appearance import smooth_fit
 from meshcorr.mesh.topology import unit
 
 SAMPLES, PARTNERS, TEMPERATURE = 400, 10, 0.02
@@ -35,7 +36,7 @@ def consensus(
     samples = [farthest_points(path_graph(each.vertices, each.faces), SAMPLES)[0] for each in surfaces]
     spectra = [each.eigenpairs(modes + 1) for each in surfaces]
     fits = [
-        smooth_fit(basis[rows], values, np.ones(len(rows)), 5e-5)[1:]
+        smooth_fit(basis[rows], 5e-5 * values, np.ones(len(rows)), np.eye(len(rows)))[1:]
         for (values, basis), rows in zip(spectra, samples, strict=True)
     ]
     frames = [
@@ -68,9 +69,8 @@ def consensus(
 def _soft_match(similarity: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """A plan (s, t) by similarity, and by how close the vectors (s, 2, 3) and (t, 2, 3) are once turned."""
     matched = _balanced(similarity, 1) @ b.reshape(len(b), -1)
-    u, _, vt = np.linalg.svd(a.reshape(-1, 3).T @ matched.reshape(-1, 3))
-    u[:, 2] *= np.linalg.det(u @ vt)
-    gaps = cdist((a @ u @ vt).reshape(len(a), -1), b.reshape(len(b), -1), "sqeuclidean")
+    turn = nearest_rotation(a.reshape(-1, 3).T @ matched.reshape(-1, 3))
+    gaps = cdist((a @ turn).reshape(len(a), -1), b.reshape(len(b), -1), "sqeuclidean")
     return _balanced(similarity - gaps / 2, 2)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meshcorr.geometry.surface import Surface
+from meshcorr.learn.data.instances import Instance
 from meshcorr.learn.embedding import WORKING_VERTICES
-from meshcorr.learn.instances import Instance
-from meshcorr.learn.starts import as_direction, maps_into_hub, up_directions
+from meshcorr.learn.training.starts import as_direction, maps_into_hub, up_directions
 from meshcorr.mesh import MeshLike, as_mesh
 from meshcorr.render.scenes import Studio
 from meshcorr.transfer.texture import sample

@@ -12,13 +12,14 @@ from torch.nn import functional
 from meshcorr._support.progress import progress
 from meshcorr._support.storage import PathLike
 from meshcorr.errors import InputError
-from meshcorr.learn import losses, processes
+from meshcorr.learn import losses
+from meshcorr.learn.data.weights import read_tensors, write_tensors
 from meshcorr.learn.encoder import Encoding, grid_positions, sample
-from meshcorr.learn.examples import UNLABELLED, Batch, Examples
 from meshcorr.learn.model import CanonicalMaps
-from meshcorr.learn.settings import Settings
-from meshcorr.learn.templates import Template
-from meshcorr.learn.weights import read_tensors, write_tensors
+from meshcorr.learn.training import processes
+from meshcorr.learn.training.examples import UNLABELLED, Batch, Examples
+from meshcorr.learn.training.settings import Settings
+from meshcorr.learn.training.templates import Template
 
 CHECKPOINT, VERSION = "training checkpoint", 1
 CHECKPOINT_SECONDS = 15.0

@@ -6,8 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from meshcorr.errors import InputError
-
-DEFAULT_TRUNK, DEFAULT_DETECTOR = "facebook/dinov2-small", "facebook/detr-resnet-50"
+from meshcorr.learn.data.pretrained import DEFAULT_TRUNK
 
 
 def _setting(default: Any, about: str, allowed: tuple = ()) -> Any:

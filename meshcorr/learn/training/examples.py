@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from meshcorr.learn.data.instances import Instance, as_picture, cell_centres, crop, look_up, window_around
 from meshcorr.learn.encoder import CROP_SIZE, MASK_DETAIL, Trunk
-from meshcorr.learn.instances import Instance, as_picture, cell_centres, crop, look_up, window_around
 
 MOST_POINTS = 256
 UNLABELLED = -1

@@ -10,16 +10,22 @@ from torch import Tensor, distributed
 from meshcorr.errors import InputError
 
 
-@contextmanager
-def process_group(device: str | torch.device | None) -> Iterator[torch.device]:
-    """Join the other processes, and give this one's device: by default a GPU if there is one."""
+def usable_device(device: str | torch.device | None) -> torch.device:
+    """The named device, given that it works. By default, this process's GPU if there is one."""
     try:
         chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         if chosen.type == "cuda" and chosen.index is None:
             chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        torch.zeros(1, device=chosen)
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"device {device!r} cannot be used: {str(error).splitlines()[0]}") from None
+        return torch.zeros(1, device=chosen).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"device {device!r} cannot be used ({cause}); try 'cpu'") from None
+
+
+@contextmanager
+def process_group(device: str | torch.device | None) -> Iterator[torch.device]:
+    """Join the other processes, and give this one's device."""
+    chosen = usable_device(device)
     joins = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized()
     if joins:
         if chosen.type == "cuda":

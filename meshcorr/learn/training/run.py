@@ -17,19 +17,19 @@ from meshcorr._support.storage import PathLike
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.upright import upright_rotation
-from meshcorr.learn import processes, starts
-from meshcorr.learn.appearance import appearance, shared_features
-from meshcorr.learn.coco import VertexTable, read_vertex_table
-from meshcorr.learn.consensus import ALIKE, consensus
+from meshcorr.learn.data.appearance import appearance, shared_features
+from meshcorr.learn.data.coco import VertexTable, read_vertex_table
+from meshcorr.learn.data.instances import Instance
+from meshcorr.learn.data.renders import renders_of
 from meshcorr.learn.embedding import SpectralEmbedding
 from meshcorr.learn.encoder import PixelEncoder, Trunk
-from meshcorr.learn.examples import UNLABELLED, Examples
-from meshcorr.learn.instances import Instance
 from meshcorr.learn.model import CanonicalMaps
-from meshcorr.learn.optimisation import optimise, read_checkpoint
-from meshcorr.learn.renders import renders_of
-from meshcorr.learn.settings import Settings
-from meshcorr.learn.templates import Template
+from meshcorr.learn.training import processes, starts
+from meshcorr.learn.training.consensus import ALIKE, consensus
+from meshcorr.learn.training.examples import UNLABELLED, Examples
+from meshcorr.learn.training.optimisation import optimise, read_checkpoint
+from meshcorr.learn.training.settings import Settings
+from meshcorr.learn.training.templates import Template
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
 
 

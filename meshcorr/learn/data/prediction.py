@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, normalize
 
 from meshcorr.errors import InputError
+from meshcorr.learn.data.instances import cell_centres, look_up, window_around
 from meshcorr.learn.encoder import sample
-from meshcorr.learn.instances import cell_centres, look_up, window_around
 
 TEMPERATURE = 0.1
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from meshcorr.evaluation.geodesic_error import DIAMETER
 from meshcorr.geometry.geodesics import Geodesics
-from meshcorr.learn.instances import Instance, cell_centres, look_up
-from meshcorr.learn.prediction import Prediction
+from meshcorr.learn.data.instances import Instance, cell_centres, look_up
+from meshcorr.learn.data.prediction import Prediction
 from meshcorr.mesh import MeshLike
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)

@@ -1,0 +1,1 @@
+"""The machinery behind `train` and `add_mesh`, which `run` strings together."""
