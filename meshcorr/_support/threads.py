@@ -33,11 +33,26 @@ def serial_blas() -> Iterator[None]:
                 _limit.close()
 
 
+def thread_count() -> int:
+    """NUMBA_NUM_THREADS, by default the number of cores. Asking Numba would start its own pool."""
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
 @serial_blas()
 def in_threads(function: Callable[..., Result], calls: Sequence[tuple]) -> list[Result]:
     """[function(*arguments) for arguments in calls], on up to NUMBA_NUM_THREADS threads."""
-    workers = min(numba.config.NUMBA_NUM_THREADS, len(calls))  # type: ignore[attr-defined]
+    workers = min(thread_count(), len(calls))
     if workers < 2:
         return [function(*arguments) for arguments in calls]
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(lambda arguments: function(*arguments), calls))
+
+
+def in_shares(kernel: Callable[..., None], count: int, *arguments: object) -> None:
+    """Call `kernel(first, last, *arguments)` on one share of range(count) in each thread.
+
+    This stands in for Numba's `parallel=True`, whose pools survive either a fork or a second thread's
+    call, but not both.
+    """
+    shares = min(thread_count(), count)
+    in_threads(kernel, [(count * i // shares, count * (i + 1) // shares, *arguments) for i in range(shares)])

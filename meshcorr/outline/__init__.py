@@ -4,6 +4,7 @@ Coordinates are x, y in pixels, y downwards, with (0, 0) at the centre of the to
 are in `meshcorr.outline.figures`, which loads matplotlib.
 """
 
+from meshcorr._support.lazy import submodules_of
 from meshcorr.outline.alignment import align
 from meshcorr.outline.building import build_model
 from meshcorr.outline.curves import Outline
@@ -26,3 +27,5 @@ __all__ = [
     "read_points",
     "write_outline",
 ]
+
+__getattr__ = submodules_of(__name__)

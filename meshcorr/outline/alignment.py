@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Collection, Iterable
 
-import numba
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.ndimage import gaussian_filter
 
+from meshcorr._support.memory import needing_memory
 from meshcorr._support.progress import progress
 from meshcorr._support.storage import PathLike
+from meshcorr._support.threads import in_threads
 from meshcorr.errors import InputError
 from meshcorr.outline.curves import Outline, apply_similarity, invert_similarity
 from meshcorr.outline.files import read_outlines
@@ -70,16 +70,18 @@ def align(
     ]
 
     displacements = (scale * (matches - template.points)).transpose(2, 0, 1).reshape(2 * len(traced), -1)
-    grid = pixel_grid(size)
-    start = thin_plate_spline(reference.points, displacements, grid.reshape(-1, 2), _SPLINE_SMOOTHING)
-    flow = start = start.reshape(-1, size, size)
-    if alpha:
-        basis = np.linalg.svd(displacements, full_matrices=False)[0][:, :rank].astype(np.float32)
-        flow = coarse_to_fine(reference, targets, start, basis, alpha, beta)
-    count = len(traced)
-    warps = np.array(
-        _threads()(delayed(_as_warp)(flow[n::count], start[n::count], grid) for n in range(count))
-    )
+    grid, count = pixel_grid(size), len(traced)
+    # For each pixel of each outline: three flows, the data term's six numbers, and a byte for each curve.
+    needed = count * size**2 * (48 + len(reference.curves) if alpha else 24)
+    with needing_memory(needed, f"{count} outlines of size {size}", "lower `size`, or align fewer at once"):
+        start = thin_plate_spline(reference.points, displacements, grid.reshape(-1, 2), _SPLINE_SMOOTHING)
+        flow = start = start.reshape(-1, size, size)
+        if alpha:
+            basis = np.linalg.svd(displacements, full_matrices=False)[0][:, :rank].astype(np.float32)
+            flow = coarse_to_fine(reference, targets, start, basis, alpha, beta)
+        warps = np.array(
+            in_threads(_as_warp, [(flow[n::count], start[n::count], grid) for n in range(count)])
+        )
 
     to_photographs = np.array([invert_similarity(s * scale + [0, canvas[1]]) for s in similarities])
     result = ShapeFlow(reference, tuple(traced), warps, to_photographs)
@@ -114,12 +116,8 @@ def coarse_to_fine(
         initial, side = combine(basis.T, flow), flow.shape[1]
         if change is not None:
             flow += combine(basis, 2 * _doubled(change, side))
-        images = np.array(
-            _threads()(
-                delayed(support_vector_shape)(outline.with_points(outline.points / stride), names, side)
-                for outline in (reference, *targets)
-            )
-        )
+        shrunk = [outline.with_points(outline.points / stride) for outline in (reference, *targets)]
+        images = np.array(in_threads(support_vector_shape, [(outline, names, side) for outline in shrunk]))
         coefficients = refine_flow(
             images[0],
             images[1:],
@@ -153,7 +151,3 @@ def _doubled(images: np.ndarray, side: int) -> np.ndarray:
         steps = np.arange(side)
         images = (images.take(steps // 2, axis) + images.take((steps + 1) // 2, axis, mode="clip")) / 2
     return images
-
-
-def _threads() -> Parallel:
-    return Parallel(numba.get_num_threads(), backend="threading")

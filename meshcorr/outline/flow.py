@@ -9,7 +9,9 @@ is found in turn by the primal-dual algorithm of Chambolle and Pock (2011).
 """
 
 import numpy as np
-from numba import njit, prange
+from numba import njit
+
+from meshcorr._support.threads import in_shares
 
 _FLOAT = np.float32
 
@@ -47,14 +49,20 @@ def combine(matrix: np.ndarray, images: np.ndarray, out: np.ndarray | None = Non
     return np.matmul(matrix, images.reshape(len(images), -1), out=flat).reshape(-1, *images.shape[1:])
 
 
-@njit(cache=True, parallel=True, fastmath=True)
 def linearise(reference: np.ndarray, images: np.ndarray, flow: np.ndarray, terms: np.ndarray) -> None:
     """Write the data term around `flow` as ‖(a·uₓ + b·uᵧ + c, d·uᵧ + e, f)‖, with a to f in (N, h, 6, w).
 
     This is a QR reduction of the C residuals, after which no step's cost depends on the channels.
     """
+    in_shares(_linearise, len(images), reference, images, flow, terms)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _linearise(
+    start: int, end: int, reference: np.ndarray, images: np.ndarray, flow: np.ndarray, terms: np.ndarray
+) -> None:
     count, height, width, channels = images.shape
-    for n in prange(count):
+    for n in range(start, end):
         image = images[n]
         for y in range(height):
             for x in range(width):
@@ -89,13 +97,25 @@ def linearise(reference: np.ndarray, images: np.ndarray, flow: np.ndarray, terms
                     terms[n, y, k, x] = term / 255
 
 
-@njit(cache=True, parallel=True, fastmath=True, error_model="numpy")
 def fit_data(
     terms: np.ndarray, smooth: np.ndarray, flow: np.ndarray, alpha: float, beta: float, iterations: int
 ) -> None:
     """The step in u: for each pixel and shape, minimise α‖linearised residual‖ + β‖u − `smooth`‖²."""
+    in_shares(_fit_data, len(terms), terms, smooth, flow, _FLOAT(alpha / (2 * beta)), iterations)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _fit_data(
+    start: int,
+    end: int,
+    terms: np.ndarray,
+    smooth: np.ndarray,
+    flow: np.ndarray,
+    pull: np.float32,
+    iterations: int,
+) -> None:
     count, height, _, width = terms.shape
-    for n in prange(count):
+    for n in range(start, end):
         ahead, duals = np.empty((2, width), _FLOAT), np.empty((3, width), _FLOAT)
         for y in range(height):
             u, v, gu, gv = flow[n, y], flow[count + n, y], smooth[n, y], smooth[count + n, y]
@@ -104,7 +124,7 @@ def fit_data(
                 v[x] = ahead[1, x] = gv[x]
                 duals[0, x] = duals[1, x] = duals[2, x] = 0
             for _ in range(iterations):
-                _data_iteration(terms[n, y], gu, gv, u, v, ahead, duals, _FLOAT(alpha / (2 * beta)))
+                _data_iteration(terms[n, y], gu, gv, u, v, ahead, duals, pull)
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -134,16 +154,28 @@ def _data_iteration(
         ahead_u[x], ahead_v[x], u[x], v[x] = u1 + u1 - u[x], v1 + v1 - v[x], u1, v1
 
 
-@njit(cache=True, parallel=True, fastmath=True, error_model="numpy")
 def denoise(targets: np.ndarray, images: np.ndarray, duals: np.ndarray, beta: float, iterations: int) -> None:
     """The step in v: move each of `images` towards the minimum of ∫‖∇v‖ + β∫(v − target)².
 
     `duals` (R, 2, h, w) start at zero, and carry the algorithm's state from one call to the next.
     """
-    count, height, width = images.shape
+    in_shares(_denoise, len(images), targets, images, duals, float(beta), iterations)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _denoise(
+    start: int,
+    end: int,
+    targets: np.ndarray,
+    images: np.ndarray,
+    duals: np.ndarray,
+    beta: float,
+    iterations: int,
+) -> None:
+    _, height, width = images.shape
     tau = _FLOAT(0.25 / beta)
     sigma, fidelity, one = _FLOAT(beta / 2), _FLOAT(0.5), _FLOAT(1)
-    for i in prange(count):
+    for i in range(start, end):
         image, target, across, down = images[i], targets[i], duals[i, 0], duals[i, 1]
         ahead = np.empty((height + 1, width + 1), _FLOAT)
         ahead[:height, :width] = image

@@ -1,0 +1,21 @@
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numba
+import numpy as np
+import pytest
+
+from meshcorr import outline
+
+ANGLES = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+ELLIPSES = [np.c_[width * np.cos(ANGLES), 30 * np.sin(ANGLES)] for width in (50, 55, 59)]
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_threads_and_forked_workers_give_the_same_warps(monkeypatch):
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    expected = outline.align(ELLIPSES, size=64).warps
+    for pool in ThreadPoolExecutor(2), ProcessPoolExecutor(2, multiprocessing.get_context("fork")):
+        with pool:
+            for future in [pool.submit(outline.align, ELLIPSES, size=64) for _ in range(2)]:
+                np.testing.assert_allclose(future.result(120).warps, expected, atol=1e-3)
