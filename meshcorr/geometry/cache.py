@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,13 +13,15 @@ from filelock import FileLock
 from numpy.typing import ArrayLike
 from platformdirs import user_cache_path
 
+from meshcorr._support.options import non_negative
 from meshcorr._support.storage import atomic_path
 from meshcorr.geometry.geodesics.distances import geodesic_distances, vertex_indices
 from meshcorr.geometry.spectrum import spectrum
 from meshcorr.mesh import MeshLike, as_mesh
 
 # Part of every key: raise it when a cached quantity changes its meaning or layout.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+DEFAULT_GIB = 10
 
 
 def cache_folder() -> Path:
@@ -59,16 +62,46 @@ def cached_array(key: tuple, compute: Callable[[], np.ndarray]) -> np.ndarray:
 
 def _entry(key: tuple, write: Callable[[Path], object]) -> np.ndarray:
     """The array of this key, which `write` must put at the given path atomically if it is not there."""
+    limit = 2**30 * non_negative("MESHCORR_CACHE_GIB", os.environ.get("MESHCORR_CACHE_GIB") or DEFAULT_GIB)
     folder = cache_folder() / hashlib.sha256(repr((FORMAT_VERSION, key)).encode()).hexdigest()[:40]
     path = folder / "array.npy"
     with suppress(OSError, ValueError, EOFError):
-        return np.asarray(np.load(path, mmap_mode="r"))
-    folder.parent.mkdir(parents=True, exist_ok=True)
+        return _read(path)
+    with suppress(OSError):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+    if not (folder.parent.is_dir() and os.access(folder.parent, os.W_OK)):  # then nothing is kept
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            write(Path(scratch, path.name))
+            return _read(Path(scratch, path.name))
     # The system releases the lock of a killed writer, and whoever comes next clears what it left.
     with FileLock(folder.with_suffix(".lock")):
         with suppress(OSError, ValueError, EOFError):
-            return np.asarray(np.load(path, mmap_mode="r"))
+            return _read(path)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(exist_ok=True)
         write(path)
-        return np.asarray(np.load(path, mmap_mode="r"))
+        array = _read(path)
+    _trim(folder.parent, limit)
+    return array
+
+
+def _read(path: Path) -> np.ndarray:
+    array = np.asarray(np.load(path, mmap_mode="r"))
+    with suppress(OSError):
+        os.utime(path)  # marks it as used
+    return array
+
+
+def _trim(cache: Path, limit: float) -> None:
+    """Delete the entries unused for longest, and any that is too large alone. Mapped arrays stay valid."""
+    entries = []
+    for folder in cache.glob("[0-9a-f]" * 40):
+        for path in folder.glob("*.npy"):  # with what killed writers left
+            with suppress(OSError):
+                entries.append((path.stat(), folder))
+    for found, folder in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
+        if found.st_size <= limit:
+            limit -= found.st_size
+        else:
+            with suppress(OSError), FileLock(folder.with_suffix(".lock"), timeout=0):  # unless being written
+                shutil.rmtree(folder)

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, SuperLU, eigsh, splu
 from scipy.spatial import KDTree
 
+from meshcorr._support.memory import needing_memory
 from meshcorr.errors import InputError
 from meshcorr.geometry.laplacian import stiffness_and_mass
 from meshcorr.mesh import MeshLike, as_mesh
@@ -58,11 +59,14 @@ def lowest_eigenpairs(stiffness: sp.sparray, mass: np.ndarray, count: int) -> tu
     """Ascending eigenvalues (k,) and mass-orthonormal eigenvectors (n, k), for k = min(count, n)."""
     size, root = len(mass), np.sqrt(mass)
     count = min(count, size)
-    if size < max(4 * count, 300):
-        scaled = stiffness.toarray() / root / root[:, None]
-        values, vectors = scipy.linalg.eigh(scaled, subset_by_index=(0, count - 1))
-    else:
-        values, vectors = _lanczos(stiffness, mass, count)
+    dense = size < max(4 * count, 300)
+    needed = 8 * size * (2 * size if dense else 3 * count)
+    with needing_memory(needed, f"{count} eigenpairs on {size} vertices", "ask for fewer"):
+        if dense:
+            scaled = stiffness.toarray() / root / root[:, None]
+            values, vectors = scipy.linalg.eigh(scaled, subset_by_index=(0, count - 1))
+        else:
+            values, vectors = _lanczos(stiffness, mass, count)
     vectors = vectors / root[:, None]
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
     return np.maximum(values, 0), np.ascontiguousarray(vectors * signs)
@@ -90,10 +94,12 @@ def spectrum(mesh: MeshLike, count: int) -> tuple[np.ndarray, np.ndarray]:
         for piece, (values, _) in enumerate(solved)
         for column, value in enumerate(values)
     )[:count]
-    vectors = np.zeros((len(mass) + 1, len(modes)))
-    for mode, (_, piece, column) in enumerate(modes):
-        vectors[pieces[piece], mode] = solved[piece][1][:, column]
     index = welded.index.copy()
     if (unused := (index < 0) & np.isfinite(mesh.vertices).all(axis=1)).any():
         index[unused] = KDTree(welded.vertices).query(mesh.vertices[unused])[1]
-    return np.array([value for value, _, _ in modes]), vectors[index]
+    needed = 8 * len(modes) * (len(mass) + len(index))
+    with needing_memory(needed, f"{count} eigenpairs on {len(index)} vertices", "ask for fewer"):
+        vectors = np.zeros((len(mass) + 1, len(modes)))
+        for mode, (_, piece, column) in enumerate(modes):
+            vectors[pieces[piece], mode] = solved[piece][1][:, column]
+        return np.array([value for value, _, _ in modes]), vectors[index]

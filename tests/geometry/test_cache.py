@@ -79,3 +79,26 @@ def test_a_truncated_entry_is_computed_again(folder, kept):
     (path,) = folder.glob("*/*")
     path.write_bytes(path.read_bytes()[:kept])
     assert cached_array(("key",), lambda: np.ones(100)).sum() == 100
+
+
+def test_the_entries_unused_for_longest_make_room(folder, monkeypatch):
+    monkeypatch.setenv("MESHCORR_CACHE_GIB", str(20_000 / 2**30))  # two entries of 8 kB
+    folder.mkdir()
+    np.save(folder / "own.npy", np.zeros(9000))
+    computed = []
+
+    def ask(name, size=1000):
+        time.sleep(0.01)
+        return cached_array((name,), lambda: computed.append(name) or np.ones(size))
+
+    held = [ask(name) for name in "abacab"]
+    assert computed == list("abcb")
+    assert ask("too large", 5000).sum() == 5000
+    assert [array.sum() for array in held] == [1000] * 6
+    assert [path.stat().st_size for path in folder.glob("*/*")] == [8128] * 2
+    assert (folder / "own.npy").exists()
+
+
+def test_without_a_writable_folder_the_result_is_computed(folder):
+    folder.touch()
+    assert cached_array(("key",), lambda: np.ones(3)).tolist() == [1, 1, 1]

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
 
-import numba
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike, DTypeLike
 from scipy.spatial import KDTree
 
+from meshcorr._support.memory import needing_memory
 from meshcorr._support.progress import progress
 from meshcorr._support.storage import PathLike, atomic_path
+from meshcorr._support.threads import thread_count
 from meshcorr.errors import InputError
 from meshcorr.geometry.geodesics.approximate import Rows, edge_paths, heat_method
 from meshcorr.geometry.geodesics.exact import exact_rows, unfold
@@ -56,17 +56,26 @@ def geodesic_distances(
         raise InputError(f"dtype must be float32 or float64, not {dtype!r}")
     shape = (*indices.shape, count)
     size = indices.size * count * np.dtype(dtype).itemsize
+    work, remedy = f"{' x '.join(map(str, shape))} distances", "fewer sources or dtype='float32'"
     if out is None:
-        _require(size, psutil.virtual_memory().available, shape, "memory", "out='distances.npy', ")
-        result = np.empty(shape, dtype)
-        Geodesics(mesh, method).fill(result.reshape(-1, count), indices.ravel())
+        with needing_memory(size, work, f"use out='distances.npy', {remedy}"):
+            result = np.empty(shape, dtype)
+            Geodesics(mesh, method).fill(result.reshape(-1, count), indices.ravel())
         return result
     if Path(out).suffix != ".npy":
         raise InputError(f"{out}: distances are written as a NumPy array, so the name must end in .npy")
     with atomic_path(out) as scratch:
-        _require(size, shutil.disk_usage(scratch.parent).free, shape, "disk", "another disk, ")
-        result = np.lib.format.open_memmap(scratch, "w+", dtype, shape)
-        Geodesics(mesh, method).fill(result.reshape(-1, count), indices.ravel())
+        if size > (room := shutil.disk_usage(scratch.parent).free):
+            raise InputError(
+                f"{work} need {size / 2**30:.1f} GiB of disk and {room / 2**30:.1f} GiB is free: "
+                f"use another disk, {remedy}"
+            )
+        try:
+            result = np.lib.format.open_memmap(scratch, "w+", dtype, shape)
+        except OSError as error:  # as when the address space is limited
+            raise InputError(f"{out}: cannot hold {work} ({error.strerror}): use {remedy}") from None
+        with needing_memory(0, work, "use a coarser mesh"):
+            Geodesics(mesh, method).fill(result.reshape(-1, count), indices.ravel())
         result.flush()
         del result  # Windows cannot rename a mapped file
     return np.load(out, mmap_mode="r")
@@ -137,7 +146,7 @@ class Geodesics:
         keep: Callable[[np.ndarray, np.ndarray], None],
     ) -> None:
         """Hand `keep` the distances for these rows of `sources`, a few at a time, from several threads."""
-        threads, stop = numba.config.NUMBA_NUM_THREADS, np.zeros(1, bool)  # type: ignore[attr-defined]
+        threads, stop = thread_count(), np.zeros(1, bool)
         step = max(1, min(DISTANCES_PER_TASK // len(self._node), len(rows) // (8 * threads)))
 
         def task(start: int) -> int:
@@ -167,14 +176,6 @@ def vertex_indices(indices: ArrayLike, mesh: Mesh) -> np.ndarray:
     if (outside := (array < 0) | (array >= count)).any():
         raise InputError(f"{mesh.name} has no vertex {array[outside][0]}: indices run from 0 to {count - 1}")
     return array.astype(np.int64)
-
-
-def _require(size: int, room: int, shape: tuple[int, ...], place: str, remedy: str) -> None:
-    if size > room:
-        raise InputError(
-            f"{' x '.join(map(str, shape))} distances need {size / 2**30:.1f} GiB of {place} and "
-            f"{room / 2**30:.1f} GiB is free: use {remedy}fewer sources or dtype='float32'"
-        )
 
 
 def _close_seams(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
