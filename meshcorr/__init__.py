@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from meshcorr._support.kernels import provide_cache_folder
 from meshcorr._support.lazy import submodules_of
 from meshcorr._support.samples import sample
 from meshcorr.errors import InputError
@@ -28,6 +29,8 @@ __all__ = [
     "save",
     "spectrum",
 ]
+
+provide_cache_folder()
 
 # Everything loads on first use, so that the command line starts at once and torch stays optional.
 _HOMES = {

@@ -1,1 +1,5 @@
 """Meshes to images with pixel-to-surface labels, without a display."""
+
+from meshcorr._support.lazy import submodules_of
+
+__getattr__ = submodules_of(__name__)
