@@ -8,10 +8,11 @@ Both surfaces must be connected, and scaled to the same area.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, polar
 
 from meshcorr._support.options import non_negative, whole_number
 from meshcorr._support.threads import in_threads
+from meshcorr.errors import InputError
 from meshcorr.geometry import descriptors
 from meshcorr.geometry.neighbours import nearest
 from meshcorr.geometry.surface import Surface
@@ -38,6 +39,7 @@ def match(
     b: Surface,
     *,
     landmarks: np.ndarray | None = None,
+    features: tuple[np.ndarray, np.ndarray] | None = None,
     modes: int | str = MODES,
     commutativity: float | str = _COMMUTATIVITY,
     orientation: float | str = _ORIENTATION,
@@ -46,7 +48,7 @@ def match(
     modes = whole_number("modes", modes, 2, MOST_MODES)
     weights = non_negative("commutativity", commutativity), non_negative("orientation", orientation)
     basis_a, basis_b = bases(a, b, DESCRIPTOR_MODES)
-    fitted = fit_functional_map(basis_a, basis_b, landmarks, modes, *weights)
+    fitted = fit_functional_map(basis_a, basis_b, landmarks, modes, *weights, features=features)
     return both_vertex_maps(fitted, basis_a.vectors, basis_b.vectors)
 
 
@@ -85,12 +87,15 @@ def fit_functional_map(
     modes: int = MODES,
     commutativity: float = _COMMUTATIVITY,
     orientation: float = _ORIENTATION,
+    *,
+    features: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> np.ndarray:
     """The C (modes, modes) that best carries B's descriptors, and their operators, to A's.
 
     The descriptors are wave and heat kernel signatures, and heat kernels about the `landmarks` (L, 2), from
     the first 100 eigenpairs. `commutativity` weighs agreement with the Laplacians and `orientation` the
     term that tells a map from its mirror image, both against a weight of 1 for either signature.
+    `features`, arrays (n_a, d) and (n_b, d) whose columns correspond, take the signatures' place.
     With fewer than ten landmarks, the result is the nearest orthogonal matrix.
     """
     modes = min(modes, len(a.values), len(b.values))
@@ -98,12 +103,17 @@ def fit_functional_map(
     # Both shapes are sampled at the same times and energies, between their mean extreme eigenvalues.
     last = min(DESCRIPTOR_MODES, len(a.values), len(b.values)) - 1
     low, high = np.sqrt(a.values[[1, last]] * b.values[[1, last]])
+    own = (None, None) if features is None else _checked_features(features, a, b)
     (coefficients_a, operators_a), (coefficients_b, operators_b) = in_threads(
         _describe,
-        [(s, landmarks[:, side], low, max(high, 2 * low), last + 1, modes) for side, s in enumerate((a, b))],
+        [
+            (s, landmarks[:, side], own[side], low, max(high, 2 * low), last + 1, modes)
+            for side, s in enumerate((a, b))
+        ],
     )
 
-    counts = [_WAVE_BANDS, _HEAT_TIMES, _LANDMARK_TIMES * len(landmarks)]
+    counts = [_WAVE_BANDS, _HEAT_TIMES] if own[0] is None else [own[0].shape[1], 0]
+    counts.append(_LANDMARK_TIMES * len(landmarks))
     share = 1 / np.repeat(counts, counts)
     weights = share * np.repeat([1, 1, _LANDMARK_WEIGHT], counts)
     operator_weights = np.concatenate([_MULTIPLICATION * weights, orientation * share])
@@ -120,24 +130,37 @@ def fit_functional_map(
     if len(landmarks) >= _ENOUGH_LANDMARKS:
         return fitted
     # Such descriptors determine few directions, and the penalties shrink the rest. Restore their length.
-    left, _, right = np.linalg.svd(fitted)
-    return left @ right
+    return polar(fitted)[0]
+
+
+def _checked_features(features: tuple[np.ndarray, np.ndarray], a: Basis, b: Basis) -> tuple[np.ndarray, ...]:
+    arrays = tuple(np.asarray(array, float) for array in features)
+    width = max(arrays[0].shape[-1], 1)
+    if [array.shape for array in arrays] != [(len(a.mass), width), (len(b.mass), width)]:
+        raise InputError("features must be two arrays with a row for each vertex, and the same columns")
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise InputError("features must be finite")
+    return arrays
 
 
 def _describe(
-    basis: Basis, landmarks: np.ndarray, low: float, high: float, descriptor_modes: int, modes: int
+    basis: Basis,
+    landmarks: np.ndarray,
+    features: np.ndarray | None,
+    low: float,
+    high: float,
+    descriptor_modes: int,
+    modes: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Coefficients (modes, d) of descriptors with zero mean and unit norm, and their 2d operators."""
     values, vectors, mass = basis.values[:descriptor_modes], basis.vectors[:, :descriptor_modes], basis.mass
     energies, width = np.linspace(np.log(low), np.log(high), _WAVE_BANDS + 2, retstep=True)
     times, landmark_times = (np.geomspace(3 / high, 1 / low, n) for n in (_HEAT_TIMES, _LANDMARK_TIMES))
-    functions = np.hstack(
-        [
-            descriptors.wave_kernel_signature(values, vectors, energies[1:-1], float(width)),
-            descriptors.heat_kernel_signature(values, vectors, times),
-            descriptors.landmark_heat_kernels(values, vectors, landmarks, landmark_times),
-        ]
-    )
+    if features is None:
+        waves = descriptors.wave_kernel_signature(values, vectors, energies[1:-1], float(width))
+        features = np.hstack([waves, descriptors.heat_kernel_signature(values, vectors, times)])
+    near_landmarks = descriptors.landmark_heat_kernels(values, vectors, landmarks, landmark_times)
+    functions = np.hstack([features, near_landmarks])
     functions -= np.average(functions, axis=0, weights=mass)
     functions /= np.sqrt(mass @ functions**2) + 1e-12
     vectors = basis.vectors[:, :modes]

@@ -24,6 +24,7 @@ def match(
     b: Surface,
     *,
     landmarks: np.ndarray | None = None,
+    features: tuple[np.ndarray, np.ndarray] | None = None,
     initial: tuple[np.ndarray, np.ndarray] | None = None,
     start: int | str | None = None,
     modes: int | str = 100,
@@ -31,16 +32,18 @@ def match(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Vertex maps from a into b and back, zooming from `start` eigenvectors to `modes`.
 
-    The first map is `initial`, or else a functional map fitted to descriptors and any landmarks.
+    The first map is `initial`, or else a functional map fitted to descriptors or `features`, and any landmarks.
     """
     if initial is not None and landmarks is not None:
         raise InputError("zoomout starts from landmarks or from an initial map; give only one of them")
+    if initial is not None and features is not None:
+        raise InputError("zoomout starts from features or from an initial map; give only one of them")
     modes, step = whole_number("modes", modes, 2, 1000), whole_number("step", step, 1, 1000)
     start = min(MODES, modes) if start is None else start
     start = whole_number("start", start, 2, min(modes, MOST_MODES) if initial is None else modes)
     basis_a, basis_b = bases(a, b, max(modes, DESCRIPTOR_MODES) if initial is None else modes)
     if initial is None:
-        first = fit_functional_map(basis_a, basis_b, landmarks, start)
+        first = fit_functional_map(basis_a, basis_b, landmarks, start, features=features)
     else:
         first = to_functional_map(initial[0], basis_a.vectors[:, :start], basis_b.vectors[:, :start], a.mass)
     return both_vertex_maps(zoomout(first, basis_a, basis_b, modes, step), basis_a.vectors, basis_b.vectors)

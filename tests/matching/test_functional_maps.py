@@ -149,3 +149,14 @@ def test_zoomout_takes_one_start_only(dogs):
     initial = meshcorr.Correspondence.from_vertex_map(mesh, mesh, np.arange(len(mesh.vertices)))
     with pytest.raises(meshcorr.InputError, match="only one"):
         meshcorr.align(mesh, mesh, method="zoomout", initial=initial, landmarks=[(0, 0)])
+
+
+def test_features_take_the_place_of_the_signatures(quadruped):
+    dog = quadruped("dog")
+    basis = fm.bases(*[Surface.from_mesh(dog.mesh)] * 2, 30)[0]
+    signs = np.r_[1, np.random.default_rng(0).choice([-1, 1], 9)]
+    features = basis.vectors[:, 1:10], (basis.vectors[:, :10] * signs)[:, 1:]
+    fitted = fm.fit_functional_map(basis, basis, modes=10, orientation=0, features=features)
+    assert (np.sign(fitted.diagonal()) == signs).all()
+    with pytest.raises(meshcorr.InputError, match="same columns"):
+        fm.fit_functional_map(basis, basis, features=(features[0], basis.vectors))
