@@ -11,8 +11,8 @@ class BuildWithSamples(build_py):
         super().run()
         folder = Path(self.build_lib, "meshcorr", "assets")
         folder.mkdir(parents=True, exist_ok=True)
-        for mesh in Path("assets").glob("*.ply"):
-            self.copy_file(str(mesh), str(folder))
+        for path in (*Path("assets").glob("*.ply"), *Path("assets").glob("*.json")):
+            self.copy_file(str(path), str(folder))
 
 
 setup(cmdclass={"build_py": BuildWithSamples})
