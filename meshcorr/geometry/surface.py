@@ -8,20 +8,28 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial import KDTree
 
+from meshcorr.errors import InputError
 from meshcorr.geometry.laplacian import stiffness_and_mass
 from meshcorr.geometry.projection import heaviest_corner, interpolate, walk_to_closest
 from meshcorr.geometry.spectrum import lowest_eigenpairs
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
-from meshcorr.mesh.clean import join_pieces, standardise
+from meshcorr.mesh.clean import FARTHEST, are_finite, distinct_points, join_pieces, standardise
+from meshcorr.mesh.debris import are_attached
 from meshcorr.mesh.reduce import decimate, split_long_edges
 from meshcorr.mesh.topology import (
+    ON_RIM,
     compact,
-    edge_table,
+    components,
+    lengths,
     proper_faces,
+    side_partners,
     sides,
     vertex_normals,
     vertex_rings,
 )
+
+# How many rings of vertices without a place can follow their neighbours.
+MOST_HOPS = 32
 
 
 class SurfacePoints(NamedTuple):
@@ -59,8 +67,8 @@ class Triangulation:
 
     @cached_property
     def on_boundary(self) -> np.ndarray:
-        edges, _, uses = edge_table(self.faces)
-        return np.bincount(edges[uses == 1].ravel(), minlength=len(self.vertices)) > 0
+        rim = sides(self.faces)[side_partners(self.faces) == ON_RIM]
+        return np.bincount(rim.ravel(), minlength=len(self.vertices)) > 0
 
     def eigenpairs(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The lowest min(count, n) eigenvalues and mass-orthonormal eigenvectors (n, k)."""
@@ -101,7 +109,7 @@ class Coarsened(Triangulation):
         # Where each fine vertex stands on this surface, and the fine mesh pressed flat onto it.
         self.feet = self.closest(vertices, cluster)
         self.pressed = Triangulation(self.sample(self.vertices, self.feet), faces)
-        by_gap = np.argsort(-np.square(self.pressed.vertices - self.vertices[cluster]).sum(axis=1))
+        by_gap = np.argsort(-lengths(self.pressed.vertices - self.vertices.take(cluster, axis=0)))
         self.fine_vertex = np.empty(len(used), np.int64)
         self.fine_vertex[cluster[by_gap]] = by_gap
 
@@ -111,23 +119,23 @@ class Surface(Coarsened):
 
     It is the same whatever the mesh's pose, scale and vertex order. `frame` takes the user's coordinates
     to these; `nearest` gives each of the user's vertices a working vertex, and `origin` the reverse.
+    `is_matched` is false for those that it does not stand for: spikes, far debris, and any not finite.
     """
 
     def __init__(self, mesh: Mesh, max_vertices: int, even: bool) -> None:
         self.mesh = mesh
-        body, self.frame = standardise(mesh)
+        body, self.frame, spikes = standardise(mesh)
         vertices, faces, parent = body.vertices, body.faces, np.arange(len(body.faces))
         if even:
-            # The second term bounds the number of splits on meshes made of needles.
-            squared = np.square(np.subtract(*vertices[sides(faces).T])).sum()
-            longest = max(2 / np.sqrt(max_vertices), np.sqrt(squared / 2e5))
-            vertices, faces, parent = split_long_edges(vertices, faces, longest)
-        super().__init__(vertices, faces, max_vertices)
-        self.detail, self.face_origin = vertices, body.face_origin[parent]
-        self.is_finite = np.isfinite(mesh.vertices).all(axis=1)
-        self.fine_index = self._place_strays(body.index)
+            vertices, faces, parent = split_long_edges(vertices, faces, 2 / np.sqrt(max_vertices))
+        try:
+            super().__init__(vertices, faces, max_vertices)
+        except InputError as error:
+            raise InputError(f"{mesh.name}: {error}") from None
+        self.detail, self.face_origin, self._body = vertices, body.face_origin[parent], body
+        self.is_finite = are_finite(mesh.vertices)
+        self.fine_index, self.is_matched = self._place_strays(body.index, spikes)
         self.nearest = self.vertex_near(self.feet)[self.fine_index]
-        self._body = body
 
     @classmethod
     def from_mesh(cls, mesh: MeshLike, max_vertices: int = 12_000, *, even: bool = False) -> "Surface":
@@ -154,12 +162,27 @@ class Surface(Coarsened):
         weights[flat] = np.eye(3)[gaps.argmin(axis=1)]
         return SurfacePoints(faces, weights / weights.sum(axis=1, keepdims=True))
 
-    def _place_strays(self, index: np.ndarray) -> np.ndarray:
-        """`index`, with a fine vertex for each of the user's that is unused, loose or not finite."""
-        index, faces = index.copy(), self.mesh.faces
-        if (loose := (index < 0) & self.is_finite).any():
-            index[loose] = KDTree(self.detail).query(self.frame(self.mesh.vertices[loose]))[1]
-        while len(frontier := faces[(index[faces] < 0).any(axis=1) & (index[faces] >= 0).any(axis=1)]):
+    def _place_strays(self, index: np.ndarray, spikes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`index` with a fine vertex for each of the user's that is not on the body, and `is_matched`."""
+        index, is_matched, faces = index.copy(), index >= 0, self.mesh.faces
+        if is_matched.all():
+            return index, is_matched
+        with np.errstate(over="ignore", invalid="ignore"):
+            places = self.frame(self.mesh.vertices)
+            is_placed = lengths(places) < FARTHEST
+        is_placed[faces[spikes]] = False
+        if (loose := ~is_matched & is_placed).any():
+            index[loose] = KDTree(self.detail, balanced_tree=False).query(places[loose])[1]
+            seeds = self.vertex_near(self.feet)[index[loose]]
+            gaps = lengths(self.sample(self.vertices, self.closest(places[loose], seeds)) - places[loose])
+            position = distinct_points(places[loose])[1]
+            links = (np.cumsum(loose) - 1)[faces[loose[faces].all(axis=1)]]
+            is_matched[loose] = are_attached(gaps, components(position[links], len(position))[position])
+        # A vertex whose own place says nothing follows a neighbour.
+        faces = faces[(index[faces] < 0).any(axis=1)]
+        for _ in range(MOST_HOPS):
+            if not len(frontier := faces[(index[faces] < 0).any(axis=1) & (index[faces] >= 0).any(axis=1)]):
+                break
             missing = index[frontier] < 0
             index[frontier[missing]] = index[frontier].max(axis=1).repeat(missing.sum(axis=1))
         if len(bad := np.flatnonzero(~self.is_finite)):
@@ -169,4 +192,4 @@ class Surface(Coarsened):
                 "they take a neighbour's match, with zero confidence",
                 stacklevel=2,
             )
-        return np.maximum(index, 0)
+        return np.maximum(index, 0), is_matched

@@ -1,14 +1,20 @@
 """Remeshing to a chosen resolution: splitting long edges and collapsing cheap ones."""
 
+from functools import reduce
+
 import numpy as np
 from numba import njit
 
+from meshcorr.errors import InputError
 from meshcorr.mesh.topology import (
+    ON_RIM,
     area_vectors,
     compact,
     edge_table,
+    lengths,
     proper_faces,
-    sides,
+    side_lengths,
+    side_partners,
     sum_at_vertices,
     unit,
     vertex_rings,
@@ -17,26 +23,34 @@ from meshcorr.mesh.topology import (
 # Weight of distance along the surface against distance from it. It keeps triangles even on flat
 # parts, while thin parts still get more vertices than their area would earn them.
 EVENNESS = 0.03
+MOST_SPLITS = 200_000
+# Until a mesh is down to this multiple of its goal, cheap edges collapse in the order of memory, for speed.
+SORTED_BELOW = 8
+# Testing an edge visits every face around its ends, so a hub's spokes wait until its rim has thinned.
+MOST_FACES_AROUND = 500
+# What a round of collapses keeps. The next is tried when one removes under a fiftieth of the vertices.
+KEEP_TOPOLOGY, KEEP_PIECES, KEEP_NOTHING = range(3)
 
 
 def split_long_edges(
     vertices: np.ndarray, faces: np.ndarray, longest: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Halve edges until none is over `longest`: vertices (old ones first), faces, and each face's parent."""
-    parent = np.arange(len(faces))
-    while True:
-        tail, head = sides(faces).T
-        length = np.linalg.norm(vertices[tail] - vertices[head], axis=1).reshape(-1, 3)
-        long = np.flatnonzero(length.max(axis=1) > longest)
-        if not len(long):
-            return vertices, faces, parent
+    """Halve edges until none is over `longest`: vertices (old ones first), faces, and each face's parent.
+
+    `longest` is raised where that would make more than a few times MOST_SPLITS faces, as needles do.
+    """
+    parent = changed = np.arange(len(faces))
+    length = side_lengths(vertices, faces)
+    longest = max(longest, np.sqrt(np.vdot(length, length) / MOST_SPLITS))
+    while (is_long := (length[:, 0] > longest) | (length[:, 1] > longest) | (length[:, 2] > longest)).any():
+        long, length, count = changed[is_long], length[is_long], len(faces)
         edges, edge_of_side, _ = edge_table(faces[long])
         is_split = np.zeros(len(edges), bool)
-        is_split[edge_of_side[np.arange(len(long)), length[long].argmax(axis=1)]] = True
-        is_split[edge_of_side[length[long] <= longest]] = False
+        is_split[edge_of_side[np.arange(len(long)), length.argmax(axis=1)]] = True
+        is_split[edge_of_side[length <= longest]] = False
         midpoint = np.where(is_split, len(vertices) + np.cumsum(is_split) - 1, -1)[edge_of_side]
         vertices = np.concatenate([vertices, vertices[edges[is_split]].mean(axis=1)])
-        pending, length = long, length[long]
+        pending = long
         while len(pending):  # a face may have several marked sides; the longest goes first
             turn = (np.where(midpoint >= 0, length, -1).argmax(axis=1)[:, None] + np.arange(3)) % 3
             (apex, left, right), (middle, on_right, on_left), (_, right_length, left_length) = (
@@ -50,6 +64,9 @@ def split_long_edges(
             pending = halves[outer >= 0]
             midpoint = np.pad(outer[outer >= 0, None], ((0, 0), (0, 2)), constant_values=-1)
             length = np.concatenate([left_length, right_length])[outer >= 0, None].repeat(3, axis=1)
+        changed = np.concatenate([long, np.arange(count, len(faces))])
+        length = side_lengths(vertices, faces[changed])
+    return vertices, faces, parent
 
 
 def decimate(
@@ -60,45 +77,71 @@ def decimate(
     Edges collapse in order of quadric error (Garland and Heckbert 1997), a batch of independent ones at
     a time. Topology and orientation are kept for as long as that allows progress.
     """
-    cluster = np.arange(len(vertices))
     if len(vertices) <= count:
-        return vertices, faces, cluster
-    vertices, quadrics, careful = vertices.copy(), _quadrics(vertices, faces), True
-    while len(vertices) > count:
-        start, ring = vertex_rings(faces, len(vertices))
-        edges, cost = _edge_costs(vertices, faces, start, ring, quadrics)
-        cheap = np.argsort(cost, kind="stable")[: max(len(cost) // 3, 1)]
-        merged = _collapse(
-            vertices, faces, start, ring, quadrics, edges[cheap], len(vertices) - count, careful
+        return vertices, faces, np.arange(len(vertices))
+    vertices, quadrics, care, steps = vertices.copy(), _quadrics(vertices, faces), KEEP_TOPOLOGY, []
+    while (size := len(vertices)) > count:
+        if care > KEEP_NOTHING:
+            raise InputError("its faces are too tangled to form a surface")
+        rings = vertex_rings(faces, size)
+        edges, cost = np.empty((faces.size, 2), np.int32), np.empty(faces.size, np.float32)
+        cost = cost[: _edge_costs(vertices, faces, *rings, quadrics, np.full(size, -1), edges, cost)]
+        cheap = _cheapest(cost, len(cost) // (1 if care == KEEP_NOTHING else 3), size < SORTED_BELOW * count)
+        merged, seen, touched = np.arange(size), np.full(size, -1), np.zeros(size, bool)
+        _collapse(
+            vertices,
+            faces,
+            *rings,
+            quadrics,
+            edges.take(cheap, axis=0),
+            size - count,
+            care,
+            merged,
+            seen,
+            touched,
         )
-        survivors = np.flatnonzero(merged == np.arange(len(merged)))
-        careful = len(survivors) < 0.98 * len(vertices)
-        renumber = np.searchsorted(survivors, merged)
-        faces, cluster = renumber[faces], renumber[cluster]
-        faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
-        vertices, quadrics = vertices[survivors], quadrics[survivors]
+        survives = merged == np.arange(size)
+        care = KEEP_TOPOLOGY if survives.sum() < 0.98 * size else care + 1
+        steps.append((np.cumsum(survives) - 1)[merged])
+        a, b, c = (faces := steps[-1].take(faces)).T
+        faces = faces.compress((a != b) & (b != c) & (c != a), axis=0)
+        vertices, quadrics = vertices.compress(survives, axis=0), quadrics.compress(survives, axis=0)
+    if not len(faces):
+        raise InputError("its faces are too tangled to form a surface")
+    cluster = reduce(lambda later, step: later[step], reversed(steps))
     used, faces, renumber = compact(faces[proper_faces(faces)], len(vertices))
     return vertices[used], faces, renumber[cluster]
+
+
+def _cheapest(cost: np.ndarray, count: int, in_order: bool) -> np.ndarray:
+    """Indices of about `count` of the least costs."""
+    if not in_order:
+        few = cost[:: max(len(cost) // 5000, 1)]
+        return np.flatnonzero(cost <= np.quantile(few, count / len(cost))) if len(cost) else np.arange(0)
+    # Costs are not negative, so they sort as their bits do; with the index below them the sort is stable.
+    ranks = cost.view(np.int32).astype(np.int64) << 32 | np.arange(len(cost))
+    return np.sort(ranks)[: max(count, 1)] & 0xFFFFFFFF
 
 
 def _quadrics(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Each vertex's error x'Ax - 2b'x as (n, 9): the upper triangle of A, then b."""
     normals = area_vectors(vertices, faces)
-    area, normals = np.linalg.norm(normals, axis=1) + 1e-14, unit(normals)
-    rows, columns = np.triu_indices(3)
-    form = (normals[:, rows] * normals[:, columns] + EVENNESS * (rows == columns)) * area[:, None]
+    area, normals = lengths(normals) + 1e-14, unit(normals)
+    rows, columns = [0, 0, 0, 1, 1, 2], [0, 1, 2, 1, 2, 2]
+    form = np.empty((len(faces), 6))
+    for entry, (row, column) in enumerate(zip(rows, columns, strict=True)):
+        form[:, entry] = (normals[:, row] * normals[:, column] + EVENNESS * (row == column)) * area
     form = sum_at_vertices(form, faces, len(vertices))
     # Planes that stand on the boundary keep it from receding.
-    _, edge_of_side, uses = edge_table(faces)
-    rim = np.flatnonzero(uses[edge_of_side.ravel()] == 1)
-    ends = sides(faces)[rim]
-    outward = np.cross(vertices[ends[:, 1]] - vertices[ends[:, 0]], normals[rim // 3])
+    face, corner = np.divmod(np.flatnonzero(side_partners(faces) == ON_RIM), 3)
+    ends = faces[face[:, None], (corner[:, None] + [1, 2]) % 3]
+    outward = np.cross(vertices[ends[:, 1]] - vertices[ends[:, 0]], normals[face])
     np.add.at(form, ends, (outward[:, rows] * outward[:, columns])[:, None])
-    linear = [(form[:, row] * vertices).sum(axis=1) for row in ([0, 1, 2], [1, 3, 4], [2, 4, 5])]
+    linear = [np.einsum("vx,vx->v", form[:, row], vertices) for row in ([0, 1, 2], [1, 3, 4], [2, 4, 5])]
     return np.column_stack([form, *linear])
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
 def _minimiser(quadrics: np.ndarray, u: int, v: int) -> tuple[float, float, float]:
     p, q = quadrics[u], quadrics[v]
     a, b, c, d, e, f = p[0] + q[0], p[1] + q[1], p[2] + q[2], p[3] + q[3], p[4] + q[4], p[5] + q[5]
@@ -119,12 +162,19 @@ def _minimiser(quadrics: np.ndarray, u: int, v: int) -> tuple[float, float, floa
     )
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _edge_costs(
-    vertices: np.ndarray, faces: np.ndarray, start: np.ndarray, ring: np.ndarray, quadrics: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    edges, cost = np.empty((faces.size, 2), np.int32), np.empty(faces.size, np.float32)
-    seen, count = np.full(len(vertices), -1), 0
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    start: np.ndarray,
+    ring: np.ndarray,
+    quadrics: np.ndarray,
+    seen: np.ndarray,
+    edges: np.ndarray,
+    cost: np.ndarray,
+) -> int:
+    """Fill in each edge and the rise in error if it collapses, and return their number."""
+    count = 0
     for u in range(len(vertices)):
         for slot in range(start[u], start[u + 1]):
             for corner in range(3):
@@ -144,10 +194,10 @@ def _edge_costs(
                     rise += 2 * (q[1] * x * y + q[2] * x * z + q[4] * y * z)
                 edges[count, 0], edges[count, 1], cost[count] = u, v, rise
                 count += 1
-    return edges[:count], cost[:count]
+    return count
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, forceinline=True)
 def _turns_over(vertices: np.ndarray, end: int, i: int, j: int, point: tuple[float, float, float]) -> bool:
     """Whether triangle (end, i, j) tilts sharply, or becomes a sliver, when `end` moves to `point`."""
     ee = eo = en = oo = nn = on = 0.0
@@ -162,7 +212,7 @@ def _turns_over(vertices: np.ndarray, end: int, i: int, j: int, point: tuple[flo
     return after < 1e-3 * (ee + nn) ** 2 or ee * on - eo * en < 0.2 * np.sqrt(before * after)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _collapse(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -171,14 +221,15 @@ def _collapse(
     quadrics: np.ndarray,
     edges: np.ndarray,
     most: int,
-    careful: bool,
-) -> np.ndarray:
-    """Collapse up to `most` of the edges, no two at one vertex, in place. Returns where each vertex went."""
-    merged, touched = np.arange(len(vertices)), np.zeros(len(vertices), np.bool_)
-    seen = np.full(len(vertices), -1)
+    care: int,
+    merged: np.ndarray,
+    seen: np.ndarray,
+    touched: np.ndarray,
+) -> None:
+    """Collapse up to `most` of the edges, no two at one vertex, in place. `merged` records them."""
     for edge in range(len(edges)):
         u, v = edges[edge, 0], edges[edge, 1]
-        if touched[u] or touched[v]:
+        if touched[u] or touched[v] or start[u + 1] - start[u] + start[v + 1] - start[v] > MOST_FACES_AROUND:
             continue
         point = _minimiser(quadrics, u, v)
         shared_faces = shared_neighbours = other_faces = 0
@@ -187,7 +238,7 @@ def _collapse(
             for slot in range(start[end], start[end + 1]):
                 face = ring[slot]
                 i, j, k = merged[faces[face, 0]], merged[faces[face, 1]], merged[faces[face, 2]]
-                if i in (j, k) or j == k:
+                if (i == j) | (j == k) | (k == i):
                     continue
                 i, j = (j, k) if i == end else (k, i) if j == end else (i, j)
                 if i == u + v - end or j == u + v - end:
@@ -201,7 +252,9 @@ def _collapse(
                     elif seen[neighbour] == edge and neighbour != u:
                         seen[neighbour] = -1
                         shared_neighbours += 1
-        if other_faces < 3 or (careful and (turns_over or shared_neighbours > shared_faces)):
+        if care == KEEP_TOPOLOGY and (turns_over or shared_neighbours > shared_faces):
+            continue
+        if care != KEEP_NOTHING and other_faces < 3:
             continue
         merged[v], touched[u], touched[v] = u, True, True
         for entry in range(9):
@@ -210,4 +263,3 @@ def _collapse(
         most -= 1
         if most == 0:
             break
-    return merged

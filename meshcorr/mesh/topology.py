@@ -2,12 +2,26 @@
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
+from numba import njit
+
+# What `side_partners` gives for a side that is alone on its edge, and for one of three or more.
+ON_RIM, ON_JUNCTION = -1, -2
 
 
 def sides(faces: np.ndarray) -> np.ndarray:
     """Directed sides (3m, 2). Row 3f + c is the side of face f opposite its corner c."""
-    return faces[:, [1, 2, 2, 0, 0, 1]].reshape(-1, 2)
+    return faces.take([1, 2, 2, 0, 0, 1], axis=1).reshape(-1, 2)
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """The Euclidean length of each vector along the last axis."""
+    return np.sqrt(np.einsum("...x,...x->...", vectors, vectors))
+
+
+def side_lengths(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """The length (m, 3) of the side opposite each corner."""
+    a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
+    return np.stack([lengths(b - c), lengths(c - a), lengths(a - b)], axis=1)
 
 
 def edge_table(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -19,35 +33,47 @@ def edge_table(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.stack(np.divmod(keys, base), axis=1), edge_of_side.reshape(-1, 3), uses
 
 
+def side_partners(faces: np.ndarray) -> np.ndarray:
+    """For each row of `sides`, the other side on its edge, or ON_RIM, or ON_JUNCTION."""
+    tail, head = sides(_indices(faces)).T
+    count, partner = faces.max(initial=0) + 1, np.full(faces.size, ON_RIM)
+    _pair_sides(*_group(np.minimum(tail, head), count), np.maximum(tail, head), np.full(count, -1), partner)
+    return partner
+
+
 def twin_sides(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The two sides, as rows of `sides`, of every edge that has exactly two faces."""
-    _, edge_of_side, uses = edge_table(faces)
-    paired = np.flatnonzero(uses[edge_of_side.ravel()] == 2)
-    paired = paired[np.argsort(edge_of_side.ravel()[paired], kind="stable")]
-    return paired[::2], paired[1::2]
+    partner = side_partners(faces)
+    first = np.flatnonzero(partner > np.arange(len(partner)))
+    return first, partner[first]
 
 
 def vertex_rings(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """(start, ring), such that ring[start[v]:start[v + 1]] are the faces around vertex v."""
-    offsets = np.arange(0, faces.size + 1, 3)
-    incidence = sp.csr_array((np.ones(faces.size, bool), faces.ravel(), offsets), (len(faces), count)).tocsc()
-    return incidence.indptr.astype(np.int64), incidence.indices.astype(np.int64)
+    start, corners = _group(_indices(faces).ravel(), count)
+    corners //= 3
+    return start, corners
 
 
-def components(pairs: np.ndarray, count: int) -> np.ndarray:
-    """The label of each of `count` nodes' connected component, given the linked pairs (e, 2)."""
-    graph = sp.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
-    return connected_components(graph, directed=False)[1]
+def components(cells: np.ndarray, count: int) -> np.ndarray:
+    """The label of each of `count` nodes' connected component, given linked pairs (e, 2) or faces (m, 3).
+
+    Components are numbered in order of their lowest nodes.
+    """
+    label = np.arange(count)
+    _label_components(_indices(cells), label)
+    return label
 
 
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Each face's normal (m, 3), as long as the face's area."""
-    origin = vertices[faces[:, 0]]
-    return np.cross(vertices[faces[:, 1]] - origin, vertices[faces[:, 2]] - origin) / 2
+    normals = np.empty((len(faces), 3))
+    _cross_sides(np.require(vertices, np.float64, "CW"), _indices(faces), normals)
+    return normals
 
 
 def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(area_vectors(vertices, faces), axis=1)
+    return lengths(area_vectors(vertices, faces))
 
 
 def sum_at_vertices(values: np.ndarray, faces: np.ndarray, count: int) -> np.ndarray:
@@ -58,12 +84,12 @@ def sum_at_vertices(values: np.ndarray, faces: np.ndarray, count: int) -> np.nda
 
 def vertex_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """A third of the area of the faces around each vertex."""
-    return sum_at_vertices(face_areas(vertices, faces) / 3, faces, len(vertices))
+    return np.bincount(faces.ravel(), (face_areas(vertices, faces) / 3).repeat(3), len(vertices))
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """The vectors along the last axis at unit length; zero stays zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+    return vectors / np.maximum(lengths(vectors)[..., None], 1e-30)
 
 
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -79,11 +105,106 @@ def compact(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.n
     return used, renumber[faces], renumber
 
 
+def distinct_rows(rows: np.ndarray, key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of equal rows (n, d), in order of `key` (n,), and the set of every row.
+
+    The key is any function of a row. Sorting one column is several times faster than sorting them all,
+    which is left for the different rows that share a key.
+    """
+    order = np.argsort(key)
+    key, is_new = key[order], np.ones(len(rows), bool)
+    is_new[1:] = key[1:] != key[:-1]
+    tied = np.flatnonzero(~is_new)
+    if len(clashes := tied[(rows[order[tied]] != rows[order[tied - 1]]).any(axis=1)]):
+        run = np.cumsum(is_new)
+        mixed = np.flatnonzero(np.isin(run, run[clashes]))
+        order[mixed] = order[mixed[np.lexsort((*rows[order[mixed]].T, run[mixed]))]]
+        is_new[tied] = (rows[order[tied]] != rows[order[tied - 1]]).any(axis=1)
+    group = np.empty(len(rows), np.int64)
+    group[order] = np.cumsum(is_new) - 1
+    return (order if is_new.all() else np.minimum.reduceat(order, np.flatnonzero(is_new))), group
+
+
 def proper_faces(faces: np.ndarray) -> np.ndarray:
     """Indices of the faces with three different corners, each once, ordered by their corners."""
-    low, middle, high = np.sort(faces, axis=1).T
-    first_edge = low * (faces.max(initial=0) + 1) + middle
-    order = np.lexsort((high, first_edge))
-    repeated = np.zeros(len(faces), bool)
-    repeated[1:] = (np.diff(first_edge[order]) == 0) & (np.diff(high[order]) == 0)
-    return order[~repeated & ((low != middle) & (middle != high))[order]]
+    (a, b, c), count = _indices(faces).T, int(faces.max(initial=0)) + 1
+    low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    middle, room = a + b + c - low - high, min(count, 2**62 // count**2)
+    key = (low * count + middle) * room + high * room // count
+    first = distinct_rows(np.stack([low, middle, high], axis=1), key)[0]
+    return first[((low != middle) & (middle != high))[first]]
+
+
+def _indices(array: np.ndarray) -> np.ndarray:
+    """The one layout that the kernels are compiled for. They allocate nothing, which compiles faster."""
+    return np.require(array, np.int64, "CW")
+
+
+def _group(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(start, members), such that members[start[k]:start[k + 1]] are the positions of key k, ascending."""
+    start, members = np.zeros(count + 1, np.int64), np.empty(len(keys), np.int64)
+    np.cumsum(np.bincount(keys, minlength=count), out=start[1:])
+    _scatter(keys, start.copy(), members)
+    return start, members
+
+
+@njit(cache=True, nogil=True)
+def _scatter(keys: np.ndarray, free: np.ndarray, members: np.ndarray) -> None:
+    for position in range(len(keys)):
+        members[free[keys[position]]] = position
+        free[keys[position]] += 1
+
+
+@njit(cache=True, nogil=True)
+def _pair_sides(
+    start: np.ndarray, members: np.ndarray, high: np.ndarray, latest: np.ndarray, partner: np.ndarray
+) -> None:
+    for low in range(len(start) - 1):
+        for slot in range(start[low], start[low + 1]):
+            side = members[slot]
+            earlier, latest[high[side]] = latest[high[side]], slot
+            if earlier < start[low]:
+                continue
+            other = members[earlier]
+            if partner[other] == ON_RIM:
+                partner[side], partner[other] = other, side
+                continue
+            if partner[other] >= 0:
+                partner[partner[other]] = ON_JUNCTION
+            partner[side] = partner[other] = ON_JUNCTION
+
+
+@njit(cache=True, nogil=True)
+def _label_components(cells: np.ndarray, parent: np.ndarray) -> None:
+    """Union-find in which a node's parent is never above it, so one ascending pass labels them all."""
+    for cell in range(len(cells)):
+        root = -1
+        for corner in range(cells.shape[1]):
+            node = cells[cell, corner]
+            while parent[node] != node:
+                parent[node] = parent[parent[node]]
+                node = parent[node]
+            if root < 0:
+                root = node
+            elif node < root:
+                parent[root], root = node, node
+            else:
+                parent[node] = root
+    count = 0
+    for node in range(len(parent)):
+        if parent[node] == node:
+            parent[node], count = count, count + 1
+        else:
+            parent[node] = parent[parent[node]]
+
+
+@njit(cache=True, nogil=True)
+def _cross_sides(vertices: np.ndarray, faces: np.ndarray, normals: np.ndarray) -> None:
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        for axis in range(3):
+            i, j = (axis + 1) % 3, (axis + 2) % 3
+            normals[face, axis] = (
+                (vertices[b, i] - vertices[a, i]) * (vertices[c, j] - vertices[a, j])
+                - (vertices[b, j] - vertices[a, j]) * (vertices[c, i] - vertices[a, i])
+            ) / 2
