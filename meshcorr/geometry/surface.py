@@ -120,6 +120,7 @@ class Surface(Coarsened):
     It is the same whatever the mesh's pose, scale and vertex order. `frame` takes the user's coordinates
     to these; `nearest` gives each of the user's vertices a working vertex, and `origin` the reverse.
     `is_matched` is false for those that it does not stand for: spikes, far debris, and any not finite.
+    `anchors` are points on the copy, and for each of the user's vertices the one at which it stands.
     """
 
     def __init__(self, mesh: Mesh, max_vertices: int, even: bool) -> None:
@@ -135,6 +136,7 @@ class Surface(Coarsened):
         self.detail, self.face_origin, self._body = vertices, body.face_origin[parent], body
         self.is_finite = are_finite(mesh.vertices)
         self.fine_index, self.is_matched = self._place_strays(body.index, spikes)
+        self.anchors = self.feet, self.fine_index
         self.nearest = self.vertex_near(self.feet)[self.fine_index]
 
     @classmethod
