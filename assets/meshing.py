@@ -1,5 +1,7 @@
 """Well-shaped, seeded triangulations of an implicit body: marching cubes, edge collapses, relaxation."""
 
+from typing import Protocol
+
 import igl
 import numba
 import numpy as np
@@ -9,6 +11,14 @@ from scipy.sparse.csgraph import connected_components
 from assets.skeleton import Body
 
 Triangulation = tuple[np.ndarray, np.ndarray]
+
+
+class Skin(Protocol):
+    """A surface that points can be put back on, and that says how thick the shape is under them."""
+
+    def project(self, points: np.ndarray) -> np.ndarray: ...
+
+    def thickness(self, points: np.ndarray) -> np.ndarray: ...
 
 
 def contour(body: Body, step: float) -> Triangulation:
@@ -39,7 +49,7 @@ def largest_piece(vertices: np.ndarray, faces: np.ndarray) -> Triangulation:
 
 
 def remesh(
-    body: Body, vertices: np.ndarray, faces: np.ndarray, count: int, pinned: int, seed: int
+    body: Skin, vertices: np.ndarray, faces: np.ndarray, count: int, pinned: int, seed: int
 ) -> Triangulation:
     """A closed mesh of `body`, thinned to `count` vertices. The first `pinned` keep their place and index."""
     random = np.random.default_rng(seed)

@@ -102,7 +102,7 @@ class Body:
             for index in range(len(joints) - 1):
                 start, end = joints[index], joints[index + 1]
                 if index < len(turns):
-                    motion = motion @ _turn_about(start[:3], turns[index])
+                    motion = motion @ turn_about(start[:3], turns[index])
                 motions[limb.name, index] = motion
                 to_bone = (squash @ np.c_[np.eye(3), -start[:3]]) @ np.linalg.inv(motion)
                 blend = limb.blend if index == len(joints) - 2 else 0.0
@@ -132,15 +132,24 @@ class Body:
         gradient = np.stack([self.distance(points + step * axis) - distance for axis in np.eye(3)], 1) / step
         return points - gradient * (distance / np.maximum((gradient**2).sum(1), 0.25))[:, None]
 
-    def skin(self, points: np.ndarray, motions: np.ndarray) -> np.ndarray:
-        """Points on this surface, moved by a blend of the motions (bones, 4, 4) of the bones near them."""
+    def weights(self, points: np.ndarray) -> np.ndarray:
+        """How much (n, bones) each bone moves each of these points of the surface; rows sum to 1."""
         distances, radii = _capsules(points, self.bones)
         excess = distances - distances.min(1, keepdims=True)
         closeness = np.exp(-4 * excess / radii)
         reach = 0.8 * (closeness * radii).sum(1, keepdims=True) / closeness.sum(1, keepdims=True)
         weights = np.maximum(1 - excess / reach, 0) ** 3
-        blended = (weights @ motions[:, :3].reshape(-1, 12) / weights.sum(1, keepdims=True)).reshape(-1, 3, 4)
-        return np.einsum("nij,nj->ni", blended[..., :3], points) + blended[..., 3]
+        return weights / weights.sum(1, keepdims=True)
+
+    def skin(self, points: np.ndarray, motions: np.ndarray) -> np.ndarray:
+        """Points on this surface, moved by a blend of the motions (bones, 4, 4) of the bones near them."""
+        return blend_motions(points, self.weights(points), motions)
+
+
+def blend_motions(points: np.ndarray, weights: np.ndarray, motions: np.ndarray) -> np.ndarray:
+    """Linear blend skinning of points (n, 3), by weights (n, bones) and motions (bones, 4, 4)."""
+    blended = (weights @ motions[:, :3].reshape(-1, 12)).reshape(-1, 3, 4)
+    return np.einsum("nij,nj->ni", blended[..., :3], points) + blended[..., 3]
 
 
 def keypoint_positions(species: Species) -> np.ndarray:
@@ -156,7 +165,7 @@ def keypoint_positions(species: Species) -> np.ndarray:
     return body.project(np.array(positions))
 
 
-def _turn_about(pivot: np.ndarray, degrees: float | Vector) -> np.ndarray:
+def turn_about(pivot: np.ndarray, degrees: float | Vector) -> np.ndarray:
     motion = np.eye(4)
     turn = degrees if np.ndim(degrees) else (0, 0, degrees)
     motion[:3, :3] = Rotation.from_rotvec(turn, degrees=True).as_matrix()

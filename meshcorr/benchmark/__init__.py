@@ -1,0 +1,1 @@
+"""Benchmarks of matchers on meshes with ground truth."""
