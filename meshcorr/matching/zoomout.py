@@ -32,7 +32,7 @@ def match(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Vertex maps from a into b and back, zooming from `start` eigenvectors to `modes`.
 
-    The first map is `initial`, or else a functional map fitted to descriptors or `features`, and any landmarks.
+    The first map is `initial`, or else that of `fit_functional_map` with any landmarks and features.
     """
     if initial is not None and landmarks is not None:
         raise InputError("zoomout starts from landmarks or from an initial map; give only one of them")
