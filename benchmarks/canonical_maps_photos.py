@@ -45,7 +45,11 @@ class AnimalPose:
         """By animal: in its true box, or in the detected box that overlaps that by more than half."""
         found = {}
         for image, animals in progress(self.in_image.items(), label="photographs"):
-            boxes = detector(image)[0] if detector else self.boxes[animals]
+            boxes = (
+                np.reshape([each.box for each in detector(image)], (-1, 4))
+                if detector
+                else self.boxes[animals]
+            )
             for animal, overlap in zip(animals, box_overlap(self.boxes[animals], boxes), strict=True):
                 if overlap.max(initial=0) > 0.5:
                     found[animal] = model.predict(image, boxes[overlap.argmax()])[0]

@@ -12,7 +12,7 @@ from click.core import ParameterSource
 
 from meshcorr.cli._shared import PATH, check_outputs, check_suffix
 from meshcorr.errors import InputError
-from meshcorr.learn.data.pretrained import DEFAULT_DETECTOR
+from meshcorr.learn.data.pretrained import DEFAULT_DETECTOR, local_files
 from meshcorr.learn.training.settings import Settings
 
 FOR_ADDING = {"meshes", "output", "add_to", "up", "renders", "steps", "seed", "device"}
@@ -73,7 +73,10 @@ def command(
     context, checkpoint = click.get_current_context(), output.with_name(output.name + ".checkpoint")
     given = {name for name in context.params if context.get_parameter_source(name) != ParameterSource.DEFAULT}
     check_suffix(output, [".safetensors"], "a model")
-    check_outputs([output, checkpoint], [*meshes, *densepose, *keypoints, vertices, add_to])
+    networks = local_files(options["trunk"], detector)
+    check_outputs(
+        [output, checkpoint], [*meshes, *densepose, *keypoints, *photos, vertices, add_to, *networks]
+    )
     if bool(vertices) != bool(keypoints or options["start"] == "zoomout"):
         raise InputError("--keypoints and --start-from zoomout need --vertices, and nothing else uses it")
     unused = given - FOR_ADDING if add_to else set()
@@ -91,13 +94,17 @@ def command(
     with process_group(device) as chosen:
         if add_to:
             model = learn.load(add_to, device=chosen)
+            check_outputs([output], local_files(model.encoder.trunk.name))
             for number, mesh in enumerate(loaded):
                 wishes = {name: options[name] for name in given & options.keys()}
                 model = learn.add_mesh(model, mesh, up=None if number else up, **wishes)
         else:
             data = [learn.read_densepose(path, loaded, images) for path in densepose]
             data += [learn.read_keypoints(path, loaded, vertices, images) for path in keypoints]
-            data += [learn.find_animals(photos, None if detector == "none" else detector)] if photos else []
+            if photos:
+                data.append(
+                    learn.find_animals(photos, None if detector == "none" else detector, device=chosen)
+                )
             landmarks = vertices if options["start"] == "zoomout" else None
             if checkpoint.exists():
                 click.echo(f"resuming from {checkpoint}", err=True)

@@ -7,6 +7,9 @@ hold the machinery around them. Each name is imported on first use, so one metho
 from importlib import import_module
 from typing import Any
 
+from meshcorr._support.extras import needs_extra
+from meshcorr._support.lazy import submodules_of
+
 _HOMES = {
     "CanonicalMaps": "model",
     "Instance": "data.instances",
@@ -19,6 +22,7 @@ _HOMES = {
     "densepose_scores": "data.scores",
     "find_animals": "detection",
     "load": "model",
+    "predict_folder": "data.folders",
     "read_densepose": "data.coco",
     "read_keypoints": "data.coco",
     "render": "data.renders",
@@ -29,6 +33,7 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    with needs_extra("learn", f"meshcorr.learn.{name}"):
+        if name not in _HOMES:
+            return submodules_of(__name__)(name)
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

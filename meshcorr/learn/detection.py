@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from PIL import Image
 from transformers import AutoConfig, AutoImageProcessor, AutoModelForObjectDetection, ResNetConfig
 
-from meshcorr._support.photographs import PHOTOGRAPH_SUFFIXES, Photograph
+from meshcorr._support.photographs import Photograph
 from meshcorr.errors import InputError
-from meshcorr.learn.data.instances import Instance, as_picture
+from meshcorr.learn.data.instances import Instance, as_picture, photographs_in
 from meshcorr.learn.data.pretrained import DEFAULT_DETECTOR, from_pretrained
 
 ANIMALS = ("bear", "cat", "cow", "dog", "elephant", "giraffe", "horse", "sheep", "zebra")
@@ -32,6 +34,14 @@ _RESNET_NAMES = {
         ]
     },
 }
+
+
+class Detection(NamedTuple):
+    """A `box` x0, y0, x1, y1 in pixels, with the detector's confidence and its name for what it saw."""
+
+    box: np.ndarray
+    score: float = 1.0
+    label: str | None = None
 
 
 class Detector:
@@ -65,14 +75,13 @@ class Detector:
             raise InputError(f"{name} detects none of: {', '.join(labels)}")
 
     @torch.no_grad()
-    def __call__(self, photograph: Photograph, threshold: float = 0.7) -> tuple[np.ndarray, np.ndarray]:
-        """Boxes (n, 4) as x0, y0, x1, y1 in pixels, and their scores (n,), best first."""
+    def __call__(self, photograph: Photograph, threshold: float = 0.7) -> list[Detection]:
+        """What it finds, the surest first."""
         image = np.array(as_picture(photograph))
         height, width = image.shape[:2]
         size = {key: value for key, value in dict(self.processor.size).items() if value}
-        if (
-            "shortest_edge" in size
-        ):  # Enlarging a small photograph to DETR's 800 pixels takes 4 times as long.
+        # Enlarging a small photograph to DETR's 800 pixels takes 4 times as long.
+        if "shortest_edge" in size:
             size["shortest_edge"] = min(size["shortest_edge"], max(480, min(height, width)))
         inputs = self.processor(image, size=size, return_tensors="pt", input_data_format="channels_last")
         outputs = self.network(**inputs.to(self.network.device))
@@ -81,29 +90,33 @@ class Detector:
         boxes = boxes.clip(0, [width, height, width, height])
         usable = np.isin(labels, self.wanted) & (boxes[:, 2:] - boxes[:, :2] >= 1).all(1)
         order = np.flatnonzero(usable)[np.argsort(-scores[usable])]
-        return boxes[order], scores[order]
+        names = self.network.config.id2label
+        return [Detection(boxes[k].astype(float), float(scores[k]), names[labels[k]]) for k in order]
+
+
+def detect(picture: Image.Image, detector: Detector | None) -> list[Detection]:
+    """What the detector finds; without one, the whole picture."""
+    return [Detection(np.array([0.0, 0.0, *picture.size]))] if detector is None else detector(picture)
 
 
 def find_animals(
-    photographs: Iterable[Photograph], detector: str | Detector | None = DEFAULT_DETECTOR
+    photographs: Iterable[Photograph],
+    detector: str | Detector | None = DEFAULT_DETECTOR,
+    *,
+    device: str | torch.device = "cpu",
 ) -> Iterator[Instance]:
     """Unlabelled instances for training, from photographs and folders of them.
 
-    With no `detector`, each photograph is taken to be cropped to one animal.
+    With no `detector`, each photograph is taken to be cropped to one animal. A named one runs on `device`.
     """
     if isinstance(photographs, str | Path):
         photographs = [photographs]
-    find = Detector(detector) if isinstance(detector, str) else detector
+    find = Detector(detector, device=device) if isinstance(detector, str) else detector
     count = 0
     for entry in photographs:
-        group: list[Photograph] = [entry]
-        if isinstance(entry, str | Path) and Path(entry).is_dir():
-            files = sorted(Path(entry).glob("[!.]*"))
-            group = [file for file in files if file.suffix.lower() in PHOTOGRAPH_SUFFIXES]
-        for photograph in group:
-            picture = as_picture(photograph)
-            for box in [np.array([0, 0, *picture.size])] if find is None else find(picture)[0]:
+        for photograph in photographs_in(entry) if isinstance(entry, str | Path) else [entry]:
+            for found in detect(as_picture(photograph), find):
                 count += 1
-                yield Instance(photograph, box)
+                yield Instance(photograph, found.box)
     if not count:
         raise InputError("no animal was found in the unlabelled photographs")

@@ -1,11 +1,13 @@
 """A trained model: meshes and photographs in one space."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
@@ -19,14 +21,14 @@ from meshcorr.learn.data.instances import as_box, as_picture, cell_centres, crop
 from meshcorr.learn.data.prediction import Prediction, at_points
 from meshcorr.learn.data.pretrained import DEFAULT_DETECTOR
 from meshcorr.learn.data.weights import read_tensors, write_tensors
-from meshcorr.learn.detection import Detector
+from meshcorr.learn.detection import Detection, Detector
 from meshcorr.learn.embedding import WORKING_VERTICES, SpectralEmbedding
 from meshcorr.learn.encoder import PixelEncoder, Trunk
 from meshcorr.matching.lifting import lift_vertex_maps
 from meshcorr.mesh import Mesh
 
 KIND, VERSION = "canonical-map model", 1
-GRID = 112
+GRID, BATCH = 112, 8
 # Larger than the training crops: the head carries over to the finer grid, and places points better.
 VIEWING_SIZE = 336
 
@@ -78,7 +80,10 @@ class CanonicalMaps(nn.Module):
         on_a, on_b = self.embedding(a)(source.origin), self.embedding(b)(target.origin)
         return lift_vertex_maps(source, target, *nearest_both_ways(on_a.cpu().numpy(), on_b.cpu().numpy()))
 
-    @torch.no_grad()
+    def detector(self, name: str = DEFAULT_DETECTOR) -> Detector:
+        """A detector of what this model knows, on its device."""
+        return Detector(name, device=self.encoder.mean.device)
+
     def predict(
         self,
         photograph: Photograph,
@@ -93,31 +98,43 @@ class CanonicalMaps(nn.Module):
         """
         picture, onto = as_picture(photograph), None if mesh is None else self.index(mesh)
         if boxes is None:
-            if not isinstance(detector, Detector):
-                detector = Detector(detector, device=self.encoder.mean.device)
-            boxes, scores = detector(picture)
+            found = (detector if isinstance(detector, Detector) else self.detector(detector))(picture)
         else:
-            boxes = np.atleast_2d(boxes) if np.size(boxes) else np.empty((0, 4))
-            scores = np.ones(len(boxes))
-        predictions = []
-        for box, score in zip(map(as_box, boxes), scores, strict=True):
-            layers = self.encoder.trunk.layers(
-                torch.from_numpy(crop(picture, window_around(box), VIEWING_SIZE))[None]
-            )
-            embedding, foreground, logits = (
-                each[0].cpu() for each in self.encoder.head(torch.cat(layers, -1))
-            )
-            category = int(logits.argmax())
-            target = category if onto is None else onto
-            cells = cell_centres(box, GRID, GRID).reshape(-1, 2)
-            inside = at_points(foreground[..., None], box, cells)[:, 0].numpy() > 0
-            vertices = np.full(GRID**2, -1)
-            if inside.any():
-                pixels = normalize(at_points(embedding, box, cells[inside]), dim=-1)
-                vertices[inside] = self.embedding(target).closest(pixels.numpy())
-            grids = vertices.reshape(GRID, GRID), embedding, layers[-1][0].cpu(), foreground
-            predictions.append(Prediction(box, float(score), category, target, *grids))
-        return predictions
+            found = [Detection(as_box(box)) for box in np.atleast_2d(boxes)] if np.size(boxes) else []
+        return list(self.predict_each(((picture, each) for each in found), onto))
+
+    @torch.no_grad()
+    def predict_each(
+        self, sightings: Iterable[tuple[Image.Image, Detection]], mesh: int | None = None
+    ) -> Iterator[Prediction]:
+        """A prediction for each detection in its picture, computed in batches."""
+        crops = ((crop(picture, window_around(each.box), VIEWING_SIZE), each) for picture, each in sightings)
+        while batch := list(islice(crops, BATCH)):
+            images, detections = zip(*batch, strict=True)
+            layers = self.encoder.trunk.layers(torch.from_numpy(np.stack(images)))
+            outputs = *self.encoder.head(torch.cat(layers, -1)), layers[-1]
+            for detection, *own in zip(detections, *(each.cpu() for each in outputs), strict=True):
+                yield self._prediction(detection, mesh, *own)
+
+    def _prediction(
+        self,
+        found: Detection,
+        mesh: int | None,
+        embedding: Tensor,
+        foreground: Tensor,
+        logits: Tensor,
+        features: Tensor,
+    ) -> Prediction:
+        category = int(logits.argmax())
+        mesh = category if mesh is None else mesh
+        cells = cell_centres(found.box, GRID, GRID).reshape(-1, 2)
+        inside = at_points(foreground[..., None], found.box, cells)[:, 0].numpy() > 0
+        vertices = np.full(GRID**2, -1)
+        if inside.any():
+            pixels = normalize(at_points(embedding, found.box, cells[inside]), dim=-1)
+            vertices[inside] = self.embedding(mesh).closest(pixels.numpy())
+        grids = vertices.reshape(GRID, GRID), embedding, features, foreground
+        return Prediction(found.box, found.score, category, mesh, *grids)
 
     def own_state(self) -> dict[str, Tensor]:
         """The state without the trunk's weights, unless those have been unfrozen."""

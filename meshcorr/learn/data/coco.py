@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image
 from pycocotools import mask as coco_mask
 
-from meshcorr._support.storage import PathLike, atomic_path
+from meshcorr._support.storage import PathLike, atomic_path, check_writable
 from meshcorr.errors import InputError
 from meshcorr.learn.data.instances import Instance, as_picture, cell_centres, look_up
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
@@ -31,7 +31,8 @@ def read_densepose(
     """The instances of a DensePose-COCO or DensePose-LVIS file, one at a time.
 
     `ref_model` is matched to the meshes' file names, without their suffixes. An instance with no points
-    takes the mesh of its category. `images` is the folder of images, by default the file's own.
+    takes the mesh of its category, and crowds are kept for `densepose_scores`. `images` is the folder of
+    images, by default the file's own.
     """
     loaded, content = [as_mesh(mesh) for mesh in meshes], read_json(path)
     with _blame(path):
@@ -44,7 +45,8 @@ def read_densepose(
 
     def label(entry: dict, box: np.ndarray) -> tuple[str, np.ndarray, Any]:
         points = box[:2] + np.c_[entry.get("dp_x", []), entry.get("dp_y", [])] / FRAME * (box[2:] - box[:2])
-        return entry.get("ref_model") or names[entry["category_id"]], points, entry.get("dp_vertex", [])
+        vertices = np.maximum(entry.get("dp_vertex", []), -1)
+        return entry.get("ref_model") or names[entry["category_id"]], points, vertices
 
     return _instances(path, content, loaded, images, label)
 
@@ -77,9 +79,11 @@ def read_keypoints(
         row, names = vertices.get(category["name"], {}), category.get("keypoints", [])
         keypoints = np.reshape(entry.get("keypoints", np.zeros(3 * len(names))), (len(names), 3))
         used = [k for k, name in enumerate(names) if name in row and keypoints[k, 2] >= min(shown, 2)]
+        if any(row[names[k]] < 0 for k in used):
+            raise InputError(f"the table of vertices has a negative vertex for {category['name']}")
         return row.get("mesh", category["name"]), keypoints[used, :2], [row[names[k]] for k in used]
 
-    return _instances(path, content, loaded, images, label)
+    return (each for each in _instances(path, content, loaded, images, label) if not each.is_crowd)
 
 
 def write_densepose(path: PathLike, instances: Iterable[Instance], meshes: Sequence[MeshLike]) -> None:
@@ -90,41 +94,53 @@ def write_densepose(path: PathLike, instances: Iterable[Instance], meshes: Seque
         raise InputError(f"the meshes need different names, not {', '.join(names)}")
     if folder == path or folder.exists():
         raise InputError(f"{folder}: the images need a new folder; give a new name that ends in .json")
+    check_writable(path)
+    folder.mkdir()
     images, annotations = [], []
+    for number, instance in enumerate(instances, 1):
+        picture, name = as_picture(instance.image), f"{folder.name}/{number:06}.png"
+        images.append({"id": number, "file_name": name, "width": picture.width, "height": picture.height})
+        annotations.append(annotation(instance, images[-1], names))
+        picture.save(path.parent / name)
+    write_coco(path, images, annotations, names)
+
+
+def annotation(instance: Instance, image: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """An instance in DensePose's form, given its entry among the "images" and the meshes' names."""
+    if instance.mesh is None or instance.mask is None:
+        raise InputError("an instance in a DensePose file needs a mesh and a mask")
+    box, whole = instance.box, np.zeros((image["height"], image["width"]), bool)
+    x0, y0, x1, y1 = covered = (
+        np.r_[np.floor(box[:2]), np.ceil(box[2:])].clip(0, whole.shape[::-1] * 2).astype(int)
+    )
+    whole[y0:y1, x0:x1] = look_up(instance.mask, box, cell_centres(covered, y1 - y0, x1 - x0))
+    entry = {
+        "image_id": image["id"],
+        "category_id": instance.mesh + 1,
+        "iscrowd": int(instance.is_crowd),
+        "bbox": [*box[:2], *(box[2:] - box[:2])],
+        "area": int(whole.sum()) if instance.area is None else instance.area,
+        "segmentation": _encode(whole),
+        "ref_model": names[instance.mesh],
+        "dp_masks": _encode(look_up(instance.mask, box, cell_centres(box, FRAME, FRAME))),
+    }
+    if len(instance.points) or instance.is_annotated:
+        x, y = ((instance.points - box[:2]) / (box[2:] - box[:2]) * FRAME).T.round(3).tolist()
+        entry |= {"dp_x": x, "dp_y": y, "dp_vertex": instance.vertices.tolist()}
+    return entry
+
+
+def write_coco(
+    path: PathLike, images: list[dict], annotations: list[dict], names: Sequence[str], **info: Any
+) -> None:
+    """Write a COCO file with a category for each of the `names`, numbering the annotations."""
+    content = {
+        "info": {"version": 1, **info},
+        "images": images,
+        "annotations": [{"id": number} | each for number, each in enumerate(annotations, 1)],
+        "categories": [{"id": number, "name": name} for number, name in enumerate(names, 1)],
+    }
     with atomic_path(path) as scratch:
-        folder.mkdir()
-        for number, instance in enumerate(instances, 1):
-            if instance.mesh is None or instance.mask is None:
-                raise InputError("an instance in a DensePose file needs a mesh and a mask")
-            picture, box, name = as_picture(instance.image), instance.box, f"{folder.name}/{number:06}.png"
-            picture.save(path.parent / name)
-            images.append({"id": number, "file_name": name, "width": picture.width, "height": picture.height})
-            pixels = cell_centres(np.array([0, 0, *picture.size]), picture.height, picture.width)
-            whole = look_up(instance.mask, box, pixels)
-            x, y = ((instance.points - box[:2]) / (box[2:] - box[:2]) * FRAME).T.round(3).tolist()
-            annotations.append(
-                {
-                    "id": number,
-                    "image_id": number,
-                    "category_id": instance.mesh + 1,
-                    "iscrowd": 0,
-                    "bbox": [*box[:2], *(box[2:] - box[:2])],
-                    "area": int(whole.sum()),
-                    "segmentation": _encode(whole),
-                    "ref_model": names[instance.mesh],
-                    "dp_x": x,
-                    "dp_y": y,
-                    "dp_vertex": instance.vertices.tolist(),
-                    "dp_masks": _encode(look_up(instance.mask, box, cell_centres(box, FRAME, FRAME))),
-                }
-            )
-        categories = [{"id": number, "name": name} for number, name in enumerate(names, 1)]
-        content = {
-            "info": {"version": 1},
-            "images": images,
-            "annotations": annotations,
-            "categories": categories,
-        }
         scratch.write_text(json.dumps(content), encoding="utf-8")
 
 
@@ -158,7 +174,7 @@ def _instances(
     for number, entry in enumerate(content["annotations"]):
         with _blame(f"{path}: annotation {number}"):
             x, y, width, height = entry["bbox"]
-            if entry.get("iscrowd") or min(width, height) == 0:
+            if min(width, height) == 0:
                 continue
             box = np.array([x, y, x + width, y + height], dtype=float)
             name, points, vertices = label(entry, box)
@@ -171,7 +187,18 @@ def _instances(
             mesh, parts = names.index(name), np.array(entry.get("dp_I", []), dtype=int)
             file, size = _image_file(listed[entry["image_id"]], folder)
             tolerances = _PART_TOLERANCES[parts] if len(parts) == len(points) > 0 else _PART_TOLERANCES[0]
-            instance = Instance(file, box, mesh, points, vertices, _mask(entry, box, size), tolerances)
+            instance = Instance(
+                file,
+                box,
+                mesh,
+                points,
+                vertices,
+                _mask(entry, box, size),
+                tolerances,
+                area=float(entry["area"]) if "area" in entry else None,
+                is_crowd=bool(entry.get("iscrowd")),
+                is_annotated="dp_x" in entry,
+            )
             instance.check_vertices(meshes)
         used = True
         yield instance

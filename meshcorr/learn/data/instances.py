@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from meshcorr._support.photographs import Photograph, read_photograph
+from meshcorr._support.photographs import PHOTOGRAPH_SUFFIXES, Photograph, read_photograph
+from meshcorr._support.storage import PathLike
 from meshcorr.errors import InputError
 from meshcorr.mesh import Mesh
 
@@ -26,11 +28,17 @@ class Instance:
     points: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     """(n, 2): x and y of the labelled points."""
     vertices: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    """(n,): the mesh's vertex at each."""
+    """(n,): the mesh's vertex at each, or -1 where it is not known."""
     mask: np.ndarray | None = None
     """(h, w) bool, of any size: the foreground, on a grid that covers the box."""
     tolerances: np.ndarray | float = 0.255
     """The κ of geodesic point similarity, for all points or for each."""
+    area: float | None = None
+    """In square pixels, for AP by size. By default, that of the mask."""
+    is_crowd: bool = False
+    """Whether the box holds many animals. Training leaves it out, and AP excuses detections within it."""
+    is_annotated: bool = False
+    """Whether AP expects it to be found even if it has no point, as where a file's `dp_x` is empty."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "box", as_box(self.box))
@@ -51,7 +59,7 @@ class Instance:
         if not 0 <= self.mesh < len(meshes):
             raise InputError(f"an instance shows mesh {self.mesh}, but the meshes are 0 to {len(meshes) - 1}")
         name, count = meshes[self.mesh].name, len(meshes[self.mesh].vertices)
-        if len(wrong := self.vertices[(self.vertices < 0) | (self.vertices >= count)]):
+        if len(wrong := self.vertices[(self.vertices < -1) | (self.vertices >= count)]):
             raise InputError(f"{name} has vertices 0 to {count - 1}, and no vertex {wrong[0]}")
 
 
@@ -82,6 +90,13 @@ def window_around(box: np.ndarray, stretch: float = 0.5) -> np.ndarray:
     centre, sides = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
     half = 0.55 * sides**stretch * sides.max() ** (1 - stretch)
     return np.r_[np.floor(centre - half), np.ceil(centre + half)]
+
+
+def photographs_in(path: PathLike) -> list[Path]:
+    """The photographs in a folder, in order of name; or the path itself, if it is no folder."""
+    if not Path(path).is_dir():
+        return [Path(path)]
+    return [file for file in sorted(Path(path).glob("[!.]*")) if file.suffix.lower() in PHOTOGRAPH_SUFFIXES]
 
 
 def as_picture(photograph: Photograph) -> Image.Image:

@@ -1,10 +1,16 @@
 """Pretrained networks from the Hugging Face hub or a local folder."""
 
+from pathlib import Path
 from typing import Any
 
 from meshcorr.errors import InputError
 
 DEFAULT_TRUNK, DEFAULT_DETECTOR = "facebook/dinov2-small", "facebook/detr-resnet-50"
+
+
+def local_files(*names: object) -> list[Path]:
+    """The files of whichever of these networks lie in a folder, so that no output replaces one."""
+    return [file for name in names if name and Path(str(name)).is_dir() for file in Path(str(name)).iterdir()]
 
 
 def from_pretrained(kind: Any, name: str, **options: Any) -> Any:

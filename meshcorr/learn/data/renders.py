@@ -41,7 +41,8 @@ def renders_of(
         uv[mesh.faces] = mesh.uv
         colours = sample(mesh.texture, uv)[:, :3] / 255
     colours = None if colours is None else colours[surface.origin]
-    studio = Studio(surface.vertices, surface.faces, up @ surface.frame.rotation, colours)
+    # Rounded, so that every CPU turns the mesh the same way about that axis.
+    studio = Studio(surface.vertices, surface.faces, (up @ surface.frame.rotation).round(6), colours)
     for number in numbers:
         rng = np.random.default_rng([seed, index, number])
         image, labels = studio.render(rng)

@@ -7,6 +7,7 @@ import numpy as np
 
 from meshcorr.evaluation.geodesic_error import DIAMETER
 from meshcorr.geometry.geodesics import Geodesics
+from meshcorr.learn.data.coco import FRAME
 from meshcorr.learn.data.instances import Instance, cell_centres, look_up
 from meshcorr.learn.data.prediction import Prediction
 from meshcorr.mesh import MeshLike
@@ -20,11 +21,12 @@ class Comparison(NamedTuple):
     """The detections (d) and true instances (t) of one category in one image."""
 
     similarity: np.ndarray  # (d, t)
-    overlap: np.ndarray  # (d, t): the boxes' intersection over union
+    overlap: np.ndarray  # (d, t): `box_overlap`
     scores: np.ndarray  # (d,), falling
     found_areas: np.ndarray  # (d,)
     true_areas: np.ndarray  # (t,)
     labelled: np.ndarray  # (t,) bool
+    crowds: np.ndarray  # (t,) bool
 
 
 def densepose_scores(
@@ -33,7 +35,7 @@ def densepose_scores(
     """AP and AR × 100 under "GPS" and "GPSm", from each image's true instances and predictions.
 
     Each has AP, AP50, AP75, APm, APl and the same for AR, averaged over the meshes that occur; a size of
-    which there is no instance is NaN.
+    which there is no instance is NaN. The rules are those of DensePose's own evaluator.
     """
     geodesics = [Geodesics(mesh) for mesh in meshes]
     plain: list[list[Comparison]] = [[] for _ in meshes]
@@ -49,18 +51,21 @@ def densepose_scores(
 
 
 def point_similarity(truth: Instance, found: Prediction, geodesics: Geodesics) -> float:
-    """GPS: the mean of exp(-g² / 2κ²) over the labelled points, where those on the background score 0."""
-    vertices = look_up(found.vertices, found.box, truth.points, outside=-1)
-    gaps, seen = np.full(len(vertices), np.inf), vertices >= 0
+    """GPS: the mean of exp(-g² / 2κ²) over the points. One on the background or with no vertex scores 0."""
+    # The evaluator divides by 255 the coordinates that training divides by 256, and takes whole pixels.
+    points = truth.box[:2] + (truth.points - truth.box[:2]) * FRAME / (FRAME - 1)
+    frame = np.r_[0, 0, np.floor(found.box[2:] - found.box[:2] + 1e-9).clip(1)]
+    vertices = look_up(found.vertices, frame, np.trunc(points - found.box[:2]) + 0.5, outside=-1)
+    gaps, seen = np.full(len(vertices), np.inf), (vertices >= 0) & (truth.vertices >= 0)
     if seen.any():
         gaps[seen] = geodesics.between(truth.vertices[seen], vertices[seen]) * DIAMETER / geodesics.diameter
     return float(np.exp(-0.5 * (gaps / truth.tolerances) ** 2).mean()) if len(gaps) else 0.0
 
 
-def box_overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Intersection over union (n, m) of boxes (n, 4) and (m, 4)."""
+def box_overlap(a: np.ndarray, b: np.ndarray, crowds: np.ndarray | bool = False) -> np.ndarray:
+    """Intersection over union (n, m) of boxes (n, 4) and (m, 4); over a's area where b is a crowd."""
     shared = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0).prod(-1)
-    return shared / (_areas(a)[:, None] + _areas(b) - shared)
+    return shared / (_areas(a)[:, None] + np.where(crowds, 0, _areas(b) - shared))
 
 
 def precision_and_recall(categories: Sequence[Sequence[Comparison]]) -> dict[str, float]:
@@ -82,7 +87,7 @@ def correct_transfers(found: np.ndarray, true: np.ndarray, box: np.ndarray, alph
 
 
 def _areas(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[:, 2:] - boxes[:, :2]).prod(-1)
+    return (boxes[..., 2:] - boxes[..., :2]).prod(-1)
 
 
 def _compare(
@@ -90,34 +95,56 @@ def _compare(
 ) -> tuple[Comparison, np.ndarray]:
     """The comparison by GPS, and the masks' intersection over union."""
     true_boxes, boxes = (np.reshape([each.box for each in group], (-1, 4)) for group in (truths, found))
-    overlap = box_overlap(boxes, true_boxes)
+    crowds = np.array([each.is_crowd for each in truths], dtype=bool)
+    overlap = box_overlap(boxes, true_boxes, crowds)
     similarity, mask_overlap = np.zeros((2, *overlap.shape))
-    masks = [np.ones((1, 1), bool) if each.mask is None else each.mask for each in truths]
     for d, t in np.argwhere(overlap > 0):
         similarity[d, t] = point_similarity(truths[t], found[d], geodesics)
-        both = np.r_[np.minimum(boxes[d], true_boxes[t])[:2], np.maximum(boxes[d], true_boxes[t])[2:]]
-        cells = cell_centres(both, 256, 256)
-        a, b = look_up(found[d].mask, boxes[d], cells), look_up(masks[t], true_boxes[t], cells)
-        mask_overlap[d, t] = (a & b).sum() / max((a | b).sum(), 1)
-    true_areas = _areas(true_boxes) * [mask.mean() for mask in masks]
-    labelled = np.array([len(each.points) > 0 for each in truths], dtype=bool)
+        mask_overlap[d, t] = _mask_overlap(truths[t], found[d])
+    true_areas = np.array([_mask_area(each) if each.area is None else each.area for each in truths])
+    labelled = np.array([len(each.points) > 0 or each.is_annotated for each in truths], dtype=bool)
     scores = np.array([each.score for each in found])
-    return Comparison(similarity, overlap, scores, _areas(boxes), true_areas, labelled), mask_overlap
+    return Comparison(similarity, overlap, scores, _areas(boxes), true_areas, labelled, crowds), mask_overlap
 
 
-def _match(image: Comparison, wanted: np.ndarray, sized: np.ndarray, threshold: float) -> np.ndarray:
-    """For each detection: 1 if it is right, 0 if it is wrong and -1 if it does not count."""
-    outcome, free = np.zeros(len(image.scores), int), np.ones(len(wanted), bool)
-    if len(wanted) and not image.labelled.any():
-        return outcome - 1
-    for d, similarity in enumerate(image.similarity):
-        candidates = free & (similarity >= threshold)
-        if candidates.any():
-            t = np.argmax(candidates * (similarity + 2 * wanted))
-            outcome[d], free[t] = 1 if wanted[t] else -1, False
-        elif not sized[d] or (image.overlap[d, ~image.labelled] >= 0.8).any():
-            outcome[d] = -1
-    return outcome
+def _mask_area(animal: Instance | Prediction) -> float:
+    return float(_areas(animal.box) * (1 if animal.mask is None else animal.mask.mean()))
+
+
+def _mask_overlap(truth: Instance, found: Prediction) -> float:
+    """As `box_overlap`, for the masks. An instance that has none overlaps nothing."""
+    if truth.mask is None:
+        return 0.0
+    both = np.r_[np.maximum(found.box, truth.box)[:2], np.minimum(found.box, truth.box)[2:]]
+    cells = cell_centres(both, FRAME, FRAME)
+    shared = (
+        _areas(both) * (look_up(found.mask, found.box, cells) & look_up(truth.mask, truth.box, cells)).mean()
+    )
+    return shared and shared / (_mask_area(found) + (0 if truth.is_crowd else _mask_area(truth) - shared))
+
+
+def _outcomes(image: Comparison, wanted: np.ndarray, sized: np.ndarray) -> np.ndarray:
+    """(thresholds, d): 1 where a detection is right, 0 where it is wrong and -1 where it does not count."""
+    matched, excused = np.zeros((2, len(THRESHOLDS), len(image.scores)), bool)
+    if not wanted.any():
+        return np.full(matched.shape, -1)
+    order = np.argsort(~wanted, kind="stable")[::-1]  # The evaluator gives a tie to the last in its list.
+
+    def best(values: np.ndarray, among: np.ndarray) -> int:
+        return order[np.where(among, values, -1)[order].argmax()]
+
+    for level, threshold in enumerate(THRESHOLDS):
+        free = np.ones(len(wanted), bool)
+        for d, similarity in enumerate(image.similarity):
+            if (candidates := free & (similarity >= threshold)).any():
+                t = best(similarity + wanted, candidates)
+                matched[level, d], excused[level, d], free[t] = True, not wanted[t], image.crowds[t]
+    # What is unmatched at the strictest threshold goes by its box, and that verdict holds at all of them.
+    for d in np.flatnonzero(~matched[-1]):
+        if (candidates := free & (image.overlap[d] >= 0.8)).any():
+            t = best(image.overlap[d], candidates)
+            excused[:, d], free[t] = not wanted[t], wanted[t] or image.crowds[t]
+    return np.where(excused | (~matched & ~sized), -1, matched)
 
 
 def _accumulate(images: Sequence[Comparison], limits: tuple[float, float]) -> np.ndarray | None:
@@ -130,14 +157,11 @@ def _accumulate(images: Sequence[Comparison], limits: tuple[float, float]) -> np
     if not (total := sum(each.sum() for each in wanted)):
         return None
     order = np.argsort(-np.concatenate([image.scores for image in images]), kind="stable")
+    outcomes = [
+        _outcomes(image, each, within(image.found_areas)) for image, each in zip(images, wanted, strict=True)
+    ]
     curve = []
-    for threshold in THRESHOLDS:
-        outcome = np.concatenate(
-            [
-                _match(image, each, within(image.found_areas), threshold)
-                for image, each in zip(images, wanted, strict=True)
-            ]
-        )[order]
+    for outcome in np.concatenate(outcomes, axis=1)[:, order]:
         right = np.cumsum(outcome[outcome >= 0])
         envelope = np.maximum.accumulate((right / np.arange(1, len(right) + 1))[::-1])[::-1]
         precision = np.r_[envelope, 0][np.searchsorted(right / total, np.linspace(0, 1, 101))]

@@ -15,7 +15,8 @@ from meshcorr.learn.deep_shells.sinkhorn import Transport
 
 # A shell fades out over this many modes on either side of its level.
 TAPER = 10
-# Only the normals tell a match from its mirror image, and at the authors' 0.025 they are often outvoted.
+# Only the normals tell a match from its mirror image. At the authors' weights, 0.025 in soft levels and
+# 0.04 in hard ones, they are often outvoted.
 _NORMAL_WEIGHT = 0.1
 
 

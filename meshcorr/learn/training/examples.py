@@ -40,12 +40,13 @@ class Examples:
                 while chunk := list(islice(instances, 8)):
                     records = _encode(trunk, chunk)
                     file.write(records.tobytes())
-                    digest.update(records["positions"].tobytes() + records["vertices"].tobytes())
+                    if group == 0:  # Later groups are renders, whose last digits vary by CPU.
+                        digest.update(records["positions"].tobytes() + records["vertices"].tobytes())
                     labels += [
                         (
                             group,
                             UNLABELLED if each.mesh is None else each.mesh,
-                            min(len(each.points), MOST_POINTS),
+                            min((each.vertices >= 0).sum(), MOST_POINTS),
                         )
                         for each in chunk
                     ]
@@ -53,7 +54,9 @@ class Examples:
                 file.flush()
                 self.records = np.memmap(file, records.dtype, "r")
         self.group, self.mesh, self.count = np.array(labels, dtype=int).reshape(-1, 3).T
-        self.fingerprint = digest.hexdigest() + hashlib.sha256(self.mesh.tobytes()).hexdigest()
+        self.fingerprint = (
+            digest.hexdigest() + hashlib.sha256(self.mesh[self.group == 0].tobytes()).hexdigest()
+        )
 
     def draw(self, rng: np.random.Generator, among: np.ndarray, size: int, points: int = 64) -> Batch:
         """A batch from the instances where `among` holds. A group's share goes as the root of its size."""
@@ -90,7 +93,7 @@ def _encode(trunk: Trunk, instances: list[Instance]) -> np.ndarray:
     for record, instance, window in zip(records, instances, windows, strict=True):
         mask = np.full((1, 1), 0.5) if instance.mask is None else instance.mask
         record["mask"] = look_up(mask, instance.box, cell_centres(window, side, side))
-        kept = np.random.default_rng(0).permutation(len(instance.points))[:MOST_POINTS]
+        kept = np.random.default_rng(0).permutation(np.flatnonzero(instance.vertices >= 0))[:MOST_POINTS]
         record["positions"][: len(kept)] = (
             2 * (instance.points[kept] - window[:2]) / (window[2:] - window[:2]) - 1
         )

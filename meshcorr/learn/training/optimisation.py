@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,18 +9,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from meshcorr._support.progress import progress
-from meshcorr._support.storage import PathLike
-from meshcorr.errors import InputError
 from meshcorr.learn import losses
-from meshcorr.learn.data.weights import read_tensors, write_tensors
 from meshcorr.learn.encoder import Encoding, grid_positions, sample
 from meshcorr.learn.model import CanonicalMaps
 from meshcorr.learn.training import processes
+from meshcorr.learn.training.checkpoints import Checkpoint
 from meshcorr.learn.training.examples import UNLABELLED, Batch, Examples
 from meshcorr.learn.training.settings import Settings
 from meshcorr.learn.training.templates import Template
 
-CHECKPOINT, VERSION = "training checkpoint", 1
 CHECKPOINT_SECONDS = 15.0
 
 
@@ -30,31 +26,23 @@ def optimise(
     templates: Mapping[int, Template],
     examples: Examples,
     settings: Settings,
-    checkpoint: PathLike | None = None,
-    run: Mapping[str, object] | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> None:
-    """Fit the parameters that require gradients. Only the meshes in `templates` are supervised.
-
-    A `checkpoint` that exists is resumed, given that it describes the same `run`.
-    """
+    """Fit the parameters that require gradients. Only the meshes in `templates` are supervised."""
     named = {name: each for name, each in model.named_parameters() if each.requires_grad}
     head = [each for name, each in named.items() if name.startswith("encoder.")]
     spectral = [each for name, each in named.items() if name.startswith("embeddings.")]
     optimiser = torch.optim.AdamW(
-        [{"params": head, "weight_decay": 0.05}, {"params": spectral, "weight_decay": 0}]
+        [{"params": head, "weight_decay": 0.05}, {"params": spectral, "weight_decay": 0}], fused=True
     )
     (rank, count), first = processes.place(), 0
-    run = {**(run or {}), "labels": examples.fingerprint, "number of processes": count}
-    if checkpoint is not None and Path(checkpoint).exists():
-        tensors, first = read_checkpoint(checkpoint, run if rank == 0 else {})
-        model.load_state_dict(tensors, strict=False)
-        for name, parameter in named.items():
-            optimiser.state[parameter] = {
-                key: tensors[f"{key}/{name}"].to("cpu" if key == "step" else parameter.device)
-                for key in ("step", "exp_avg", "exp_avg_sq")
-                if f"{key}/{name}" in tensors
-            }
-    processes.share([*named.values(), model.encoder.mean, model.encoder.deviation])
+    if checkpoint is not None:
+        checkpoint.describe(
+            {"number of processes": count} | ({} if rank else {"labels": examples.fingerprint})
+        )
+        first = checkpoint.restore(model, optimiser, examples)
+    bases = [model.embedding(mesh).basis for mesh in templates]
+    processes.share([*named.values(), *bases, model.encoder.mean, model.encoder.deviation])
 
     # Embeddings that already agree move slowly: the head can tell meshes apart, and would let them drift.
     from_nothing = settings.start == "random" and (settings.consensus == "never" or len(templates) == 1)
@@ -73,23 +61,8 @@ def optimise(
         optimiser.step()
         is_due = time.monotonic() - saved > CHECKPOINT_SECONDS or step + 1 == settings.steps
         if checkpoint is not None and rank == 0 and is_due:
-            moments = {
-                f"{key}/{name}": value
-                for name, each in named.items()
-                for key, value in optimiser.state[each].items()
-            }
-            write_tensors(checkpoint, CHECKPOINT, VERSION, named | moments, {"run": run, "steps": step + 1})
+            checkpoint.save(model, optimiser, step + 1)
             saved = time.monotonic()
-
-
-def read_checkpoint(path: PathLike, run: Mapping[str, object]) -> tuple[dict[str, Tensor], int]:
-    """A checkpoint's tensors and its number of finished steps, given that it agrees with the `run`."""
-    tensors, notes = read_tensors(path, CHECKPOINT, VERSION)
-    if changed := [key for key, value in run.items() if notes["run"].get(key) != value]:
-        raise InputError(
-            f"{path}: is from a run that differs in {', '.join(changed)}; delete it to start afresh"
-        )
-    return tensors, notes["steps"]
 
 
 def step_loss(

@@ -25,9 +25,10 @@ from meshcorr.learn.embedding import SpectralEmbedding
 from meshcorr.learn.encoder import PixelEncoder, Trunk
 from meshcorr.learn.model import CanonicalMaps
 from meshcorr.learn.training import processes, starts
+from meshcorr.learn.training.checkpoints import Checkpoint
 from meshcorr.learn.training.consensus import ALIKE, consensus
 from meshcorr.learn.training.examples import UNLABELLED, Examples
-from meshcorr.learn.training.optimisation import optimise, read_checkpoint
+from meshcorr.learn.training.optimisation import optimise
 from meshcorr.learn.training.settings import Settings
 from meshcorr.learn.training.templates import Template
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
@@ -62,21 +63,36 @@ def train(
         "up": str(first),
         "landmarks": str(pairs),
     }
-    if checkpoint is not None and Path(checkpoint).exists():
-        read_checkpoint(checkpoint, run)
-    elif checkpoint is not None and not Path(checkpoint).parent.is_dir():
-        raise InputError(f"{checkpoint}: the folder {Path(checkpoint).parent} does not exist")
+    kept = None if checkpoint is None else Checkpoint(checkpoint, run)
 
     with processes.process_group(device) as chosen:
         trunk = Trunk(settings.trunk).to(chosen)
         # The first instance is read now, so that a wrong file is refused before minutes of work.
         data = chain(list(islice(stream := iter(data), 1)), stream)
         templates = [Template.from_mesh(mesh, settings.samples) for mesh in progress(loaded, label="meshes")]
-        hub, maps = starts.maps_into_hub(loaded) if pairs is None else (0, _zoomout_maps(loaded, pairs))
-        model = starting_model(trunk, templates, hub, maps, first, settings)
+        if kept is not None and "ups" in kept.notes:
+            model = blank_model(trunk, templates, kept.notes["ups"], settings)
+        else:
+            hub, maps = starts.maps_into_hub(loaded) if pairs is None else (0, _zoomout_maps(loaded, pairs))
+            model = starting_model(trunk, templates, hub, maps, first, settings)
         examples = gather_examples(model, templates, data, settings)
-        optimise(model, dict(enumerate(templates)), examples, settings, checkpoint, run)
+        optimise(model, dict(enumerate(templates)), examples, settings, kept)
     return model.eval()
+
+
+def blank_model(
+    trunk: Trunk, templates: Sequence[Template], ups: ArrayLike, settings: Settings
+) -> CanonicalMaps:
+    """A model with random weights, on the trunk's device."""
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(settings.seed)
+        embeddings = [
+            SpectralEmbedding.from_mesh(each.surface, settings.modes, settings.dimension)
+            for each in templates
+        ]
+        encoder = PixelEncoder(trunk, len(templates), settings.dimension)
+    meshes = [each.surface.mesh for each in templates]
+    return CanonicalMaps(meshes, ups, embeddings, encoder).to(trunk.network.device)
 
 
 def starting_model(
@@ -90,15 +106,11 @@ def starting_model(
     """An untrained model. The `maps` into the `hub` stand the meshes upright and, unless the start is
     random, give the first embeddings."""
     surfaces = [template.surface for template in templates]
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(settings.seed)
-        embeddings = [
-            SpectralEmbedding.from_mesh(each, settings.modes, settings.dimension) for each in surfaces
-        ]
-        encoder = PixelEncoder(trunk, len(surfaces), settings.dimension)
     ups, is_random = starts.up_directions(surfaces, maps, up), settings.start == "random"
+    model = blank_model(trunk, templates, ups, settings)
+    embeddings = [model.embedding(i) for i in range(len(surfaces))]
     if is_random:
-        values = [embedding(embedding.origin).detach().numpy() for embedding in embeddings]
+        values = [embedding(embedding.origin).detach().cpu().numpy() for embedding in embeddings]
     else:
         on_hub = starts.geodesic_coordinates(templates[hub], settings.dimension)
         values = [match.pull(on_hub)[each.origin] for each, match in zip(surfaces, maps, strict=True)]
@@ -116,7 +128,7 @@ def starting_model(
     if agrees or not is_random:
         for embedding, surface, each in zip(embeddings, surfaces, values, strict=True):
             starts.fit_embedding(embedding, surface, each)
-    return CanonicalMaps([each.mesh for each in surfaces], ups, embeddings, encoder).to(trunk.network.device)
+    return model
 
 
 def gather_examples(
@@ -131,7 +143,8 @@ def gather_examples(
             raise InputError("unlabelled photographs are learnt from through i2m or i2m_all, and both are 0")
         return instance
 
-    given = progress(islice(map(checked, data), rank, None, count), label="photographs")
+    single = (checked(each) for each in data if not each.is_crowd)
+    given = progress(islice(single, rank, None, count), label="photographs")
     numbers = range(rank, settings.renders, count)
     renders = chain.from_iterable(
         renders_of(template.surface, i, model.ups[i], numbers, settings.seed)

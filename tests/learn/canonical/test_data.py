@@ -112,10 +112,11 @@ def lvis(tmp_path):
 
 
 def test_lvis_polygons_and_instances_without_points(lvis, meshes):
-    labelled, bare = learn.read_densepose(lvis(), meshes)
+    labelled, bare, crowd = learn.read_densepose(lvis(), meshes)
     assert (labelled.points.tolist(), labelled.vertices.tolist()) == ([[42, 28]], [7])
     assert labelled.mask[:, :125].all() and not labelled.mask[:, 131:].any()
     assert (bare.mesh, len(bare.points), bare.mask) == (0, 0, None)
+    assert [each.is_crowd for each in (labelled, bare, crowd)] == [False, False, True]
 
 
 def test_densepose_coco_parts(lvis, meshes):
@@ -131,6 +132,17 @@ def test_only_visible_keypoints_are_labels(lvis, meshes):
     assert (instance.mesh, instance.points.tolist(), instance.vertices.tolist()) == (1, [[15, 25]], [5])
     with pytest.raises(InputError, match="no keypoint 'snout'"):
         learn.read_keypoints(lvis(), meshes, {"hound": {"snout": 5}})
+    with pytest.raises(InputError, match="negative vertex"):
+        list(learn.read_keypoints(lvis(), meshes, {"hound": {"mesh": "dog", "nose": -1}}))
+
+
+def test_training_leaves_out_crowds_and_points_without_a_vertex(lvis, meshes, small):
+    def trained(data):
+        return learn.train(meshes[:1], data=data, up="y", **small | {"renders": 0}).embedding(0)()
+
+    clean = list(learn.read_densepose(lvis(), meshes))[:2]
+    marked = learn.read_densepose(lvis(dp_x=[9, 128], dp_y=[9, 64], dp_vertex=[-1, 7]), meshes)
+    assert trained(marked).equal(trained(clean))
 
 
 @pytest.mark.parametrize(

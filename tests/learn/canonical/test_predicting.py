@@ -1,5 +1,6 @@
 """Finding animals, and showing a photograph beside its mesh."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -7,9 +8,14 @@ import sys
 import numpy as np
 import pytest
 import torch
+from click.testing import CliRunner
+from PIL import Image
+from pycocotools.coco import COCO
 from transformers import AutoModelForObjectDetection, YolosConfig
 
 from meshcorr import InputError, learn
+from meshcorr.cli import main
+from meshcorr.learn import detection
 from meshcorr.learn.detection import Detector
 from meshcorr.viewer.photograph import draw
 
@@ -50,6 +56,37 @@ def test_a_detector_finds_the_boxes(model, tmp_path):
         list(learn.find_animals([photograph], Detector(str(tmp_path), labels=("car",))))
     with pytest.raises(InputError, match="detects none of: yak"):
         Detector(str(tmp_path), labels=("yak",))
+
+
+def test_the_detector_of_photos_runs_on_the_chosen_device(files, trunk, tmp_path, monkeypatch):
+    def spy(*_, device, **__):
+        raise InputError(f"the detector is on {device!r}")
+
+    monkeypatch.setattr(detection, "Detector", spy)
+    arguments = ["train", files[0], "-o", tmp_path / "m.safetensors", "--photos", tmp_path, "--trunk", trunk]
+    result = CliRunner().invoke(main, [*map(str, arguments), "--device", "cpu", "--up", "y"])
+    assert "the detector is on device(type='cpu')" in result.output
+
+
+def test_a_folder_gives_coco_results_in_spite_of_an_unreadable_photograph(model, meshes, renders, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    for number in range(9):  # more than a batch, each of its own size
+        Image.fromarray(renders[number % 4].image[number:]).save(folder / f"{10 + number}.png")
+    (folder / "13.png").write_bytes((folder / "13.png").read_bytes()[:900])
+    (folder / "19.png").write_bytes((folder / "10.png").read_bytes())
+    model.save(saved := tmp_path / "model.safetensors")
+    results = tmp_path / "results.json"
+    run = CliRunner().invoke(
+        main, ["predict", str(saved), str(folder), "-o", str(results), "--detector", "none"]
+    )
+    assert run.exit_code == 1 and "13.png: cannot be read" in run.output
+
+    loaded = COCO(results).loadRes(json.loads(results.read_text())["annotations"])
+    assert [each["image_id"] for each in loaded.anns.values()] == [10, 11, 12, 14, 15, 16, 17, 18, 19]
+    for each in learn.read_densepose(results, meshes):
+        alone = model.predict(each.image, each.box)[0]
+        assert each.mesh == alone.mesh and len(each.points)
+        assert (alone.vertex_at(each.points) == each.vertices).mean() > 0.98
 
 
 def test_only_the_animal_is_painted(model):

@@ -16,6 +16,7 @@ from assets.creature import keypoint_pairs
 from meshcorr import InputError, learn
 from meshcorr.cli import main
 from meshcorr.evaluation import accuracy, geodesic_errors
+from meshcorr.geometry.surface import Surface
 from meshcorr.learn.data.weights import read_tensors, write_tensors
 from meshcorr.learn.training import optimisation
 
@@ -97,6 +98,34 @@ def test_an_interrupted_run_resumes_exactly(meshes, small, tmp_path, monkeypatch
         learn.train(meshes, checkpoint=checkpoint, seed=1, **small)
     assert same(learn.train(meshes, checkpoint=checkpoint, **small), unbroken)
     assert seen == [0, 1, 2, 3, 4, 4, 5]
+
+
+def test_a_checkpoint_resumes_where_eigenfunctions_have_other_signs(meshes, small, tmp_path, monkeypatch):
+    options, step_loss, eigenpairs = small | {"up": "y"}, optimisation.step_loss, Surface.eigenpairs
+    unbroken = learn.train(meshes[:1], **options)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(optimisation, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(
+            optimisation, "step_loss", lambda *given: step_loss(*given) if given[4] < 0.5 else 1 / 0
+        )
+        learn.train(meshes[:1], checkpoint=tmp_path / "kept", **options)
+
+    def negated(surface, count):
+        values, vectors = eigenpairs(surface, count)
+        return values, vectors * (-1) ** np.arange(count)
+
+    monkeypatch.setattr(Surface, "eigenpairs", negated)
+    assert same(learn.train(meshes[:1], checkpoint=tmp_path / "kept", **options), unbroken)
+
+
+def test_no_output_replaces_a_network(model, files, trunk, tmp_path):
+    model.save(saved := tmp_path / "model.safetensors")
+    for arguments in [
+        ("train", *files, "--trunk", trunk, "-o", f"{trunk}/model.safetensors"),
+        ("train", files[0], "--add-to", saved, "-o", f"{trunk}/model.safetensors"),
+        ("predict", saved, tmp_path, "-o", f"{trunk}/config.json"),
+    ]:
+        assert "is also an input" in run(*arguments).output
 
 
 def test_two_processes_under_torchrun(files, meshes, small, tmp_path):
