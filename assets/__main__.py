@@ -1,10 +1,11 @@
-"""Write the bundled animals and their keypoints: `python -m assets`."""
+"""Write the bundled shapes and their keypoints: `python -m assets`. The person needs Anny."""
 
 import json
 from pathlib import Path
 
 import trimesh
 
+from assets.people import anny_bodies, standing_person
 from assets.quadrupeds import quadruped
 from meshcorr._support.storage import atomic_path
 
@@ -17,13 +18,13 @@ BUNDLED = {
 
 
 def write_bundle(folder: Path) -> None:
-    """A binary PLY file for each animal, and keypoints.json: animal -> keypoint -> vertex, counted from 0."""
-    keypoints = {}
-    for seed, (species, (pose, vertices)) in enumerate(BUNDLED.items()):
-        animal = quadruped(species, pose, vertices, seed)
-        keypoints[species] = animal.keypoints
-        with atomic_path(folder / f"{species}.ply") as scratch:
-            trimesh.Trimesh(animal.vertices, animal.faces, process=False).export(scratch)
+    """A binary PLY file for each shape, and keypoints.json: shape -> keypoint -> vertex, counted from 0."""
+    shapes = [quadruped(species, *BUNDLED[species], seed) for seed, species in enumerate(BUNDLED)]
+    shapes.append(standing_person(anny_bodies(), 5000))
+    keypoints = {shape.name: shape.keypoints for shape in shapes}
+    for shape in shapes:
+        with atomic_path(folder / f"{shape.name}.ply") as scratch:
+            trimesh.Trimesh(shape.vertices, shape.faces, process=False).export(scratch)
     with atomic_path(folder / "keypoints.json") as scratch:
         scratch.write_text(json.dumps(keypoints, indent=1) + "\n", encoding="utf-8")
 

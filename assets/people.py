@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
+from assets.creature import Creature
 from assets.meshing import Triangulation, remesh
 from assets.skeleton import blend_motions, turn_about
 from assets.variation import Random, warp
@@ -33,6 +34,29 @@ RANGES = {
     "lowerleg01": ((0, 0, -5), (120, 0, 5)),
     "foot": ((-20, -8, -12), (40, 8, 12)),
 }
+FRONT, BACK, OUT, DOWN, HERE = (0, -1, 0), (0, 1, 0), (1, 0, 0), (0, 0, -1), (0, 0, 0)
+# Each is where a ray meets the skin: the joint that it starts by, the offset in metres, and its direction.
+KEYPOINTS = {
+    "nose": ("head", (0, 0, 0.005), FRONT),
+    "forehead": ("head", (0, 0, 0.085), FRONT),
+    "chin": ("head", HERE, (0, -1, -0.72)),
+    "eye": ("eye.L", (0, -0.1, 0.003), BACK),
+    "ear": ("eye.L", (0.2, 0.078, 0), (-1, 0, 0)),
+    "withers": ("neck01", (0, 0, -0.04), BACK),
+    "back": ("spine02", HERE, BACK),
+    "croup": ("root", HERE, BACK),
+    "chest": ("spine01", (0, 0, 0.04), FRONT),
+    "belly": ("spine03", HERE, FRONT),
+    "shoulder": ("upperarm01.L", HERE, (1, 0, 0.6)),
+    "elbow": ("lowerarm01.L", HERE, (0.3, 1, -0.3)),
+    "wrist": ("wrist.L", HERE, (1, 0, 1)),
+    "front_foot": ("finger3-1.L", HERE, (-1, 0, -0.5)),
+    "hip": ("upperleg01.L", HERE, OUT),
+    "knee": ("lowerleg01.L", HERE, FRONT),
+    "hock": ("foot.L", (0, 0, -0.03), BACK),
+    "hind_foot": ("foot.L", (0, -0.11, -0.055), DOWN),
+}
+STANCE = {"lowerarm01.L": (22, 0, 12), "lowerarm01.R": (10, 0, -6), "upperarm01.R": (0, -6, 0)}
 
 
 def anny_bodies() -> dict[str, np.ndarray]:
@@ -166,3 +190,22 @@ def posed(
         for values in (bodies["vertices"][build], bodies["weights"])
     )
     return blend_motions(rest, weights, motions)
+
+
+def standing_person(bodies: Bodies, count: int) -> Creature:
+    """The average build, facing +x with +y up. It has the quadrupeds' keypoints, less the tail's."""
+    rest, faces = triangulation(bodies, "body", count, 1)
+    joint = dict(zip(bodies["bones"].tolist(), bodies["joints"][0], strict=True))
+    tree, skin = igl.AABB(), KDTree(rest)
+    tree.init(rest, faces)
+    keypoints = {}
+    for name, (bone, offset, direction) in KEYPOINTS.items():
+        origin, ray = joint[bone] + offset, unit(np.array([direction], dtype=float))
+        point = origin + tree.intersect_ray_first(rest, faces, origin[None], ray)[1][0] * ray[0]
+        signs = {f"left_{name}": 1, f"right_{name}": -1} if bone.endswith(".L") else {name: 1}
+        keypoints |= {side: int(skin.query(point * (sign, 1, 1))[1]) for side, sign in signs.items()}
+    turns = np.array([STANCE.get(bone, (0, 0, 0)) for bone in bodies["bones"].tolist()], dtype=float)
+    axes = np.array([[0, 0, -1], [-1, 0, 0], [0, 1, 0]])
+    vertices = posed(bodies, 0, turns, **attachment(bodies, rest)) @ axes
+    vertices[:, 1] -= vertices[:, 1].min()
+    return Creature("person", vertices, faces, keypoints, rest @ axes)
