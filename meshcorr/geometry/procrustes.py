@@ -1,4 +1,4 @@
-"""Rigid alignment of corresponding points."""
+"""Rigid motions and similarities, and fitting them to corresponding points."""
 
 import numpy as np
 
@@ -15,3 +15,23 @@ def best_rotation(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = Non
     weights = np.ones(x.shape[-2], x.dtype) if weights is None else weights
     shares = (weights / weights.sum(axis=-1, keepdims=True))[..., None, :]
     return nearest_rotation((x.mT * shares) @ y - (shares @ x).mT @ (shares @ y))
+
+
+def best_similarity(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The rotation, scale and shift (4, 4) that lay the points x (n, 3) on y, with the same spread."""
+    shares = weights / weights.sum()
+    spread_x, spread_y = (shares @ np.square(points - shares @ points).sum(axis=1) for points in (x, y))
+    motion = np.eye(4)
+    motion[:3, :3] = best_rotation(x - shares @ x, y - shares @ y, weights).T * np.sqrt(spread_y / spread_x)
+    motion[:3, 3] = shares @ y - motion[:3, :3] @ (shares @ x)
+    return motion
+
+
+def transformed(motion: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Points (..., 3) moved by one (4, 4) matrix, which acts on columns."""
+    return points @ motion[:3, :3].T + motion[:3, 3]
+
+
+def turned(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Each vector (n, 3) times its own matrix (n, 3, 3)."""
+    return np.einsum("nij,nj->ni", matrices, vectors)
