@@ -1,80 +1,110 @@
 """Meshes from files and from other libraries' objects, and back to files."""
 
 import os
-import re
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from meshcorr._support import storage
 from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
-from meshcorr.mesh.formats import glb, gltf, obj, off, ply, stl
-from meshcorr.mesh.mesh import Mesh
+from meshcorr.mesh.companions import referenced_files, written_files
+from meshcorr.mesh.formats import foreign, glb, gltf, las, materials, mtl, obj, off, pcd, ply, stl, vtk, xyz
+from meshcorr.mesh.mesh import MAX_FILE_BYTES, Mesh
+
+__all__ = ["as_mesh", "check_writable", "load", "mesh_files", "referenced_files", "save", "written_files"]
 
 MeshLike = Any  # a path, a Mesh, (vertices, faces), an object with those attributes, or (n, 3) points
 
-MAX_FILE_BYTES = 2 * 2**30
 READERS = {
     ".obj": obj.read,
     ".off": off.read,
     ".ply": ply.read,
     ".stl": stl.read,
-    ".gltf": gltf.read,
-    ".glb": gltf.read,
+    **dict.fromkeys((".gltf", ".glb"), gltf.read),
+    **dict.fromkeys((".vtk", ".vtp", ".vtu"), vtk.read),
+    **dict.fromkeys(foreign.SUFFIXES, foreign.read),
+    **dict.fromkeys((".xyz", ".xyzn", ".xyzrgb"), xyz.read),
+    ".pcd": pcd.read,
+    **dict.fromkeys((".las", ".laz"), las.read),
 }
 WRITERS = {".ply": ply.write, ".obj": obj.write, ".off": off.write, ".glb": glb.write}
+CLOUD_WRITERS = WRITERS | {".xyz": xyz.write, ".pcd": pcd.write, ".las": las.write, ".laz": las.write}
 
 
-def load(path: PathLike, *, textures: bool = True) -> Mesh:
-    """The mesh in an OBJ, OFF, PLY, STL, glTF or GLB file, with the file's vertex count and order.
+def load(path: PathLike, *, textures: bool = True, normals: bool = False) -> Mesh:
+    """The mesh or point cloud in a file, with the file's vertex count and order.
 
-    Polygons are split into triangles. Several texture images are packed into one; `textures=False`
-    skips them. Nothing is ever fetched from a network.
+    Meshes are read from OBJ, OFF, PLY, STL, glTF, GLB, VTK, 3MF and COLLADA; clouds from XYZ, PCD, LAS and
+    LAZ too. Polygons are split into triangles. Several texture images are packed into one; `textures=False`
+    skips them. A cloud has its file's normals. A surface has those of a PLY, OFF or VTK file only if
+    `normals` is set, since they are wrong once it is moved. Nothing is ever fetched from a network.
     """
     path = Path(path)
     try:
-        if not path.is_file():
-            raise InputError("is a folder, not a mesh file" if path.is_dir() else "no such file")
-        if path.suffix.lower() not in READERS:
-            raise InputError(f"not a mesh file by its name; meshcorr reads {', '.join(READERS)}")
-        size = path.stat().st_size
-        if size == 0:
-            raise InputError("the file is empty")
-        if size > MAX_FILE_BYTES:
-            raise InputError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GiB; decimate it")
-        with path.open("rb") as file:
-            head = file.read(1024)
-        if head.startswith(b"version https://git-lfs"):
-            raise InputError("is a Git LFS pointer, not the mesh; run `git lfs pull`")
-        if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-            raise InputError("is UTF-16 text; save it as UTF-8")
+        _check_readable(path)
         with np.errstate(all="ignore"):  # non-finite vertices pass through
             fields = READERS[path.suffix.lower()](path, textures)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    space = re.search(rb"SPACE=(LPS|RAS)", head)  # 3D Slicer puts this in a comment
-    return Mesh(**fields, name=path.name, space=space[1].decode() if space else None)
+        error.args = (f"{path}: {error}",)
+        raise error from None
+    except MemoryError:
+        raise InputError(f"{path}: there is not enough memory to read it") from None
+    if len(fields.get("faces", ())) and not normals:
+        fields["normals"] = None
+    mesh = Mesh(**fields, name=path.name)
+    object.__setattr__(mesh, "path", path.absolute())
+    return mesh
+
+
+def _check_readable(path: Path) -> None:
+    if not path.is_file():
+        raise InputError("is a folder, not a mesh file" if path.is_dir() else "no such file")
+    if path.suffix.lower() not in READERS:
+        raise InputError(f"not a mesh file by its name; meshcorr reads {', '.join(READERS)}")
+    size = path.stat().st_size
+    if size == 0:
+        raise InputError("the file is empty")
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"the file is over the limit of {MAX_FILE_BYTES // 2**30} GiB; decimate it")
+    with path.open("rb") as file:
+        if file.read(64).startswith(b"version https://git-lfs"):
+            raise InputError("is a Git LFS pointer, not the mesh; run `git lfs pull`")
 
 
 def save(mesh: MeshLike, path: PathLike) -> None:
-    """Write a mesh, with its colours and texture, as PLY, OBJ, OFF or GLB. The write is atomic.
+    """Write a mesh as PLY, OBJ, OFF or GLB, or a cloud as those, XYZ, PCD, LAS or LAZ. The write is atomic.
 
-    The texture of `x.obj` or `x.ply` goes beside it in `x.obj.png` or `x.ply.png`. GLB has one UV for
-    each vertex, so copies of the vertices on seams follow the mesh's own.
+    The texture of `x.obj` or `x.ply` goes beside it in `x.obj.png` or `x.ply.png`, or under a numbered name
+    if another mesh uses that one. GLB has one UV for each vertex, so copies of the vertices on seams follow
+    the mesh's own.
     """
     mesh, path = as_mesh(mesh), Path(path)
-    check_writable(path, uv=mesh.uv is not None and mesh.texture is not None)
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
-        WRITERS[path.suffix.lower()](mesh, file, path)
+    texture = None if mesh.uv is None or mesh.is_cloud else mesh.texture
+    check_writable(path, uv=texture is not None, cloud=mesh.is_cloud)
+    paths = written_files(path, textured=texture is not None)
+    with ExitStack() as stack:  # nothing is replaced until all is written
+        scratch = [stack.enter_context(atomic_path(target)) for target in paths]
+        with scratch[0].open("wb") as file:
+            CLOUD_WRITERS[path.suffix.lower()](mesh, file, paths)
+        if texture is not None and paths[1:]:
+            scratch[1].write_bytes(materials.png_bytes(texture))
+        if texture is not None and paths[2:]:
+            scratch[2].write_text(mtl.library_text(paths[1].name, materials.is_transparent(texture)))
 
 
-def check_writable(path: Path, uv: bool = False) -> None:
-    """Refuse a file name whose format `save` does not write, or that would lose the texture."""
-    if path.suffix.lower() not in WRITERS:
-        raise InputError(f"{path}: meshes are written as {', '.join(WRITERS)}")
-    if uv and path.suffix.lower() == ".off":
+def check_writable(path: Path, uv: bool = False, cloud: bool = False) -> None:
+    """Refuse a file that `save` cannot write, or whose format would lose the faces or the texture."""
+    suffix, writers = path.suffix.lower(), CLOUD_WRITERS if cloud else WRITERS
+    if suffix not in writers:
+        raise InputError(f"{path}: {'clouds' if cloud else 'meshes'} are written as {', '.join(writers)}")
+    if uv and suffix == ".off":
         raise InputError(f"{path}: OFF cannot hold a texture; use .obj, .glb or .ply")
+    if suffix == ".laz":
+        las.need_lazrs()
+    storage.check_writable(path)
 
 
 def mesh_files(folder: PathLike) -> list[Path]:
@@ -92,7 +122,7 @@ def as_mesh(mesh: MeshLike) -> Mesh:
     if hasattr(mesh, "to_mesh"):  # trimesh.load returns a Scene for glTF
         mesh = mesh.to_mesh()
     if hasattr(mesh, "vertices") and hasattr(mesh, "faces"):
-        return Mesh(mesh.vertices, mesh.faces, **_trimesh_appearance(getattr(mesh, "visual", None)))
+        return Mesh(**foreign.trimesh_fields(mesh))
     if hasattr(mesh, "vertices") and hasattr(mesh, "colors"):
         return Mesh(mesh.vertices, name="cloud", colours=mesh.colors if np.size(mesh.colors) else None)
     if isinstance(mesh, tuple | list) and len(mesh) == 2:
@@ -101,13 +131,3 @@ def as_mesh(mesh: MeshLike) -> Mesh:
         return Mesh(mesh, name="cloud")
     kinds = "a path, a Mesh, (vertices, faces), (n, 3) points or a trimesh.Trimesh"
     raise InputError(f"a mesh is {kinds}, not {type(mesh).__name__}")
-
-
-def _trimesh_appearance(visual: Any) -> dict[str, Any]:
-    if getattr(visual, "kind", None) in ("vertex", "face"):
-        return {"colours": visual.vertex_colors}
-    uv = getattr(visual, "uv", None)
-    if uv is None or len(uv) != len(visual.mesh.vertices):
-        return {}
-    image = getattr(visual.material, "image", None) or getattr(visual.material, "baseColorTexture", None)
-    return {"uv": uv, "texture": None if image is None else np.asarray(image.convert("RGB"))}

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from meshcorr.errors import InputError
 MAX_FACES = 10_000_000
 MAX_VERTICES = 3 * MAX_FACES  # STL repeats a vertex in every face that uses it
 MAX_POINTS = 10_000_000  # of a cloud
+MAX_FILE_BYTES = 2 * 2**30
 METRES = {"nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 0.01, "m": 1.0, "km": 1e3, "in": 0.0254, "ft": 0.3048}
 
 
@@ -83,6 +85,7 @@ class Mesh:
         normals: (n, 3) float64 as a cloud's file gives them, of any length; zero where one is unknown.
         polygons: The file's own faces if it had quads or n-gons, which `save` writes back. They are
             dropped when `faces` are replaced by others.
+        path: The file that `load` read. A copy made by `dataclasses.replace` has none.
     """
 
     vertices: np.ndarray
@@ -95,6 +98,7 @@ class Mesh:
     units: str | None = None
     normals: np.ndarray | None = None
     polygons: Polygons | None = None
+    path: Path | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         try:
@@ -182,29 +186,40 @@ def _geometry(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.n
         face, corner = np.argwhere((faces < 0) | (faces >= count))[0]
         hint = "; the indices look 1-based" if (faces.min(), faces.max()) == (1, count) else ""
         raise InputError(f"face {face} uses vertex {faces[face, corner]}, outside 0..{count - 1}{hint}")
+    return _widened(vertices), np.array(faces, dtype=np.int64, order="C")
+
+
+def _widened(values: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):  # widening a signalling NaN raises the flag
-        return np.array(vertices, dtype=np.float64, order="C"), np.array(faces, dtype=np.int64, order="C")
+        return np.array(values, dtype=np.float64, order="C")
 
 
 def _colours(colours: np.ndarray, count: int) -> np.ndarray:
     if colours.shape not in ((count, 3), (count, 4)):
         raise InputError(f"colours must have shape ({count}, 3), not {colours.shape}")
     full = 1.0 if colours.dtype.kind == "f" else 255.0
-    return np.clip(np.nan_to_num(colours[:, :3].astype(np.float64)) / full, 0, 1)
+    with np.errstate(invalid="ignore"):
+        return np.fmin(
+            np.fmax(np.divide(colours[:, :3], full, dtype=np.float64, order="C"), 0), 1
+        )  # NaN is 0
 
 
 def _normals(normals: np.ndarray, count: int) -> np.ndarray:
     if normals.shape != (count, 3):
         raise InputError(f"normals must have shape ({count}, 3), not {normals.shape}")
-    return np.where(np.isfinite(normals).all(axis=1, keepdims=True), normals, 0).astype(np.float64)
+    normals = _widened(normals)
+    normals[np.flatnonzero(~np.isfinite(normals)) // 3] = 0
+    return normals
 
 
 def _uv(uv: np.ndarray, count: int, faces: np.ndarray) -> np.ndarray:
     if uv.shape == (count, 2):
-        uv = uv[faces]
+        uv = uv.take(faces, axis=0)
     if uv.shape != (len(faces), 3, 2):
         raise InputError(f"uv must have shape ({len(faces)}, 3, 2) or ({count}, 2), not {uv.shape}")
-    return np.nan_to_num(uv.astype(np.float64), posinf=0, neginf=0)
+    uv = _widened(uv)
+    uv[~np.isfinite(uv)] = 0
+    return uv
 
 
 def _texture(texture: np.ndarray) -> np.ndarray:

@@ -126,7 +126,7 @@ def test_nothing_is_downloaded(read):
     [
         (lambda document: document["accessors"][0].update(count=10**9), "over the limit"),
         (lambda document: document["accessors"][0].update(count=6), "past the end"),
-        (lambda document: document.update(extensionsRequired=["KHR_draco_mesh_compression"]), "compression"),
+        (lambda document: document.update(extensionsRequired=["EXT_mesh_gpu_instancing"]), "instancing"),
         (lambda document: document.update(nodes=[{"children": [1]}, {"children": [1]}]), "occurs twice"),
         (lambda document: document.update(nodes=[{}]), "no faces"),
     ],

@@ -93,6 +93,7 @@ def test_every_form_of_a_cube_has_its_eight_vertices_in_order(read, name):
     forms = [content]
     if isinstance(content, str):
         forms += [content.replace("\n", "\r\n"), "\N{BYTE ORDER MARK}" + content, content.rstrip()]
+        forms += [content.replace("\n", "\r"), content.encode("utf-16")]
     for form in forms:
         assert read(name, form).fingerprint == Mesh(CUBE, TRIANGLES).fingerprint
 
@@ -132,7 +133,6 @@ BROKEN = [
     ("a.obj", OBJ + "f 1 2 2.5\n", "whole number"),
     ("a.obj", OBJ + "vt 0 0\nf 1/1 2/1 3/2\n", "texture coordinate outside"),
     ("a.obj", OBJ.replace(".", ","), "point for decimals"),
-    ("a.obj", OBJ.encode("utf-16"), "UTF-16"),
     ("a.obj", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ("a.off", OFF[:60], "truncated"),
     ("a.off", OFF[:-4], "truncated"),

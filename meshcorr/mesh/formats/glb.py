@@ -9,17 +9,24 @@ import numpy as np
 
 from meshcorr.errors import InputError
 from meshcorr.mesh.formats import materials
+from meshcorr.mesh.formats.frame import frame_comment
+from meshcorr.mesh.formats.gltf_document import Json
+from meshcorr.mesh.formats.gltf_materials import alpha_mode
+from meshcorr.mesh.formats.polygons import split_seams
 from meshcorr.mesh.mesh import Mesh
 
+_LARGEST = float(np.finfo(np.float32).max) / 2
 
-def write(mesh: Mesh, file: BinaryIO, path: Path) -> None:
+
+def write(mesh: Mesh, file: BinaryIO, paths: list[Path]) -> None:
     binary = bytearray()
-    views: list[dict[str, Any]] = []
-    accessors: list[dict[str, Any]] = []
+    views: list[Json] = []
+    accessors: list[Json] = []
 
     def add_view(content: bytes, **extra: Any) -> int:
         views.append({"buffer": 0, "byteOffset": len(binary), "byteLength": len(content), **extra})
-        binary.extend(content + bytes(-len(content) % 4))
+        binary.extend(content)
+        binary.extend(bytes(-len(content) % 4))
         return len(views) - 1
 
     def add_accessor(values: np.ndarray, **extra: Any) -> int:
@@ -33,53 +40,63 @@ def write(mesh: Mesh, file: BinaryIO, path: Path) -> None:
         return len(accessors) - 1
 
     # glTF forbids non-finite numbers: such vertices keep their place in the order but lose their faces.
-    kept, finite = mesh.finite_faces, np.isfinite(mesh.vertices).all(axis=1)
-    if len(kept) == 0:
-        raise InputError(f"{mesh.name}: has no face with finite coordinates, which GLB needs")
-    faces, original, attributes = mesh.faces[kept], np.arange(len(mesh.vertices)), {}
-    if mesh.uv is not None:
-        faces, original, uv = _split_seams(faces, mesh.uv[kept], len(mesh.vertices))
+    usable = np.abs(mesh.vertices) < _LARGEST
+    kept: Any = slice(None)
+    points, faces = mesh.vertices, mesh.faces
+    if not usable.all():
+        finite = usable.all(axis=1)
+        if mesh.is_cloud:
+            raise InputError(f"{mesh.name}: has points that are not finite, which GLB cannot hold; use .ply")
+        kept = finite[faces].all(axis=1)
+        if not kept.any():
+            raise InputError(f"{mesh.name}: has no face with finite coordinates, which GLB needs")
+        points, faces = np.where(finite[:, None], points, points[finite].mean(axis=0)), faces[kept]
+
+    original: Any = slice(None)
+    attributes = {}
+    if mesh.uv is not None and not mesh.is_cloud:
+        corner_uv = mesh.uv[kept].reshape(-1, 2).clip(-_LARGEST, _LARGEST).astype(np.float32)
+        faces, original, uv = split_seams(faces.ravel(), corner_uv, len(points))
         attributes["TEXCOORD_0"] = add_accessor(uv * [1, -1] + [0, 1])
     if mesh.colours is not None:
         attributes["COLOR_0"] = add_accessor(materials.to_linear(mesh.colours[original]))
+    if mesh.normals is not None and (lengths := np.linalg.norm(mesh.normals, axis=1, keepdims=True)).all():
+        attributes["NORMAL"] = add_accessor((mesh.normals / lengths)[original])
 
     # Positions are float32, so a mesh far from the origin is stored about its centre and moved by its node.
-    centre, extent = mesh.vertices[finite].mean(axis=0), np.ptp(mesh.vertices[finite], axis=0).max()
-    origin = centre if np.abs(centre).max() > 100 * extent else np.zeros(3)
-    points = (np.where(finite[:, None], mesh.vertices, centre) - origin)[original].astype(np.float32)
-    attributes["POSITION"] = add_accessor(points, min=points.min(0).tolist(), max=points.max(0).tolist())
+    low, high = np.array([(axis.min(), axis.max()) for axis in points.T]).T
+    centre = (low + high) / 2
+    origin = centre if np.abs(centre).max() > 100 * (high - low).max() else np.zeros(3)
+    low, high = (np.array([low, high]) - origin).astype(np.float32).tolist()
+    attributes["POSITION"] = add_accessor(points[original] - origin, min=low, max=high)
 
-    surface: dict[str, Any] = {"metallicFactor": 0}
-    primitive = {"attributes": attributes, "indices": add_accessor(faces.ravel()), "material": 0}
-    document: dict[str, Any] = {
+    primitive = {"attributes": attributes, "material": 0}
+    primitive |= {"mode": 0} if mesh.is_cloud else {"indices": add_accessor(faces.ravel())}
+    material: Json = {"pbrMetallicRoughness": {"metallicFactor": 0}, "doubleSided": True}
+    document: Json = {
         "asset": {"version": "2.0", "generator": "meshcorr"},
         "scene": 0,
         "scenes": [{"nodes": [0]}],
-        "nodes": [{"mesh": 0, "name": path.stem, "translation": origin.tolist()}],
+        "nodes": [{"mesh": 0, "name": paths[0].stem, "translation": origin.tolist()}],
         "meshes": [{"primitives": [primitive]}],
-        "materials": [{"pbrMetallicRoughness": surface, "doubleSided": True}],
+        "materials": [material],
     }
-    if mesh.uv is not None and mesh.texture is not None:
-        surface["baseColorTexture"] = {"index": 0}
+    if frame := frame_comment(mesh):
+        document["asset"]["extras"] = {"coordinates": frame}
+    if "TEXCOORD_0" in attributes and mesh.texture is not None:
+        material["pbrMetallicRoughness"]["baseColorTexture"] = {"index": 0}
+        material["alphaMode"] = alpha_mode(mesh.texture)
         document["textures"] = [{"source": 0}]
         image = add_view(materials.png_bytes(mesh.texture))
         document["images"] = [{"bufferView": image, "mimeType": "image/png"}]
     document |= {"accessors": accessors, "bufferViews": views, "buffers": [{"byteLength": len(binary)}]}
+    write_container(file, document, binary)
 
+
+def write_container(file: BinaryIO, document: Json, binary: bytes | bytearray) -> None:
+    """Write a GLB file of this JSON and the bytes of its first buffer."""
     text = json.dumps(document).encode()
-    text += b" " * (-len(text) % 4)
-    file.write(struct.pack("<4s3I4s", b"glTF", 2, 28 + len(text) + len(binary), len(text), b"JSON") + text)
-    file.write(struct.pack("<I4s", len(binary), b"BIN\0") + binary)
-
-
-def _split_seams(faces: np.ndarray, uv: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Faces over vertices that have one UV each, the vertex that each of those copies, and their UVs."""
-    corners = np.column_stack([faces.ravel(), uv.reshape(-1, 2).astype(np.float32)])
-    distinct, corner_to_distinct = np.unique(corners, axis=0, return_inverse=True)
-    vertex = distinct[:, 0].astype(np.int64)
-    copies = np.flatnonzero(np.diff(vertex, prepend=-1) == 0)
-    index = vertex.copy()
-    index[copies] = count + np.arange(len(copies))
-    vertex_uv = np.zeros((count + len(copies), 2))
-    vertex_uv[index] = distinct[:, 1:]
-    return index[corner_to_distinct].reshape(-1, 3), np.append(np.arange(count), vertex[copies]), vertex_uv
+    text, padding = text + b" " * (-len(text) % 4), bytes(-len(binary) % 4)
+    length = len(binary) + len(padding)
+    file.write(struct.pack("<4s3I4s", b"glTF", 2, 28 + len(text) + length, len(text), b"JSON") + text)
+    file.writelines([struct.pack("<I4s", length, b"BIN\0"), binary, padding])

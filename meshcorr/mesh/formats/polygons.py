@@ -1,8 +1,9 @@
-"""Polygons to triangles, without new vertices."""
+"""Polygons and strips to triangles, without new vertices, and back for writing."""
 
 import numpy as np
 
 from meshcorr.errors import InputError
+from meshcorr.mesh.formats.compiled import for_steps
 from meshcorr.mesh.mesh import Mesh, Polygons, check_size
 
 _LARGEST_CLIPPED = 500  # corners; ear clipping is at least quadratic
@@ -26,28 +27,43 @@ def triangulate(
     pieces = np.maximum(sizes - 2, 0)
     check_size(len(vertices), int(pieces.sum()))
     starts = np.cumsum(sizes) - sizes
-    outside = np.flatnonzero((indices < 0) | (indices >= len(vertices)))
-    if len(outside):
+    if len(indices) and (indices.min() < 0 or indices.max() >= len(vertices)):
+        outside = np.flatnonzero((indices < 0) | (indices >= len(vertices)))
         face = np.searchsorted(starts, outside[0], side="right") - 1
         raise InputError(
             f"face {face + base} uses vertex {indices[outside[0]] + base}, "
             f"outside {base}..{len(vertices) - 1 + base}"
         )
+    if (sizes == 3).all():
+        return np.arange(len(indices)).reshape(-1, 3), np.arange(len(sizes))
     polygon = np.repeat(np.arange(len(sizes)), pieces)
     second = ranges(starts + 1, pieces)
     corners = np.column_stack([starts[polygon], second, second + 1])
 
-    split = np.flatnonzero(sizes[polygon] > 3)
+    split = np.flatnonzero((sizes > 3) & (sizes <= _LARGEST_CLIPPED))
+    unfold = for_steps(_unfold, float((sizes[split] ** 3).sum()) / 3)
     if len(split):
-        a, b, c = vertices[indices[corners[split].T]]
-        normals = np.cross(b - a, c - a)
-        total = np.column_stack([np.bincount(polygon[split], part) for part in normals.T])
-        folded = np.unique(polygon[split[np.einsum("ij,ij->i", normals, total[polygon[split]]) < 0]])
-        for index in folded[sizes[folded] <= _LARGEST_CLIPPED]:
-            ring = vertices[indices[starts[index] : starts[index] + sizes[index]]]
-            first = np.searchsorted(polygon, index)
-            corners[first : first + pieces[index]] = starts[index] + _clip_ears(ring, total[index])
+        firsts = np.cumsum(pieces) - pieces
+        points = np.ascontiguousarray(vertices, dtype=np.float64)
+        unfold(points, indices, starts[split], sizes[split].astype(np.int64), firsts[split], corners)
     return corners, polygon
+
+
+def unstrip(indices: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The (m, 3) triangles, all wound alike, of strips that are given end to end."""
+    pieces = np.maximum(sizes - 2, 0)
+    check_size(face_count=int(pieces.sum()))
+    first, odd = ranges(np.cumsum(sizes) - sizes, pieces), ranges(np.zeros_like(sizes), pieces) % 2
+    return indices[np.column_stack([first, first + 1 + odd, first + 2 - odd])]
+
+
+def with_strips(
+    indices: np.ndarray, sizes: np.ndarray, strips: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Polygons (indices, sizes) followed by the triangles of strips, less those that only turn a strip."""
+    triangles = unstrip(strips, lengths)
+    triangles = triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)]
+    return np.append(indices, triangles), np.append(sizes, np.full(len(triangles), 3))
 
 
 def own_polygons(indices: np.ndarray, sizes: np.ndarray, corners: np.ndarray) -> Polygons | None:
@@ -83,19 +99,73 @@ def faces_to_write(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray | Non
     return indices[written], sizes, uv[written]
 
 
-def _clip_ears(ring: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    axis = np.abs(normal).argmax()
-    points = (ring[:, (axis + 1) % 3] + 1j * np.sign(normal[axis]) * ring[:, (axis + 2) % 3]).tolist()
+def split_seams(indices: np.ndarray, uv: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give each of `count` vertices one UV, by appending copies of those whose corners differ.
+
+    Returns the corners' new indices, the vertex that each new vertex copies, and the new vertices' UVs.
+    """
+    points = np.ascontiguousarray(uv, dtype=np.float64).view(np.complex128)[:, 0]
+    own = np.zeros(count, dtype=np.complex128)
+    own[indices[::-1]] = points[::-1]
+    seam = np.flatnonzero(own[indices] != points)
+    seam = seam[np.lexsort([points.imag[seam], points.real[seam], indices[seam]])]
+    fresh = np.ones(len(seam), dtype=bool)
+    fresh[1:] = (np.diff(indices[seam]) != 0) | (np.diff(points[seam]) != 0)
+    split = indices.copy()
+    split[seam] = count + np.cumsum(fresh) - 1
+    table = np.append(own, points[seam[fresh]]).view(np.float64).reshape(-1, 2)
+    return split, np.append(np.arange(count), indices[seam[fresh]]), table
+
+
+def _unfold(
+    vertices: np.ndarray,
+    indices: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+    firsts: np.ndarray,
+    corners: np.ndarray,
+) -> None:
+    """Where the fan in `corners[first:]` folds, put in its place the triangles that clipping ears gives."""
+    fan, normal = np.empty((_LARGEST_CLIPPED, 3)), np.empty(3)
+    flat, left = np.empty((_LARGEST_CLIPPED, 2)), np.empty(_LARGEST_CLIPPED, dtype=np.int64)
 
     def turn(a: int, b: int, c: int) -> float:
-        return ((points[b] - points[a]).conjugate() * (points[c] - points[a])).imag
+        one = (flat[b, 0] - flat[a, 0]) * (flat[c, 1] - flat[a, 1])
+        return one - (flat[b, 1] - flat[a, 1]) * (flat[c, 0] - flat[a, 0])
 
-    left, triangles, tries = list(range(len(ring))), [], 0
-    while len(left) > 3 and tries < len(left):  # a polygon that crosses itself may have no ear
-        a, b, c, *others = left
-        if turn(a, b, c) > 0 and all(min(turn(a, b, p), turn(b, c, p), turn(c, a, p)) < 0 for p in others):
-            triangles.append((a, b, c))
-            left, tries = [c, *others, a], 0
-        else:
-            left, tries = [b, c, *others, a], tries + 1
-    return np.array(triangles + [(left[0], left[k], left[k + 1]) for k in range(1, len(left) - 1)])
+    for polygon in range(len(starts)):
+        start, count, row = starts[polygon], sizes[polygon], firsts[polygon]
+        normal[:] = 0
+        for k in range(count - 2):
+            a, b, c = indices[start], indices[start + k + 1], indices[start + k + 2]
+            for axis in range(3):
+                x, y = (axis + 1) % 3, (axis + 2) % 3
+                fan[k, axis] = (vertices[b, x] - vertices[a, x]) * (vertices[c, y] - vertices[a, y])
+                fan[k, axis] -= (vertices[b, y] - vertices[a, y]) * (vertices[c, x] - vertices[a, x])
+                normal[axis] += fan[k, axis]
+        folded = False
+        for k in range(count - 2):
+            folded |= fan[k, 0] * normal[0] + fan[k, 1] * normal[1] + fan[k, 2] * normal[2] < 0
+        if not folded:
+            continue
+
+        axis = int(np.abs(normal).argmax())
+        for k in range(count):
+            left[k], flat[k, 0] = k, vertices[indices[start + k], (axis + 1) % 3]
+            flat[k, 1] = np.sign(normal[axis]) * vertices[indices[start + k], (axis + 2) % 3]
+        tries = 0
+        while count > 3 and tries < count:  # a polygon that crosses itself may have no ear
+            a, b, c, k = left[0], left[1], left[2], 3
+            ear = turn(a, b, c) > 0
+            while ear and k < count:
+                ear, k = min(turn(a, b, left[k]), turn(b, c, left[k]), turn(c, a, left[k])) < 0, k + 1
+            tries += 1
+            if ear:
+                corners[row, 0], corners[row, 1], corners[row, 2] = start + a, start + b, start + c
+                row, count, tries = row + 1, count - 1, 0
+            for k in range(count - 1):
+                left[k] = left[k + 2 if ear else k + 1]
+            left[count - 1] = a
+        for k in range(count - 2):
+            corners[row + k, 0] = start + left[0]
+            corners[row + k, 1], corners[row + k, 2] = start + left[k + 1], start + left[k + 2]
