@@ -1,15 +1,16 @@
 """The Laplace-Beltrami operator."""
 
 import numpy as np
-import robust_laplacian
 import scipy.sparse as sp
 
-from meshcorr.mesh import MeshLike, as_mesh
-from meshcorr.mesh.clean import welded_surface
-from meshcorr.mesh.topology import edge_table, face_areas, sides, vertex_areas
+from meshcorr.errors import InputError
+from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.mesh.clean import Welded, distinct_points, welded_surface
+from meshcorr.mesh.topology import ON_JUNCTION, face_areas, side_partners, sides, vertex_areas
 
 # The cotangent of about a tenth of a degree.
 SLIVER = 500.0
+CLOUD_NEIGHBOURS = 30
 
 
 def cotangents(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -34,21 +35,41 @@ def stiffness_and_mass(vertices: np.ndarray, faces: np.ndarray) -> tuple[sp.csr_
     Delaunay Laplacian of its tufted cover (Sharp and Crane 2020).
     """
     weights = cotangents(vertices, faces)
-    if np.abs(weights).max() < SLIVER and edge_table(faces)[2].max() <= 2:
+    if np.abs(weights).max() < SLIVER and side_partners(faces).min() > ON_JUNCTION:
         return edge_laplacian(sides(faces), weights.ravel() / 2, len(vertices)), vertex_areas(vertices, faces)
+    import robust_laplacian
+
     stiffness, mass = robust_laplacian.mesh_laplacian(vertices - vertices.mean(axis=0), faces)
     return sp.csr_array(stiffness), mass.diagonal()
+
+
+def welded_operators(mesh: Mesh) -> tuple[Welded, sp.csr_array, np.ndarray]:
+    """The distinct vertices of a mesh or points of a cloud, with their stiffness matrix and lumped mass."""
+    if not mesh.is_cloud:
+        welded = welded_surface(mesh)
+        return welded, *stiffness_and_mass(welded.vertices, welded.faces)
+    first, index = distinct_points(mesh.vertices)
+    points = mesh.vertices[first]
+    if len(points) <= CLOUD_NEIGHBOURS or np.linalg.matrix_rank(centred := points - points.mean(axis=0)) < 2:
+        raise InputError(
+            f"{mesh.name}: a point cloud needs more than {CLOUD_NEIGHBOURS} distinct points, "
+            "not on one line, to have a Laplacian"
+        )
+    import robust_laplacian
+
+    stiffness, mass = robust_laplacian.point_cloud_laplacian(centred, n_neighbors=CLOUD_NEIGHBOURS)
+    return Welded(points, mesh.faces, index, first, first[:0]), sp.csr_array(stiffness), mass.diagonal()
 
 
 def laplacian(mesh: MeshLike) -> tuple[sp.csr_array, sp.csr_array]:
     """The cotangent stiffness matrix and the diagonal mass matrix, both (n, n), in the mesh's units.
 
     The stiffness is symmetric and positive semi-definite, and the mass sums to the area. Meshes with
-    slivers or non-manifold edges get the robust Laplacian of Sharp and Crane. Of vertices at one
-    position the first stands for all: the rest, and vertices on no face, have empty rows and no mass.
+    slivers or non-manifold edges get the robust Laplacian of Sharp and Crane, and so do point clouds,
+    from each point's 30 nearest. Of vertices at one position the first stands for all: the rest, and a
+    mesh's vertices on no face, have empty rows and no mass.
     """
     mesh = as_mesh(mesh)
-    welded = welded_surface(mesh)
-    stiffness, mass = stiffness_and_mass(welded.vertices, welded.faces)
+    welded, stiffness, mass = welded_operators(mesh)
     select = sp.eye_array(len(mesh.vertices), format="csr")[welded.origin]
     return sp.csr_array(select.T @ stiffness @ select), sp.csr_array(select.T @ sp.diags_array(mass) @ select)

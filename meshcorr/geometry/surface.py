@@ -15,6 +15,7 @@ from meshcorr.geometry.spectrum import lowest_eigenpairs
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
 from meshcorr.mesh.clean import FARTHEST, are_finite, distinct_points, join_pieces, standardise
 from meshcorr.mesh.debris import are_attached
+from meshcorr.mesh.reconstruction import reconstruct
 from meshcorr.mesh.reduce import decimate, split_long_edges
 from meshcorr.mesh.topology import (
     ON_RIM,
@@ -125,7 +126,8 @@ class Surface(Coarsened):
 
     def __init__(self, mesh: Mesh, max_vertices: int, even: bool) -> None:
         self.mesh = mesh
-        body, self.frame, spikes = standardise(mesh)
+        meshed = reconstruct(mesh) if mesh.is_cloud else mesh
+        body, self.frame, spikes = standardise(meshed)
         vertices, faces, parent = body.vertices, body.faces, np.arange(len(body.faces))
         if even:
             vertices, faces, parent = split_long_edges(vertices, faces, 2 / np.sqrt(max_vertices))
@@ -135,9 +137,18 @@ class Surface(Coarsened):
             raise InputError(f"{mesh.name}: {error}") from None
         self.detail, self.face_origin, self._body = vertices, body.face_origin[parent], body
         self.is_finite = are_finite(mesh.vertices)
-        self.fine_index, self.is_matched = self._place_strays(body.index, spikes)
+        self.fine_index, self.is_matched = self._place_strays(meshed, body.index, spikes)
         self.anchors = self.feet, self.fine_index
-        self.nearest = self.vertex_near(self.feet)[self.fine_index]
+        if mesh.is_cloud:
+            self._place_points(meshed.vertices)
+        self.nearest = self.vertex_near(self.anchors[0])[self.anchors[1]]
+        if len(bad := np.flatnonzero(~self.is_finite)):
+            named = ", ".join(map(str, bad[:10])) + (", ..." if len(bad) > 10 else "")
+            warnings.warn(
+                f"{mesh.name}: {len(bad)} vertices are not finite ({named}); "
+                "they take a neighbour's match, with zero confidence",
+                stacklevel=2,
+            )
 
     @classmethod
     def from_mesh(cls, mesh: MeshLike, max_vertices: int = 12_000, *, even: bool = False) -> "Surface":
@@ -146,11 +157,15 @@ class Surface(Coarsened):
 
     @cached_property
     def origin(self) -> np.ndarray:
-        face = self.pressed.at_vertices(self.fine_vertex)
-        return heaviest_corner(self.mesh.faces[self.face_origin[face.faces]], self.on_mesh(face).barycentric)
+        faces, barycentric = self.on_mesh(self.pressed.at_vertices(self.fine_vertex))
+        return heaviest_corner(self.mesh.corners[faces], barycentric)
 
     def on_mesh(self, points: SurfacePoints) -> SurfacePoints:
-        """Points of `pressed`, as points on the user's faces."""
+        """Points of `pressed`, as points on the user's faces, or as a cloud's nearest matched points."""
+        if self.mesh.is_cloud:
+            tree, matched = self._cloud_tree
+            found = matched[tree.query(self.pressed.sample(self.detail, points))[1]]
+            return SurfacePoints(found, np.tile([1.0, 0.0, 0.0], (len(found), 1)))
         faces = self.face_origin[points.faces]
         corners = self._body.vertices[self._body.index[self.mesh.faces[faces]]]
         offset = self.pressed.sample(self.detail, points) - corners[:, 0]
@@ -164,19 +179,54 @@ class Surface(Coarsened):
         weights[flat] = np.eye(3)[gaps.argmin(axis=1)]
         return SurfacePoints(faces, weights / weights.sum(axis=1, keepdims=True))
 
-    def _place_strays(self, index: np.ndarray, spikes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def _cloud_tree(self) -> tuple[KDTree, np.ndarray]:
+        matched = np.flatnonzero(self.is_matched)
+        points = self.frame(self.mesh.vertices.take(matched, axis=0))
+        return KDTree(points, 32, balanced_tree=False, compact_nodes=False), matched
+
+    def _in_frame(self, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The vertices in the frame, and which of them are finite and near enough to compute with."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            places = self.frame(vertices)
+            return places, lengths(places) < FARTHEST
+
+    def _gaps(self, places: np.ndarray, fine: np.ndarray) -> tuple[SurfacePoints, np.ndarray]:
+        """The closest points to some places (p, 3) near the given fine vertices (p,), and their distances."""
+        points = self.closest(places, self.vertex_near(self.feet)[fine])
+        return points, lengths(self.sample(self.vertices, points) - places)
+
+    def _place_points(self, samples: np.ndarray) -> None:
+        """Hand what is known of the reconstruction's samples (s, 3) on to the cloud's own points."""
+        places, is_placed = self._in_frame(self.mesh.vertices)
+        # Scanners write neighbours one after another, so a point without a place follows an earlier one.
+        index = np.maximum(np.cumsum(is_placed) - 1, 0)
+        places = places if is_placed.all() else places[is_placed]
+        distance, sample = KDTree(self.frame(samples)).query(places)
+        fine = self.fine_index[sample]
+        points, gaps = self._gaps(places, fine)
+        # Six times the median gap is four standard deviations of the noise.
+        spacing = 1 / np.sqrt(len(samples))
+        is_on_surface = gaps < max(spacing, 6 * np.median(gaps))
+        is_matched = is_on_surface | ((distance < spacing / 2) & self.is_matched[sample])
+        self.fine_index, self.anchors, self.is_matched = (
+            fine[index],
+            (points, index),
+            is_matched[index] & is_placed,
+        )
+
+    def _place_strays(
+        self, mesh: Mesh, index: np.ndarray, spikes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """`index` with a fine vertex for each of the user's that is not on the body, and `is_matched`."""
-        index, is_matched, faces = index.copy(), index >= 0, self.mesh.faces
+        index, is_matched, faces = index.copy(), index >= 0, mesh.faces
         if is_matched.all():
             return index, is_matched
-        with np.errstate(over="ignore", invalid="ignore"):
-            places = self.frame(self.mesh.vertices)
-            is_placed = lengths(places) < FARTHEST
+        places, is_placed = self._in_frame(mesh.vertices)
         is_placed[faces[spikes]] = False
         if (loose := ~is_matched & is_placed).any():
             index[loose] = KDTree(self.detail, balanced_tree=False).query(places[loose])[1]
-            seeds = self.vertex_near(self.feet)[index[loose]]
-            gaps = lengths(self.sample(self.vertices, self.closest(places[loose], seeds)) - places[loose])
+            gaps = self._gaps(places[loose], index[loose])[1]
             position = distinct_points(places[loose])[1]
             links = (np.cumsum(loose) - 1)[faces[loose[faces].all(axis=1)]]
             is_matched[loose] = are_attached(gaps, components(position[links], len(position))[position])
@@ -187,11 +237,4 @@ class Surface(Coarsened):
                 break
             missing = index[frontier] < 0
             index[frontier[missing]] = index[frontier].max(axis=1).repeat(missing.sum(axis=1))
-        if len(bad := np.flatnonzero(~self.is_finite)):
-            named = ", ".join(map(str, bad[:10])) + (", ..." if len(bad) > 10 else "")
-            warnings.warn(
-                f"{self.mesh.name}: {len(bad)} vertices are not finite ({named}); "
-                "they take a neighbour's match, with zero confidence",
-                stacklevel=2,
-            )
         return np.maximum(index, 0), is_matched

@@ -46,7 +46,11 @@ class Frame:
     size: float  # the square root of the area, in the user's units
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.centre) @ self.rotation / self.size
+        return (points - self.centre) @ (self.rotation / self.size)
+
+    def undo(self, points: np.ndarray) -> np.ndarray:
+        """Points in this frame, in the user's coordinates."""
+        return points @ (self.rotation.T * self.size) + self.centre
 
 
 def distinct_points(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -111,8 +115,8 @@ def principal_frame(vertices: np.ndarray, mass: np.ndarray) -> Frame:
     return Frame(centre, axes, size)
 
 
-def join_pieces(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """For each vertex, the one that stands for it once separate pieces are pinned where they meet."""
+def join_pieces(vertices: np.ndarray, faces: np.ndarray, reach: float = np.inf) -> np.ndarray:
+    """For each vertex, the one that stands for it once pieces within `reach` are pinned where they meet."""
     label = components(faces, len(vertices))
     merged = np.arange(len(vertices))
     if not label.any():
@@ -122,6 +126,8 @@ def join_pieces(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     while not joined.all():
         inside, outside = np.flatnonzero(joined), np.flatnonzero(~joined)
         gap, closest = KDTree(vertices[inside]).query(vertices[outside])
+        if gap.min() > reach:
+            break
         on_piece = label[outside] == label[outside[gap.argmin()]]
         contact = np.flatnonzero(on_piece & (gap <= gap.min() + spacing / 2))
         contact = contact[np.unique(closest[contact], return_index=True)[1]]

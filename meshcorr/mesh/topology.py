@@ -82,6 +82,11 @@ def sum_at_vertices(values: np.ndarray, faces: np.ndarray, count: int) -> np.nda
     return sp.csc_array((np.ones(faces.size), faces.ravel(), offsets), (count, len(faces))) @ values
 
 
+def sum_by(label: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
+    """For each label, of at least `count`, the sum of the values (n, d) that have it."""
+    return np.stack([np.bincount(label, column, count) for column in values.T], axis=1)
+
+
 def vertex_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """A third of the area of the faces around each vertex."""
     return np.bincount(faces.ravel(), (face_areas(vertices, faces) / 3).repeat(3), len(vertices))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from meshcorr.mesh.topology import area_vectors, components, lengths, side_partners, sides, unit
+from meshcorr.mesh.topology import area_vectors, components, lengths, side_partners, sides, sum_by, unit
 
 # The weights of the evidence on an open patch. On half of a ball, volume and bending give about 1 each.
 VOLUME, BENDING = 5.0, 0.2
@@ -28,7 +28,7 @@ def wind_outwards(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     normals = area_vectors(vertices, faces) * sign[:, None]
     area, middle = lengths(normals), sum(vertices.take(corner, axis=0) for corner in faces.T) / 3
     size = np.sqrt(np.bincount(patch, area)) + 1e-50
-    centroid, net = (_sum_by(patch, x) / size[:, None] ** 2 for x in (middle * area[:, None], normals))
+    centroid, net = (sum_by(patch, x) / size[:, None] ** 2 for x in (middle * area[:, None], normals))
     volume = np.bincount(patch, np.einsum("fx,fx->f", middle, normals)) / size**2 - (centroid * net).sum(1)
     outward = volume / size
     if len(rim := np.flatnonzero(partner < 0)):
@@ -116,7 +116,3 @@ def _seams(
     # A patch that is nearly closed is judged as if it had the rim of a disc.
     rim = np.maximum(np.bincount(patch, length, len(size)), 3.5 * size)
     return pairs, agreement * closeness[side, rank] * length[side] / (2 * rim[pairs].min(axis=1))
-
-
-def _sum_by(label: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.stack([np.bincount(label, column) for column in values.T], axis=1)
