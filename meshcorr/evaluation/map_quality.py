@@ -52,7 +52,9 @@ def quality(match: Correspondence, *, distance: str = "exact", round_trip: bool 
     a, b = _Shape.of(match.source), _Shape.of(match.target)
     image = np.nan_to_num(match.points[a.origin] / b.size)
     reached = b.index[match.vertex_map[a.origin]]
-    normals = match.pull(np.vstack([vertex_normals(b.vertices, b.faces), np.zeros(3)])[b.index])[a.origin]
+    normals = (match.matrix @ np.vstack([vertex_normals(b.vertices, b.faces), np.zeros(3)])[b.index])[
+        a.origin
+    ]
     areas, image_areas = face_areas(a.vertices, a.faces), area_vectors(image, a.faces)
     collapsed = np.linalg.norm(image_areas, axis=1) <= COLLAPSED * areas
     against = (image_areas * normals[a.faces].sum(axis=1)).sum(axis=1) < 0
@@ -89,7 +91,7 @@ def _dirichlet(a: _Shape, image: np.ndarray) -> float:
 
 def _round_trip(match: Correspondence, a: _Shape, distance: str) -> float:
     """The mean straight gap over all vertices, plus what the surface adds to it at a sample of them."""
-    returned = np.nan_to_num(match.pull(match.inverse.points)[a.origin] / a.size)
+    returned = np.nan_to_num(match.pull(match.inverse.points, extend=True)[a.origin] / a.size)
     gap = np.linalg.norm(returned - a.vertices, axis=1)
     sample = np.searchsorted(np.cumsum(a.mass), (np.arange(DETOUR_SAMPLES) + 0.5) / DETOUR_SAMPLES)
     landing = match.inverse.vertex_map[match.vertex_map[a.origin[sample]]]

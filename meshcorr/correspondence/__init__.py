@@ -1,0 +1,339 @@
+"""A dense map between two meshes, in both directions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+from meshcorr._support.storage import PathLike, check_writable
+from meshcorr.correspondence.archive import SavedMap, read_maps, write_maps
+from meshcorr.correspondence.point_maps import PointMap, corner_points, point_map, round_trip_confidence
+from meshcorr.errors import InputError
+from meshcorr.geometry.laplacian import laplacian
+from meshcorr.geometry.spectrum import spectrum
+from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.mesh.moving import moved
+
+if TYPE_CHECKING:
+    from meshcorr.geometry.morph import Morph
+
+__all__ = ["Correspondence", "Deferred", "PointMap", "corner_points", "point_map", "round_trip_confidence"]
+
+DOUBTFUL_BELOW = 0.5
+
+Alternatives = tuple["Correspondence", ...]
+Kind = Literal["value", "label"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Correspondence:
+    """A map from `source` (A, n vertices) into `target` (B), indexed by the user's own vertices.
+
+    `score` in [0, 1] says how far to trust the map as a whole. Instances come from `align`, `load` and
+    `from_vertex_map`.
+    """
+
+    source: Mesh
+    target: Mesh
+    forward: PointMap
+    backward: PointMap
+    score: float
+    make_alternatives: Callable[[], Alternatives] = tuple
+    mirrored: bool = False
+    """Whether the map reverses orientation, as from a left bone to a right one."""
+    scale: float = 1.0
+    """Length on B for each unit of length on A, over the overlap."""
+
+    def __repr__(self) -> str:
+        return f"<Correspondence from {self.source.name} into {self.target.name}, score {self.score:.2f}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out what is quick to derive again, and keeps alternatives that were computed."""
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        if at_hand := self._alternatives_at_hand():
+            state["make_alternatives"] = _Held(at_hand)
+        return state
+
+    @property
+    def vertex_map(self) -> np.ndarray:
+        """For each vertex of A, the vertex of B nearest to its match, (n,)."""
+        return self.forward.vertex_map
+
+    @property
+    def faces(self) -> np.ndarray:
+        """For each vertex of A, the face of B that its match lies in, (n,); in a cloud, the point."""
+        return self.forward.faces
+
+    @property
+    def barycentric(self) -> np.ndarray:
+        """The weights (n, 3) of each match on the corners of its face."""
+        return self.forward.barycentric
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """For each vertex of A, in [0, 1]; low where the map is strained, 0 where B has no counterpart."""
+        return self.forward.confidence
+
+    @property
+    def overlap(self) -> np.ndarray:
+        """Whether each vertex of A has a counterpart on B, (n,). The others have a confidence of 0."""
+        return self.forward.confidence > 0
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The matches as positions (n, 3) on B's surface, in B's coordinates."""
+        return self.matrix @ self.target.vertices
+
+    @cached_property
+    def matrix(self) -> sp.csr_array:
+        """`pull` with `extend` as a sparse matrix: a row for each vertex of A, a column for each of B."""
+        rows, corners = np.nonzero(self.barycentric)
+        columns = self.target.corners[self.faces[rows], corners]
+        shape = (len(self.source.vertices), len(self.target.vertices))
+        return sp.csr_array((self.barycentric[rows, corners], (rows, columns)), shape)
+
+    @cached_property
+    def inverse(self) -> "Correspondence":
+        """The Correspondence from B into A."""
+        maps = self.target, self.source, self.backward, self.forward
+        return Correspondence(*maps, self.score, _Inverted(self), self.mirrored, 1 / self.scale)
+
+    @cached_property
+    def alternatives(self) -> Alternatives:
+        """Clearly different maps that lost the vote, best first. They are computed on first use."""
+        return self.make_alternatives()
+
+    def _alternatives_at_hand(self) -> Alternatives:
+        """The alternatives if they cost nothing, and otherwise none."""
+        make = self.make_alternatives
+        is_free = isinstance(make, _Held) or (
+            isinstance(make, _Inverted) and make.match._alternatives_at_hand()
+        )
+        return self.alternatives if is_free or "alternatives" in vars(self) else ()
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether the map should be looked at before it is used."""
+        return self.score < DOUBTFUL_BELOW
+
+    @property
+    def suggested_landmark(self) -> int:
+        """A vertex of A whose true match would settle the most: an outlying one where the maps disagree."""
+        finite = np.isfinite(self.source.vertices).all(axis=1)
+        outlying = np.linalg.norm(self.source.vertices - self.source.vertices[finite].mean(axis=0), axis=1)
+        gaps = [np.linalg.norm(other.points - self.points, axis=1) for other in self.alternatives]
+        doubt = np.prod(gaps, axis=0) ** (1 / len(gaps)) if gaps else 1 - self.confidence
+        return int(np.where(finite & (self.overlap | ~self.overlap.any()), outlying * doubt, -1).argmax())
+
+    def pull(
+        self, values: Any, kind: Kind = "value", *, fill: Any = None, extend: bool = False
+    ) -> np.ndarray:
+        """Values (m, ...) on B's vertices, carried to A's.
+
+        Values are blended over the matched face and come back as floats. With kind="label" each vertex
+        takes the entry of its `vertex_map` vertex as it is, whatever the dtype.
+
+        Vertices outside `overlap` get `fill`. By default that is NaN; among labels that are not floats
+        it is -1 (the largest value, if they are unsigned), False, "" or None. With `extend` they take the
+        value at `points`, the nearest that B has to a counterpart.
+        """
+        values = np.asarray(values)
+        if kind not in ("value", "label"):
+            raise InputError(f"kind must be 'value' or 'label', not {kind!r}")
+        if values.shape[:1] != (len(self.target.vertices),):
+            raise InputError(
+                f"expected a value for each of the {len(self.target.vertices)} vertices of "
+                f"{self.target.name}, not an array of shape {values.shape}"
+            )
+        if extend and fill is not None:
+            raise InputError("give fill or extend, not both")
+        if kind == "label":
+            pulled = values[self.vertex_map]
+        elif values.dtype.kind in "biufc":
+            pulled = (self.matrix @ values.reshape(len(values), -1)).reshape(
+                len(self.faces), *values.shape[1:]
+            )
+        else:
+            raise InputError(f"values of type {values.dtype} cannot be blended; pass kind='label'")
+        return pulled if extend else _filled(pulled, ~self.overlap, fill)
+
+    def push(
+        self, values: Any, kind: Kind = "value", *, fill: Any = None, extend: bool = False
+    ) -> np.ndarray:
+        """Values (n, ...) on A's vertices, carried to B's: `inverse.pull`."""
+        return self.inverse.pull(values, kind, fill=fill, extend=extend)
+
+    def functional_map(self, count: int) -> np.ndarray:
+        """`pull` in the bases of `spectrum(mesh, count)`: C (k, k) takes coefficients on B to those on A."""
+        on_source, on_target = spectrum(self.source, count)[1], spectrum(self.target, count)[1]
+        return on_source.T @ (laplacian(self.source)[1] @ self.pull(on_target, fill=0))
+
+    def wrap(self) -> Mesh:
+        """A's own vertices, polygons and UVs, laid on B with even edges. What B lacks keeps A's shape."""
+        wrapped = moved(self.source, self._wrapped, self.mirrored)
+        return replace(wrapped, space=self.target.space, units=self.target.units)
+
+    def morph(self, t: float) -> Mesh:
+        """The shape at `t` on the way from A, at 0, to `wrap()`, at 1. Limbs turn and keep their length."""
+        return moved(self.source, self.morphing(t), self.mirrored)
+
+    @cached_property
+    def morphing(self) -> "Morph":
+        """`morph` as a function from t to vertices (n, 3); with `travel=False` they stay in A's place."""
+        from meshcorr.geometry.morph import Morph
+
+        return Morph(self.source, self._wrapped, self.mirrored)
+
+    @cached_property
+    def _wrapped(self) -> np.ndarray:
+        from meshcorr.geometry.wrap import Matches, wrap_vertices
+
+        there, back = (Matches(way.points, way.vertex_map, way.confidence) for way in (self, self.inverse))
+        return wrap_vertices(self.source, self.target, there, back, self.mirrored)
+
+    def check_meshes(self, source: Mesh, target: Mesh, subject: str = "the map") -> None:
+        """Refuse meshes other than those that the map was made for."""
+        for given, own, other in ((source, self.source, self.target), (target, self.target, self.source)):
+            if not _is_same(given, own):
+                hint = "; the two meshes are the wrong way round" if _is_same(given, other) else ""
+                raise InputError(
+                    f"{subject} was made for {own.name} ({len(own.vertices)} vertices), and {given.name} "
+                    f"({len(given.vertices)} vertices) is a different mesh{hint}"
+                )
+
+    def show(self) -> "Correspondence":
+        """Open the viewer. Returns the map on show when the window closes, which may be a realigned one."""
+        from meshcorr import viewer
+
+        return viewer.show(self)
+
+    def screenshot(self, path: PathLike) -> None:
+        """Write a picture of the map; needs no display."""
+        from meshcorr import viewer
+
+        viewer.screenshot(self, path)
+
+    def to_html(self, path: PathLike | None = None) -> str | None:
+        """Write a web page on the map, as one file that works offline. Without a path, return its text."""
+        from meshcorr import viewer
+
+        return viewer.to_html(self, path)
+
+    def _repr_html_(self) -> str:
+        from meshcorr import viewer
+
+        return viewer.notebook_html(self)
+
+    def save(self, path: PathLike, *, alternatives: bool = False) -> None:
+        """Write both directions and the two meshes, without their colours, to one .npz file.
+
+        The alternatives go in too if they have been computed; `alternatives=True` computes them first.
+        """
+        check_writable(path)
+        others = self.alternatives if alternatives else self._alternatives_at_hand()
+        maps = [SavedMap(*(getattr(each, field) for field in SavedMap._fields)) for each in (self, *others)]
+        write_maps(path, self.source, self.target, maps)
+
+    @classmethod
+    def load(cls, path: PathLike, source: MeshLike = None, target: MeshLike = None) -> "Correspondence":
+        """Read a saved map. A mesh that is given must be the one it was made for, and brings its colours."""
+        *saved, (best, *others) = read_maps(path)
+        a, b = (
+            own if mesh is None else _informed(as_mesh(mesh), own)
+            for mesh, own in zip((source, target), saved, strict=True)
+        )
+        cls(saved[0], saved[1], **best._asdict()).check_meshes(a, b, subject=str(path))
+        held = _Held(tuple(cls(a, b, **other._asdict()) for other in others))
+        return cls(a, b, **best._asdict(), make_alternatives=held)
+
+    @classmethod
+    def from_vertex_map(
+        cls, source: MeshLike, target: MeshLike, indices: Any, inverse: Any = None
+    ) -> "Correspondence":
+        """The map that takes vertex i of A to vertex indices[i] of B, counted from 0; -1 is no counterpart.
+
+        `inverse` is the same from B into A. Without it, each vertex of B goes to the vertex of A that lands
+        nearest to it. Confidence comes from the round trip; `score`, `mirrored` and `scale` are measured.
+        """
+        from meshcorr.correspondence.vertex_maps import from_vertex_maps
+
+        a, b = as_mesh(source), as_mesh(target)
+        forward, backward, judgement = from_vertex_maps(a, b, indices, inverse)
+        return cls(a, b, forward, backward, **judgement._asdict())
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred:
+    """Makes a map's alternatives from the matcher's working data, which is too heavy to send to a worker.
+
+    A pickle holds only `afresh`, which makes the same alternatives from the meshes.
+    """
+
+    quickly: Callable[[], Alternatives]
+    afresh: Callable[[], Alternatives]
+
+    def __call__(self) -> Alternatives:
+        return self.quickly()
+
+    def __reduce__(self) -> tuple:
+        return partial, (self.afresh,)
+
+
+@dataclass(frozen=True, eq=False)
+class _Held:
+    alternatives: Alternatives
+
+    def __call__(self) -> Alternatives:
+        return self.alternatives
+
+
+@dataclass(frozen=True, eq=False)
+class _Inverted:
+    match: Correspondence
+
+    def __call__(self) -> Alternatives:
+        return tuple(other.inverse for other in self.match.alternatives)
+
+
+def _filled(values: np.ndarray, where: np.ndarray, fill: Any) -> np.ndarray:
+    """The values with these rows replaced, in a wider type if `fill` needs one."""
+    kind = values.dtype.kind
+    if fill is None:
+        missing = {"f": np.nan, "c": np.nan, "i": -1, "u": -1, "M": "NaT", "m": "NaT", "O": None}
+        values[where] = (
+            np.array(missing[kind]).astype(values.dtype) if kind in missing else np.zeros((), values.dtype)
+        )
+        return values
+    given = np.asarray(fill)
+    if kind != "O" and (kind in "US") != (given.dtype.kind in "US"):
+        raise InputError(f"fill={fill!r} cannot stand among values of type {values.dtype}")
+    if given.shape not in ((), values.shape[1:]):
+        raise InputError(
+            f"fill must be one value, or have the shape {values.shape[1:]} of a vertex's, not {given.shape}"
+        )
+    with np.errstate(invalid="ignore"):
+        fits = kind in "fcO" or np.array_equal(given.astype(values.dtype), given)
+    values = values.astype(values.dtype if fits else np.result_type(values, given), copy=False)
+    values[where] = given
+    return values
+
+
+def _informed(given: Mesh, saved: Mesh) -> Mesh:
+    """The given mesh, with the axes and units of the saved one where it names none itself."""
+    lost = {
+        key: getattr(saved, key)
+        for key in ("space", "units")
+        if getattr(saved, key) and not getattr(given, key)
+    }
+    return replace(given, **lost) if lost else given
+
+
+def _is_same(given: Mesh, saved: Mesh) -> bool:
+    """Equal but for the rounding of a text file."""
+    if given.vertices.shape != saved.vertices.shape or not np.array_equal(given.faces, saved.faces):
+        return False
+    size = np.ptp(saved.vertices[np.isfinite(saved.vertices).all(axis=1)], axis=0).max()
+    return np.allclose(given.vertices, saved.vertices, rtol=0, atol=1e-4 * size, equal_nan=True)
