@@ -13,7 +13,12 @@ from meshcorr.errors import InputError
 @click.argument("b", type=PATH, required=False, metavar="[B]")
 @click.option("--map", "map_file", type=PATH, help="With two meshes: show this map instead of aligning them.")
 @click.option("--picture", type=PATH, help="Draw the map into this PNG file instead; needs no display.")
-@click.option("-o", "--output", type=PATH, help="Save the map (.npz) as it is when the window closes.")
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    help="Save the map (.npz) as it is when the window closes, or write a web page (.html) instead.",
+)
 @index_base_option
 def command(
     first: Path,
@@ -27,11 +32,12 @@ def command(
 
     \b
       meshcorr view match.npz
+      meshcorr view match.npz -o match.html
       meshcorr view dog.obj giraffe.glb -o corrected.npz
     """
     check_outputs([picture, output], [first, b, map_file])
     check_suffix(picture, [".png"], "a picture")
-    check_suffix(output, [".npz"], "a map")
+    check_suffix(output, [".npz", ".html"], "the output")
     if b is None and (map_file or first.suffix.lower() != ".npz"):
         raise InputError("give one .npz map, or two meshes; a text map is shown with `view A B --map FILE`")
 
@@ -48,7 +54,10 @@ def command(
         report(match, index_base or 0)
     if picture:
         match.screenshot(picture)
-    else:
+    if output and output.suffix.lower() == ".html":
+        match.to_html(output)
+        return
+    if not picture:
         match = match.show()
     if output:
         match.save(output)

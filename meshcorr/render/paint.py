@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from meshcorr.mesh.topology import vertex_areas
+from meshcorr.geometry.cells import area_of_vertices
 
 SQUARES = 34
 """Checkerboard squares along the side of a square of the mesh's area."""
+NO_COUNTERPART = (0.66, 0.66, 0.66)
 CONFIDENCE_RAMP = np.array([[0.80, 0.16, 0.20], [0.98, 0.62, 0.30], [0.99, 0.92, 0.66], [0.36, 0.66, 0.84]])
 
 
@@ -23,21 +24,26 @@ def planar_coordinates(vertices: np.ndarray, faces: np.ndarray, view: np.ndarray
 
 
 def checkerboard(coordinates: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """The colours (..., 3), darkened and lightened in alternate unit squares of the coordinates (..., 2)."""
-    is_dark = np.floor(coordinates).sum(-1, keepdims=True) % 2 == 1
-    return np.where(is_dark, 0.72 * colours, 0.75 + 0.25 * colours)
+    """The colours (..., 3), darkened and lightened in alternate unit squares of the coordinates (..., 2).
+
+    Where those are NaN it is grey.
+    """
+    square = np.floor(coordinates).sum(-1, keepdims=True)
+    chequered = np.where(square % 2 == 1, 0.72 * colours, 0.75 + 0.25 * colours)
+    return np.where(np.isnan(square), NO_COUNTERPART, chequered)
 
 
 def confidence_colours(confidence: np.ndarray) -> np.ndarray:
-    """Colours (..., 3) from red at 0, through yellow, to blue at 1."""
+    """Colours (..., 3) from red just above 0, through yellow, to blue at 1. No counterpart, at 0, is grey."""
     stops = np.linspace(0, 1, len(CONFIDENCE_RAMP))
-    return np.stack([np.interp(confidence, stops, channel) for channel in CONFIDENCE_RAMP.T], axis=-1)
+    ramp = np.stack([np.interp(confidence, stops, channel) for channel in CONFIDENCE_RAMP.T], axis=-1)
+    return np.where(np.asarray(confidence)[..., None] > 0, ramp, NO_COUNTERPART)
 
 
 def _centred(vertices: np.ndarray, faces: np.ndarray, view: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Positions in the view at unit area, zero where not finite, and each vertex's share of the area."""
     finite = np.isfinite(vertices).all(1)
-    mass = vertex_areas(vertices, faces[finite[faces].all(1)])
+    mass = area_of_vertices(vertices, faces)
     positions = np.zeros(vertices.shape)
     positions[finite] = (vertices[finite] - mass[finite] @ vertices[finite] / mass.sum()) @ view.T
     return positions / np.sqrt(mass.sum()), mass / mass.sum()

@@ -2,11 +2,12 @@
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import uniform_filter
+from scipy.ndimage import maximum_filter, uniform_filter
 
 from meshcorr.mesh.topology import area_vectors, sum_at_vertices, unit
 from meshcorr.render.paint import checkerboard
 from meshcorr.render.raster import Camera, Raster, shade
+from meshcorr.render.tiles import tiles
 
 OVERSAMPLING = 2
 
@@ -15,16 +16,20 @@ class Portrait:
     """A mesh drawn once from a view, at (height, width), to be painted in as many ways as needed.
 
     Pictures are (height, width, 3) uint8. Winding does not matter, and non-finite faces are left out.
+    A cloud, which has no faces, is drawn as small tiles.
     """
 
     def __init__(
         self, vertices: np.ndarray, faces: np.ndarray, view: np.ndarray, size: tuple[int, int] = (400, 500)
     ) -> None:
+        origin = np.arange(len(vertices))
+        if not len(faces):
+            vertices, faces, origin = tiles(vertices)
         faces = faces[np.isfinite(vertices).all(1)[faces].all(1)]
         used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
         camera = Camera.framing(vertices[used], view, (OVERSAMPLING * size[0], OVERSAMPLING * size[1]), 0.03)
         raster = camera.rasterise(vertices, faces)
-        self._mask = raster.mask
+        self._camera, self._depth, self._mask = camera, raster.depth, raster.mask
         self._corners, self._weights = faces[raster.faces[self._mask]], raster.barycentric[self._mask]
 
         # Only faces in sight are summed, each turned to the camera, so any winding shades the same.
@@ -32,6 +37,7 @@ class Portrait:
         normals = unit(area_vectors(vertices, seen) * camera.scale**2) @ view.T
         normals = unit(sum_at_vertices(normals * np.sign(normals[:, 2:]), seen, len(vertices)))
         normals = unit(self._at_pixels(normals))
+        self._corners = origin[self._corners]
         self._light = (shade(normals, ambient=0.5) * _openness(raster, camera.scale))[:, None]
         self._gloss = 0.1 * np.maximum(normals @ [[-0.19], [0.32], [0.93]], 0) ** 30
 
@@ -42,6 +48,14 @@ class Portrait:
     def chequered(self, coordinates: np.ndarray, colours: np.ndarray) -> np.ndarray:
         """The same under a checkerboard on per-vertex coordinates (n, 2); it is sharp inside triangles."""
         return self._picture(checkerboard(self._at_pixels(coordinates), self._at_pixels(colours)))
+
+    def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where finite points (p, 3) on the shape are in the picture, as x and y, and which are in sight."""
+        x, y, depth = self._camera.project(points).T
+        height, width = self._mask.shape
+        rows, columns = np.clip(y, 0, height - 1).astype(int), np.clip(x, 0, width - 1).astype(int)
+        front = maximum_filter(self._depth, 3)[rows, columns]
+        return np.c_[x, y] / OVERSAMPLING, depth < front + 0.01 * width / self._camera.scale
 
     def _at_pixels(self, values: np.ndarray) -> np.ndarray:
         return np.einsum("pc,pcd->pd", self._weights, values[self._corners])

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from meshcorr.geometry.cells import area_of_vertices
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.upright import stances, upright_rotation
 from meshcorr.mesh.topology import face_areas
@@ -35,11 +36,19 @@ def matching_view(
     faces: np.ndarray,
     points: np.ndarray,
     other: tuple[np.ndarray, np.ndarray],
+    *,
+    overlap: np.ndarray | None = None,
+    mirrored: bool = False,
 ) -> np.ndarray:
     """The view from which B, `other` = (vertices, faces), faces the way that A does from `view`.
 
-    `points` (n, 3) are the matches on B of A's `vertices`.
+    `points` (n, 3) are the matches on B of A's `vertices`, of which only those in the mask `overlap` count.
+    If the map is `mirrored`, B shows the same side as A and faces the other way, like its reflection.
     """
+    if mirrored:
+        vertices, view = vertices * [-1, 1, 1], view * [-1, 1, 1] * [[-1], [1], [1]]
+    if overlap is not None and (overlap[faces].all(1) if len(faces) else overlap).sum() > 3:
+        vertices = np.where(overlap[:, None], vertices, np.nan)
     on_a, on_b = np.hsplit(_spread(vertices, faces, np.c_[vertices, points]), 2)
     turn = best_rotation(on_a, on_b)
     if np.sum(on_a @ turn * on_b) > 0.99 * np.linalg.norm(on_a) * np.linalg.norm(on_b):
@@ -52,9 +61,13 @@ def matching_view(
 
 
 def _spread(vertices: np.ndarray, faces: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Per-vertex values at points spread evenly by area over the finite faces; centred, of unit size."""
-    faces = faces[np.isfinite(vertices).all(1)[faces].all(1)]
-    area = np.cumsum(face_areas(vertices, faces))
+    """Per-vertex values at points spread evenly over a mesh's or cloud's area; centred, of unit size."""
+    if len(faces):
+        faces = faces[np.isfinite(vertices).all(1)[faces].all(1)]
+        area = np.cumsum(face_areas(vertices, faces))
+    else:
+        area = np.cumsum(area_of_vertices(vertices, faces))
+        faces = np.broadcast_to(np.arange(len(vertices))[:, None], vertices.shape)
     corners = faces[np.searchsorted(area, (np.arange(SAMPLES) + 0.5) / SAMPLES * area[-1])]
     weights = np.random.default_rng(0).dirichlet(np.ones(3), SAMPLES)
     samples = np.einsum("pc,pcd->pd", weights, values[corners])

@@ -79,7 +79,7 @@ class Controls:
             if imgui.RadioButton(f"{layer} ({number})", layer == self.scene.layer) or _pressed(str(number)):
                 self.scene.layer = layer
         if self.scene.layer == "confidence":
-            imgui.TextUnformatted("Red is 0; blue is 1.")
+            imgui.TextUnformatted("Red is 0; blue is 1. Grey has no counterpart.")
         self._button("Reset view (Home)", "Home", self.scene.reset_view)
         imgui.SeparatorText("Maps")
         for label, match in session.maps.items():
@@ -96,7 +96,10 @@ class Controls:
             side, vertex = session.selection
             match = session.leaving(side)
             ends = f"{NAMES[side]} {vertex} goes to {NAMES[1 - side]} {match.vertex_map[vertex]}"
-            imgui.TextUnformatted(f"{ends}, confidence {match.confidence[vertex]:.2f}")
+            found = f"{ends}, confidence {match.confidence[vertex]:.2f}"
+            imgui.TextUnformatted(
+                found if match.overlap[vertex] else f"{NAMES[side]} {vertex} has no counterpart"
+            )
         for on_a, on_b in session.pins:
             imgui.TextUnformatted(f"Pinned: A {on_a}, B {on_b}")
         self._button("Suggest (G)", "G", session.suggest)

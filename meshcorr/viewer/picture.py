@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
-from meshcorr.render.paint import confidence_colours
+from meshcorr.render.paint import NO_COUNTERPART, confidence_colours
 from meshcorr.render.portrait import Portrait
 from meshcorr.viewer.sides import Side, painted_sides, verdict
 
@@ -43,10 +43,14 @@ def _picture(match: Correspondence) -> Image.Image:
         image.paste(label.rotate(90, expand=True), (0, MARGIN + row * HEIGHT))
 
     left, middle = 2 * MARGIN, image.height - MARGIN // 2
-    ramp = (255 * confidence_colours(np.tile(np.linspace(0, 1, 200), (12, 1)))).astype(np.uint8)
+    ramp = (255 * confidence_colours(np.tile(np.linspace(0.001, 1, 200), (12, 1)))).astype(np.uint8)
     image.paste(Image.fromarray(ramp), (left, middle - 6))
     draw.text((left - 8, middle), "0", INK, font, "rm")
     draw.text((left + 208, middle), "1", INK, font, "lm")
+    if not (match.overlap.all() and match.inverse.overlap.all()):
+        grey = tuple(round(255 * channel) for channel in NO_COUNTERPART)
+        draw.rectangle((left + 260, middle - 6, left + 284, middle + 5), grey)
+        draw.text((left + 292, middle), "no counterpart", INK, font, "lm")
     draw.text((image.width - MARGIN, middle), verdict(match), INK, font, "rm")
     return image
 

@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from meshcorr.correspondence import Correspondence
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.clean import welded_surface, wind_outwards
-from meshcorr.render.paint import confidence_colours
+from meshcorr.render.paint import NO_COUNTERPART, confidence_colours
+from meshcorr.viewer.body import Body
 from meshcorr.viewer.session import Session
 from meshcorr.viewer.sides import Side, painted_sides
 
@@ -15,42 +15,42 @@ LAYERS = ("colours", "checkerboard", "confidence")
 NAMES = ("A", "B")
 SELECTED, PINNED = (1.0, 0.1, 0.05), (0.08, 0.08, 0.1)
 FIELD_OF_VIEW = 15.0
+MOST_SQUARES = 512
 
 
 class Figure:
     """One mesh, scaled into the unit ball so that it can turn on the spot without touching the other."""
 
     def __init__(self, name: str, mesh: Mesh, place: float) -> None:
-        welded = welded_surface(mesh)
-        self.origin = welded.origin
-        self.centre = (welded.vertices.min(0) + welded.vertices.max(0)) / 2
-        self.radius = np.linalg.norm(welded.vertices - self.centre, axis=1).max()
+        self.body = Body.of(mesh)
         self.place, self.rotation = np.array([place, 0, 0]), np.eye(3)
-        vertices = (welded.vertices - self.centre) / self.radius
         self.structure = polyscope.register_surface_mesh(
             name,
-            vertices,
-            wind_outwards(vertices, welded.faces),
+            self.body.vertices,
+            self.body.faces,
             smooth_shade=True,
-            back_face_policy="different",
+            back_face_policy="identical" if mesh.is_cloud else "different",
         )
         self.structure.set_selection_mode("vertices_only")
 
     def paint(self, side: Side, layer: str) -> None:
         self.structure.remove_all_quantities()
         if layer == "checkerboard":
-            self.structure.add_parameterization_quantity(
+            uv, image = _checker_texture(side.coordinates[self.body.origin[self.body.faces]])
+            self.structure.add_parameterization_quantity("squares", uv, defined_on="corners", enabled=False)
+            self.structure.add_color_quantity(
                 layer,
-                side.coordinates[self.origin],
-                viz_style="checker",
-                checker_size=1.0,
-                checker_colors=((0.97, 0.95, 0.9), (0.2, 0.4, 0.66)),
+                image,
+                defined_on="texture",
+                param_name="squares",
+                image_origin="lower_left",
+                filter_mode="nearest",
                 enabled=True,
             )
         else:
             colours = side.colours if layer == "colours" else confidence_colours(side.confidence)
             # polyscope takes linear light and applies the display's gamma itself.
-            self.structure.add_color_quantity(layer, colours[self.origin] ** 2.2, enabled=True)
+            self.structure.add_color_quantity(layer, colours[self.body.origin] ** 2.2, enabled=True)
 
     def turn_to(self, rotation: np.ndarray) -> None:
         self.rotation = rotation
@@ -58,7 +58,17 @@ class Figure:
 
     def in_scene(self, points: np.ndarray) -> np.ndarray:
         """Points (..., 3) in the mesh's own coordinates, where they are now drawn."""
-        return (points - self.centre) / self.radius @ self.rotation.T + self.place
+        return self.body.placed(points) @ self.rotation.T + self.place
+
+
+def _checker_texture(coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Texture coordinates (3m, 2) and an image, a pixel to a square, that is grey for faces with a NaN."""
+    half = MOST_SQUARES // 2
+    image = np.array([(0.97, 0.95, 0.9), (0.2, 0.4, 0.66)])[np.indices((MOST_SQUARES,) * 2).sum(0) % 2]
+    image[0, 0] = np.power(NO_COUNTERPART, 2.2)
+    pixels = np.clip(coordinates + half, 1, MOST_SQUARES)
+    pixels[np.isnan(pixels).any(axis=(1, 2))] = 0.5
+    return pixels.reshape(-1, 2) / MOST_SQUARES, image
 
 
 class Scene:
@@ -106,7 +116,7 @@ class Scene:
         if not hit.is_hit:
             return None
         side = NAMES.index(hit.structure_name)
-        return side, int(self.figures[side].origin[hit.structure_data["index"]])
+        return side, int(self.figures[side].body.origin[hit.structure_data["index"]])
 
     def update(self) -> None:
         """Redraw whatever has changed in the session."""
@@ -121,26 +131,30 @@ class Scene:
             marked := (session.label, session.selection, session.pins, *self._turn.as_quat())
         ) != self._marked:
             self._marked = marked
-            for figure, side in zip(self.figures, self._sides, strict=True):
-                figure.turn_to(self._turn.as_matrix() @ side.view)
+            turn, flip = self._turn.as_matrix(), np.diag([-1 if session.match.mirrored else 1, 1, 1])
+            for figure, side, each in zip(self.figures, self._sides, (turn, flip @ turn @ flip), strict=True):
+                figure.turn_to(each @ side.view)
             self._mark_pairs()
 
     def _mark_pairs(self) -> None:
         session, selected = self.session, []
         a, b = session.match.source.vertices, session.match.target.vertices
+        left, right = self.figures
         if session.selection:
             side, vertex = session.selection
-            partner = session.leaving(side).points[vertex]
-            selected.append((partner, b[vertex]) if side else (a[vertex], partner))
+            match = session.leaving(side)
+            own = self.figures[side].in_scene(match.source.vertices[vertex])
+            partner = self.figures[1 - side].in_scene(match.points[vertex])
+            selected.append((own, partner if match.overlap[vertex] else own))
         self._mark("selection", selected, SELECTED)
-        self._mark("pins", [(a[on_a], b[on_b]) for on_a, on_b in session.pins], PINNED)
+        self._mark("pins", [(left.in_scene(a[i]), right.in_scene(b[j])) for i, j in session.pins], PINNED)
 
     def _mark(self, name: str, pairs: list[tuple[np.ndarray, np.ndarray]], colour: tuple[float, ...]) -> None:
         """A ball on each end of each pair, and a thread between them that leads the eye to a hidden one."""
         polyscope.remove_point_cloud(name, error_if_absent=False)
         polyscope.remove_curve_network(name, error_if_absent=False)
         if pairs:
-            ends = np.array([self.figures[side].in_scene(pair[side]) for pair in pairs for side in (0, 1)])
+            ends = np.reshape(pairs, (-1, 3))
             threads = np.arange(len(ends)).reshape(-1, 2)
             polyscope.register_point_cloud(name, ends, color=colour).set_radius(0.035, relative=False)
             polyscope.register_curve_network(name, ends, threads, color=colour).set_radius(

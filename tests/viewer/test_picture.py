@@ -3,6 +3,8 @@ import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from assets.creature import true_map
+from assets.hard_cases import part
 from meshcorr import Correspondence, InputError, Mesh
 from meshcorr.viewer.picture import HEIGHT, MARGIN, WIDTH
 
@@ -57,3 +59,33 @@ def test_a_bad_path_is_refused_and_loses_nothing(identity, tmp_path):
         with pytest.raises(InputError, match=cause):
             identity.screenshot(tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def panels(match, path):
+    """The three rows of A's and of B's panel, as (3, 2, height, width, 3)."""
+    match.screenshot(path)
+    with Image.open(path) as image:
+        return (
+            np.array(image, int)[MARGIN:-MARGIN, MARGIN:-MARGIN]
+            .reshape(3, HEIGHT, 2, WIDTH, 3)
+            .swapaxes(1, 2)
+        )
+
+
+@pytest.mark.parametrize("as_cloud", [False, True])
+def test_what_has_no_counterpart_is_grey_in_every_row(quadruped, tmp_path, as_cloud):
+    dog = quadruped("dog", "walk", 2000)
+    front = part(dog, dog.rest[:, 0] > -0.1)
+    match = Correspondence.from_vertex_map(front, dog.vertices if as_cloud else dog, true_map(front, dog))
+    shown = panels(match, tmp_path / "match.png")
+    grey = ((np.ptp(shown, axis=4) < 2) & (shown[..., 0] < 200)).sum(axis=(2, 3))
+    share = grey / (shown.min(axis=4) < 250).sum(axis=(2, 3))
+    assert share[:, 0].max() < 0.02 and share[:, 1].min() > 0.25 and share[:, 1].max() < 0.6
+
+
+def test_a_mirrored_map_is_drawn_as_a_reflection(quadruped, tmp_path):
+    dog = quadruped("dog", "walk")
+    reflected = Rotation.random(rng=0).apply(dog.vertices * [1, -1, 1])
+    match = Correspondence.from_vertex_map(dog, (reflected, dog.faces), np.arange(1000))
+    on_a, on_b = panels(match, tmp_path / "match.png")[0].min(axis=3) < 250
+    assert (on_a ^ on_b[:, ::-1]).sum() < 0.02 * on_a.sum()
