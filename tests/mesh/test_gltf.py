@@ -1,11 +1,17 @@
 import base64
 import json
 import socket
+from dataclasses import replace
 
+import DracoPy
+import meshopt
 import numpy as np
 import pytest
 
-from meshcorr import InputError, load
+from meshcorr import InputError, Mesh, load, save
+from meshcorr.mesh.formats.gltf_document import read_json
+from meshcorr.mesh.formats.materials import png_bytes
+from meshcorr.transfer.texture import sample
 
 TRIANGLE = np.float32([[0, 0, 0], [1, 0, 0], [0, 1, 0]])
 QUARTER_TURN = [0, 0, np.sqrt(0.5), np.sqrt(0.5)]  # about z
@@ -134,3 +140,146 @@ def test_nothing_is_downloaded(read):
 def test_unusable_files_name_the_cause(read, edit, message):
     with pytest.raises(InputError, match=message):
         read([TRIANGLE], PLAIN, [{"mesh": 0}], edit=edit)
+
+
+def embedded(data):
+    return "data:application/octet-stream;base64," + base64.b64encode(data).decode()
+
+
+IMAGE = np.random.default_rng(0).integers(256, size=(4, 6, 4), dtype=np.uint8)
+REPEAT, CLAMP, MIRROR = 10497, 33071, 33648
+
+
+def textured(read, uv, samplers, material=None, factor=(1, 1, 1, 1)):
+    """One primitive for each sampler, all with the same image and the same separate triangles."""
+    surfaces = [{"baseColorTexture": {"index": k}, "baseColorFactor": factor} for k in range(len(samplers))]
+    return read(
+        [np.tile(TRIANGLE, (len(uv), 1)), np.float32(uv).reshape(-1, 2)],
+        [{"attributes": {"POSITION": 0, "TEXCOORD_0": 1}, "material": k} for k in range(len(samplers))],
+        [{"mesh": 0}],
+        materials=[{"pbrMetallicRoughness": surface, **(material or {})} for surface in surfaces],
+        textures=[{"source": 0, "sampler": k} for k in range(len(samplers))],
+        samplers=[{"wrapS": across, "wrapT": down} for across, down in samplers],
+        images=[{"uri": embedded(png_bytes(IMAGE))}],
+    )
+
+
+def texel(index, size, mode):
+    """OpenGL's wrapping of whole texel coordinates."""
+    mirrored = np.minimum(index % (2 * size), (-1 - index) % (2 * size))
+    return {REPEAT: index % size, CLAMP: index.clip(0, size - 1), MIRROR: mirrored}[mode]
+
+
+MODES = [(across, down) for across in (REPEAT, CLAMP, MIRROR) for down in (REPEAT, CLAMP, MIRROR)]
+
+
+@pytest.mark.parametrize("samplers", [*([pair] for pair in MODES), MODES], ids=str)
+def test_each_wrap_mode_shows_what_a_viewer_does(read, samplers):
+    random = np.random.default_rng(1)
+    centres = random.integers(-15, 20, size=(60, 1, 2))
+    centres[0] = 3000  # far out
+    reach = random.integers(-7, 8, size=(60, 1, 2)) * np.array([[1, 0], [-1, 1], [0, -1]])
+    mesh = textured(read, (centres + reach + 0.5) / [6, 4], samplers)
+    x, y = centres[:, 0].T
+    expected = np.vstack([IMAGE[texel(y, 4, down), texel(x, 6, across), :3] for across, down in samplers])
+    assert np.allclose(sample(mesh.texture, mesh.uv.mean(axis=1)), expected, atol=0.5)
+
+
+def test_uvs_within_the_image_are_kept_under_any_wrap_mode(read):
+    mesh = textured(read, [TRIANGLE[:, :2]], [(CLAMP, MIRROR)])
+    assert mesh.uv.tolist() == [[[0, 1], [1, 1], [0, 0]]]
+    assert np.array_equal(mesh.texture, IMAGE[..., :3])
+
+
+@pytest.mark.parametrize(
+    ("material", "alpha"),
+    [
+        ({}, None),
+        ({"alphaMode": "MASK"}, 255 * (0.8 * IMAGE[..., 3] >= 127.5)),
+        ({"alphaMode": "MASK", "alphaCutoff": 0.2}, 255 * (0.8 * IMAGE[..., 3] >= 51)),
+        ({"alphaMode": "BLEND"}, np.round(0.8 * IMAGE[..., 3])),
+    ],
+)
+def test_the_alpha_mode_survives_loading_and_saving(read, tmp_path, material, alpha):
+    mesh = textured(read, [TRIANGLE[:, :2]], [(REPEAT, REPEAT)], material, factor=(1, 1, 1, 0.8))
+    assert np.array_equal(
+        mesh.texture, IMAGE[..., :3] if alpha is None else np.dstack([IMAGE[..., :3], alpha])
+    )
+    save(mesh, tmp_path / "b.glb")
+    assert read_json(tmp_path / "b.glb")[0]["materials"][0]["alphaMode"] == material.get(
+        "alphaMode", "OPAQUE"
+    )
+    assert np.array_equal(load(tmp_path / "b.glb").texture, mesh.texture)
+
+
+SQUARE, HALVES = np.float32([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 2]]), np.uint32([[0, 1, 2], [1, 3, 2]])
+
+
+def test_draco_gives_the_mesh_that_was_compressed(read):
+    colours = np.uint8([[255, 0, 0], [0, 255, 0], [0, 0, 255], [0, 0, 0]])
+    data = DracoPy.encode(SQUARE, HALVES, quantization_bits=20, preserve_order=True, colors=colours)
+    numbers = {entry["attribute_type"]: entry["unique_id"] for entry in DracoPy.decode(data).attributes}
+    packed = {"bufferView": 0, "attributes": {"POSITION": numbers[0], "COLOR_0": numbers[2]}}
+
+    def edit(document):
+        document["buffers"] = [{"uri": embedded(data)}]
+        document["bufferViews"] = [{"buffer": 0, "byteLength": len(data)}]
+        document["accessors"][1]["normalized"] = True
+        for accessor in document["accessors"]:
+            del accessor["bufferView"]
+
+    primitive = {"attributes": {"POSITION": 0, "COLOR_0": 1}, "indices": 2}
+    primitive["extensions"] = {"KHR_draco_mesh_compression": packed}
+    arrays = [SQUARE, colours, np.uint16(HALVES).ravel()]
+    mesh = read(arrays, [primitive], [{"mesh": 0}], edit=edit)
+    assert np.allclose(mesh.vertices, SQUARE, atol=1e-5)
+    assert np.array_equal(mesh.faces, HALVES)
+    assert np.allclose(mesh.colours, colours / 255)
+    data = data[:20]
+    with pytest.raises(InputError, match="Draco data is damaged"):
+        read(arrays, [primitive], [{"mesh": 0}], edit=edit)
+
+
+@pytest.mark.parametrize("name", ["EXT_meshopt_compression", "KHR_meshopt_compression"])
+def test_meshopt_gives_the_mesh_that_was_compressed(read, name):
+    points = meshopt.encode_gltf_buffer(meshopt.encode_filter_exp(SQUARE, 20), "ATTRIBUTES")
+    faces = meshopt.encode_gltf_buffer(HALVES.ravel(), "TRIANGLES")
+    packed = [
+        {
+            "buffer": 0,
+            "byteLength": len(points),
+            "count": 4,
+            "byteStride": 12,
+            "mode": "ATTRIBUTES",
+            "filter": "EXPONENTIAL",
+        },
+        {"buffer": 1, "byteLength": len(faces), "count": 6, "byteStride": 2, "mode": "TRIANGLES"},
+    ]
+
+    def edit(document):
+        document["buffers"] = [{"uri": embedded(points)}, {"uri": embedded(faces)}, {"byteLength": 48}]
+        document["bufferViews"] = [{"buffer": 2, "extensions": {name: entry}} for entry in packed]
+
+    arrays, primitives = [SQUARE, np.uint16(HALVES).ravel()], [PLAIN[0] | {"indices": 1}]
+    mesh = read(arrays, primitives, [{"mesh": 0}], edit=edit, extensionsRequired=[name])
+    assert mesh.fingerprint == Mesh(SQUARE, HALVES).fingerprint
+    packed[0]["count"] = 10**7
+    with pytest.raises(InputError, match="meshopt data"):
+        read(arrays, primitives, [{"mesh": 0}], edit=edit)
+
+
+def test_written_files_pass_khronos_validator(tmp_path, validate_gltf):
+    random = np.random.default_rng(0)
+    plain = Mesh(SQUARE, HALVES, space="RAS", units="mm")
+    painted = replace(plain, colours=random.random((4, 3)), uv=random.random((2, 3, 2)), texture=IMAGE)
+    meshes = [
+        plain,
+        painted,
+        replace(painted, normals=random.normal(size=(4, 3)), vertices=SQUARE + np.pi * 1e7),
+        replace(painted, normals=SQUARE, uv=painted.uv * 1e60),
+        *(replace(painted, vertices=[*SQUARE[:3], [wild, 0, 0]]) for wild in (np.nan, np.inf, 1e60)),
+        Mesh(SQUARE, colours=painted.colours, normals=SQUARE + 1),
+    ]
+    for k, mesh in enumerate(meshes):
+        save(mesh, tmp_path / f"{k}.glb")
+    assert validate_gltf(*tmp_path.iterdir()) == []

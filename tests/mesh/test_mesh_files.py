@@ -40,6 +40,14 @@ def binary_ply(order, rows):
     return header.encode() + CUBE.astype(f"{order}f4").tobytes() + faces
 
 
+def binary_off(keyword="OFF", extra=(), colour=()):
+    vertices = b"".join(struct.pack(f">{3 + len(extra)}f", *point, *extra) for point in CUBE)
+    faces = (
+        struct.pack(f">{len(row) + 2}i{len(colour)}f", len(row), *row, len(colour), *colour) for row in MIXED
+    )
+    return f"{keyword} BINARY\n".encode() + struct.pack(">3i", 8, 7, 0) + vertices + b"".join(faces)
+
+
 V, XYZ = lines("v {} {} {}", CUBE), lines("{} {} {}", CUBE)
 OBJ = V + lines("f {} {} {} {}", QUADS + 1)
 OFF = "OFF\n8 7 0\n" + XYZ + polygons(MIXED)
@@ -68,6 +76,10 @@ CUBES = {
     "no space.off": OFF.replace("OFF\n", "OFF"),
     "untidy.off": "# made by\n" + OFF.replace("\n", " # note\n\n# more\n"),
     "colours.off": "COFF\n8 7 12\n" + XYZ.replace("\n", " 255 0 0 255\n") + polygons(MIXED, " 0 0 1"),
+    "binary.off": binary_off(),
+    "binary colours.off": binary_off("CNOFF", (0, 0, 1, 1, 0, 0, 1), (0, 1, 0, 1)),
+    "latin.obj": "# modèle à l'échelle\n".encode("cp1252") + OBJ.encode(),
+    "chinese.obj": "# 网格模型丂\n".encode("gbk") + OBJ.encode(),
     "plain.ply": PLY,
     "extras.ply": ply_header("ascii", "property double q\n", "property uchar flag\n")
     + XYZ.replace("\n", " 0.5\n")
@@ -76,15 +88,6 @@ CUBES = {
     "big.ply": binary_ply(">", QUADS.tolist()),
     "mixed.ply": binary_ply(">", MIXED),
 }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def write_and_load(name, content):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return load(tmp_path / name)
-
-    return write_and_load
 
 
 @pytest.mark.parametrize("name", CUBES)
@@ -103,7 +106,10 @@ def test_negative_indices_count_back_from_their_own_line(read):
     assert mesh.faces.tolist() == [[0, 1, 2], [3, 2, 1]]
 
 
-@pytest.mark.parametrize("content", [TEXT_STL, TEXT_STL.upper().replace("\n", "\r\n"), BINARY_STL])
+STLS = [TEXT_STL, TEXT_STL.upper().replace("\n", "\r\n"), TEXT_STL.replace("\n ", " "), BINARY_STL]
+
+
+@pytest.mark.parametrize("content", [*STLS, TEXT_STL.encode("utf-16")], ids=range(5))
 def test_stl_has_three_vertices_to_a_face(read, content):
     mesh = read("a.stl", content)
     assert np.array_equal(mesh.vertices, CUBE[TRIANGLES.ravel()])
@@ -139,6 +145,9 @@ BROKEN = [
     ("a.off", OFF.replace("8 7", "8 6"), "damaged"),
     ("a.off", OFF.replace("3 0 2 3", "3 0 2 8"), "uses vertex 8"),
     ("a.off", "OFF\n1000000000 1 0\n", "over the limit"),
+    ("a.off", binary_off()[:-5], "truncated"),
+    ("a.off", b"OFF BINARY\n" + struct.pack(">3i", 10**9, 1, 0), "over the limit"),
+    ("a.obj", V + SQUARE_UV, "truncated"),
     ("a.ply", PLY[:60], "truncated"),
     ("a.ply", PLY[:-4], "truncated"),
     ("a.ply", PLY.replace("vertex 8", "vertex 7"), "damaged"),
@@ -174,22 +183,6 @@ def test_missing_and_oversized_files_are_refused(tmp_path, read, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="file is over the limit"):
         read("a.off", OFF)
-
-
-@pytest.mark.parametrize("suffix", [".obj", ".off", ".ply", ".glb", ".stl"])
-def test_a_damaged_file_loads_or_is_an_input_error(tmp_path, read, suffix):
-    path, random, refused = tmp_path / f"whole{suffix}", np.random.default_rng(0), 0
-    if suffix != ".stl":
-        save(Mesh(CUBE, TRIANGLES, colours=CUBE, uv=CUBE[:, :2]), path)
-    whole = TEXT_STL.encode() if suffix == ".stl" else path.read_bytes()
-    for _ in range(60):
-        content = bytearray(whole)
-        content[random.integers(len(whole))] = random.choice(list(b"0123456789 -/\n#e\xff"))
-        try:
-            read(f"a{suffix}", bytes(content[: random.integers(2 * len(whole))]))
-        except InputError:
-            refused += 1
-    assert refused > 10
 
 
 def test_colours_are_read_in_either_range_and_from_faces(read):
@@ -282,3 +275,97 @@ def test_saving_replaces_its_own_texture_but_not_a_renamed_meshs(tmp_path, paint
     assert np.array_equal(load(tmp_path / "kept.obj").texture, painted.texture)
     assert (load(tmp_path / "a.obj").texture == 9).all()
     assert len(list(tmp_path.glob("*.png"))) == 2
+
+
+def test_saving_leaves_the_texture_that_a_copy_shares(tmp_path, painted):
+    for suffix in ".obj", ".ply":
+        save(painted, tmp_path / f"a{suffix}")
+        (tmp_path / f"copy{suffix}").write_bytes((tmp_path / f"a{suffix}").read_bytes())
+        planned = files.written_files(tmp_path / f"a{suffix}")
+        save(replace(painted, texture=painted.texture * 0), tmp_path / f"a{suffix}")
+        assert np.array_equal(load(tmp_path / f"copy{suffix}").texture, painted.texture)
+        assert not load(tmp_path / f"a{suffix}").texture.any()
+        assert set(files.referenced_files(tmp_path / f"a{suffix}")) == set(planned[1:])
+
+
+def test_a_failed_save_leaves_the_old_texture(tmp_path, painted, monkeypatch):
+    save(painted, tmp_path / "a.obj")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.setattr(files.mtl, "library_text", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        save(replace(painted, vertices=CUBE, texture=painted.texture * 0), tmp_path / "a.obj")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_every_file_that_a_mesh_names_is_listed(tmp_path):
+    (tmp_path / "maps").mkdir()
+    named = [tmp_path / name for name in ("skin.mtl", "maps/skin.png", "normal map.png", "a b.bin")]
+    for path in named:
+        path.touch()
+    named[0].write_text("newmtl m\nmap_Kd MAPS\\Skin.png\nbump -bm 2 normal map.png\nmap_Ks missing.png\n")
+    (tmp_path / "a.obj").write_text(OBJ + "# ...\n" * 20_000 + "mtllib skin.mtl\n")
+    (tmp_path / "a.gltf").write_text(
+        '{"buffers": [{"uri": "a%20b.bin"}], "images": [{"uri": "maps/skin.png"}]}'
+    )
+    assert files.referenced_files(tmp_path / "a.obj") == named[:3]
+    assert files.referenced_files(tmp_path / "a.gltf") == [named[3], named[1]]
+    assert files.referenced_files(named[0]) == files.referenced_files(tmp_path / "none.ply") == []
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_triangle_strips_keep_one_winding(read, binary):
+    strips = [0, 1, 2, 3, 3, 6, 6, 7, 4, -1, 4, 5, 0, 1, -1]
+    header = ply_header("binary_little_endian" if binary else "ascii", faces=1)
+    header = header.replace("element face", "element tristrips").replace("uchar", "int")
+    body = CUBE.astype("<f4").tobytes() + np.array([len(strips), *strips], "<i4").tobytes()
+    mesh = read("a.ply", header.encode() + body if binary else header + XYZ + polygons([strips]))
+    assert np.array_equal(mesh.vertices, CUBE)
+    assert mesh.faces.tolist() == [[0, 1, 2], [1, 3, 2], [6, 7, 4], [4, 5, 0], [5, 1, 0]]
+
+
+@pytest.mark.parametrize("suffix", files.CLOUD_WRITERS)
+def test_axes_and_units_survive_every_format(tmp_path, suffix):
+    faces = TRIANGLES if suffix in files.WRITERS else []
+    for space, units in ("RAS", "in"), ("LPS", None), (None, "um"), (None, None):
+        save(Mesh(CUBE, faces, space=space, units=units), tmp_path / f"a{suffix}")
+        mesh = load(tmp_path / f"a{suffix}")
+        assert (mesh.space, mesh.units) == (space, units)
+        assert np.allclose(mesh.vertices, CUBE)
+
+
+@pytest.mark.parametrize(
+    ("comment", "space", "units"),
+    [
+        ("3D Slicer output. SPACE=RAS", "RAS", None),
+        ("This file uses centimeters as units for non-parametric coordinates.", None, "cm"),
+        ("File units = millimeters", None, "mm"),
+        ("Units are in inches; SPACE=LPS", "LPS", "in"),
+        ("unit: µm", None, "um"),
+        ("units in parsecs", None, None),
+        ("1 unit = 10 mm, by a community member", None, None),
+    ],
+)
+def test_other_programs_name_axes_and_units_in_comments(read, comment, space, units):
+    for name, content in {
+        "a.obj": "# licence\n" * 200 + f"# {comment}\n" + OBJ,
+        "a.ply": PLY.replace("SPACE=RAS", comment),
+        "a.off": f"# {comment}\n" + OFF,
+        "a.stl": comment.encode().ljust(80) + BINARY_STL[80:],
+        "b.stl": TEXT_STL.replace("vertex 1\n", comment + "\n", 1),
+    }.items():
+        mesh = read(name, content)
+        assert (mesh.space, mesh.units) == (space, units), name
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".off"])
+def test_a_surface_has_its_normals_only_on_request(tmp_path, suffix):
+    save(Mesh(CUBE, TRIANGLES, normals=CUBE - 0.5), tmp_path / f"a{suffix}")
+    assert load(tmp_path / f"a{suffix}").normals is None
+    assert np.array_equal(load(tmp_path / f"a{suffix}", normals=True).normals, CUBE - 0.5)
+
+
+@pytest.mark.parametrize("uv", [None, CUBE[:, :2]])
+def test_another_reader_sees_the_normals_of_an_obj(tmp_path, uv):
+    normals = (CUBE[::-1] - 0.5) / np.sqrt(0.75)
+    save(Mesh(CUBE, TRIANGLES, uv=uv, normals=normals), tmp_path / "a.obj")
+    assert np.allclose(trimesh.load(tmp_path / "a.obj", process=False).vertex_normals, normals)

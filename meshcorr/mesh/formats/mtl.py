@@ -74,10 +74,14 @@ def read_library(file: Path) -> dict[str, Material]:
 
 
 def _texture_map(library: Path, rest: str) -> TextureMap:
-    options = {}
+    options, file = {}, None
     while option := _OPTION.match(rest):
-        options[option[1] or option[3]], rest = (option[2] or option[4]).strip(), rest[option.end() :]
-    file = materials.companion(library, rest) or materials.companion(library, rest.partition(" #")[0])
+        name, values, rest = option[1] or option[3], (option[2] or option[4]).split(), rest[option.end() :]
+        # An option's last numbers may be left out, so the last of these may start the file's name.
+        if values[1:] and (file := materials.companion(library, f"{values[-1]} {rest}")):
+            values.pop()
+        options[name] = " ".join(values)
+    file = file or materials.companion(library, rest) or materials.companion(library, rest.partition(" #")[0])
     return TextureMap(file, _pair(options, "s", 1, 1), _pair(options, "o", 0, 0), options)
 
 

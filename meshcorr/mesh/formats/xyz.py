@@ -41,10 +41,11 @@ def read(path: Path, textures: bool) -> dict[str, Any]:
 
 
 def _first_point(head: bytes) -> int | None:
-    """Where the first line starts that opens with three numbers."""
+    """Where the points start. A line with two numbers for x, y and z is a faulty point and not a title."""
     for line in re.finditer(rb"[^\r\n]+", head):
         words = re.split(rb'[\s,;"]+', line[0].strip(b' \t,;"'))[:3]
-        if len(words) == 3 and all(_NUMBER.fullmatch(word) for word in words):
+        numbers = sum(bool(_NUMBER.fullmatch(word)) for word in words)
+        if len(words) == 3 and numbers > 1 and not words[0].startswith((b"#", b"//")):
             return line.start()
     return None
 
