@@ -24,6 +24,8 @@ from meshcorr.mesh.topology import (
     sum_by,
     twin_sides,
     unit,
+    sides,
+    vertex_normals,
 )
 from meshcorr.mesh.winding import agreeing_signs
 
@@ -33,10 +35,11 @@ FARTHEST = 10.0
 # Against a vote of at most 1 from each corner of a tetrahedron, a facet costs this much for each unit of
 # area, up to LARGEST_FACET, and twice OVERLAP if the balls around its two tetrahedra coincide.
 AREA, LARGEST_FACET, OVERLAP = 1.0, 30.0, 0.5
-# Adjacent faces of more than the first radius span an opening, if one has the second and all have this area.
-WIDE, TOO_WIDE, OPENING = 1.5, 3.0, 30.0
+# Adjacent faces of over this radius span an opening, if one is this far from any sample and all have this area.
+WIDE, BARE, OPENING = 1.5, 2.0, 30.0
 # Pieces this close are one limb, broken where it is thinner than the spacing.
 BREAK = 3.0
+ROUNDS, LIMIT = 3, 4.0
 
 _FACETS = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])  # opposite each corner, facing out
 _EDGES = np.array([[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]])
@@ -66,7 +69,7 @@ def reconstruct(cloud: Mesh) -> Mesh:
         faces = _surface(samples, normals, spacing)
     except InputError as error:
         raise InputError(f"{cloud.name}: {error}") from None
-    return Mesh(frame.undo(samples), faces, cloud.name)
+    return Mesh(frame.undo(_smoothed(samples, faces, spacing)), faces, cloud.name)
 
 
 def _surface(samples: np.ndarray, given: np.ndarray, spacing: np.ndarray) -> np.ndarray:
@@ -201,7 +204,27 @@ def _span_openings(points: np.ndarray, faces: np.ndarray, spacing: np.ndarray) -
     radius = np.minimum(length.prod(axis=1) / (4 * area + 1e-30), 0.7 * length.max(axis=1))
     pairs = np.stack(twin_sides(faces), axis=1) // 3
     wall = components(pairs[(radius > WIDE)[pairs].all(axis=1)], len(faces))
-    return ((np.bincount(wall, radius > TOO_WIDE) > 0) & (np.bincount(wall, area) > OPENING))[wall]
+    wide = np.flatnonzero(radius > WIDE)
+    is_bare = KDTree(points).query(points[faces[wide]].mean(axis=1))[0] > BARE * spacing[wide]
+    return (np.isin(np.arange(wall.max() + 1), wall[wide[is_bare]]) & (np.bincount(wall, area) > OPENING))[wall]
+
+
+def _smoothed(samples: np.ndarray, faces: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """The samples without the noise that they still have, which a smooth surface leaves as they are.
+
+    Neighbours are taken along the surface, so the two sides of a thin part do not draw together.
+    """
+    count = len(samples)
+    adjacency = sp.csr_array((np.ones(faces.size), tuple(sides(faces).T)), (count, count))
+    adjacency = adjacency + adjacency.T + 1e-9 * sp.eye_array(count)
+    mean = sp.diags_array(1 / adjacency.sum(axis=1)) @ adjacency
+    smooth = samples
+    for step in (0.6, -0.63) * ROUNDS:  # the second step undoes the shrinking of the first (Taubin 1995)
+        smooth = smooth + step * (mean @ smooth - smooth)
+    normals = vertex_normals(smooth, faces)
+    offset = np.einsum("px,px->p", smooth - samples, normals)
+    limit = LIMIT * np.median(np.abs(offset[np.unique(faces)]))
+    return samples + offset.clip(-limit, limit)[:, None] * normals
 
 
 def _mended(samples: np.ndarray, faces: np.ndarray, spacing: float) -> np.ndarray:

@@ -36,12 +36,17 @@ def even_samples(points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, n
     kept, area = _inliers(rows[:, :3], weight)
     rows, weight = _thinned(rows[kept], weight[kept], area)
     check_enough(len(rows), FEWEST_POINTS // 4)
-    rows[:, :3], noise, spacing = _denoised(rows[:, :3])
-    _check_not_flat(rows[:, :3], noise)
-    if noise > 0.3 * np.median(spacing):  # pressing a thick layer flat has crowded the samples
+    gaps, near = _neighbours(rows[:, :3])
+    noise = 0.0
+    if (wide := _through_noise(rows[:, :3], near)) is not None:
+        rows[:, :3], noise = _pressed_flat(rows[:, :3], wide)
         kept, area = _inliers(rows[:, :3], np.ones(len(rows)))
         rows = _thinned(rows[kept], weight[kept], area)[0]
-        rows[:, :3], _, spacing = _denoised(rows[:, :3])
+        gaps, near = _neighbours(rows[:, :3])
+    _check_not_flat(rows[:, :3], noise)
+    spacing = np.sqrt(_cell_areas(gaps))[near].mean(axis=1)
+    # Where two sheets are close, neighbours come from both, and the samples seem denser than they are.
+    spacing = np.maximum(spacing, np.median(spacing))
     return rows[:, :3], rows[:, 3:] if normals.any() else np.zeros((len(rows), 3)), spacing
 
 
@@ -132,32 +137,35 @@ def _claim(pairs: np.ndarray, leader: np.ndarray) -> None:
             leader[second] = first
 
 
-def _denoised(points: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
-    """The points moved onto paraboloids through their neighbours, the noise so removed, and their spacing."""
-    gaps, near = _neighbours(points)
-    spacing = np.sqrt(_cell_areas(gaps))[near].mean(axis=1)
-    local, thickness, normals = _local_axes(points, near)
-    # Noise needs a wider neighbourhood for the surface to show, where a thin limb only gets worse in one.
-    for count in (3 * NEIGHBOURS, 8 * NEIGHBOURS):
-        if np.quantile(thickness, 0.25) < SHEET:
+def _through_noise(points: np.ndarray, near: np.ndarray) -> np.ndarray | None:
+    """Neighbourhoods (n, k) wide enough for the surface to show through the noise; None if `near` will do.
+
+    Noise looks thinner in a wider neighbourhood, where a thin limb looks thicker.
+    """
+    few, tree, chosen = slice(None, None, max(len(points) // 500, 1)), KDTree(points), None
+    thickness = np.quantile(_local_axes(points, near[few])[1], 0.25)
+    for count in (2 * NEIGHBOURS, 4 * NEIGHBOURS, 8 * NEIGHBOURS):
+        if thickness < SHEET or count > len(points) / 10:
             break
-        wider = _local_axes(points, _neighbours(points, count)[1])
-        if np.quantile(wider[1], 0.25) < np.quantile(thickness, 0.25):
-            local, thickness, normals = wider
-    if np.quantile(thickness, 0.25) > VOLUME:
+        wider = np.quantile(_local_axes(points, tree.query(points[few], count)[1])[1], 0.25)
+        if wider < thickness:
+            chosen, thickness = count, wider
+    if thickness > VOLUME:
         raise InputError(
             "the point cloud is too sparse or too noisy to match: its points fill a volume, not a surface"
         )
-    _, u, v = (local / lengths(local[:, -1] - local[:, 0])[:, None, None]).transpose(2, 0, 1)
+    return None if chosen is None else tree.query(points, chosen)[1]
+
+
+def _pressed_flat(points: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, float]:
+    """The points moved onto paraboloids through their neighbours (n, k), and the noise so removed."""
+    local, _, normals = _local_axes(points, near)
     height = local[:, :, :1]
+    _, u, v = (local / lengths(local[:, -1] - local[:, 0])[:, None, None]).transpose(2, 0, 1)
     terms = np.stack([np.ones_like(u), u, v, u * u, u * v, v * v], axis=2)
-    misfit = (height - terms @ np.linalg.solve(terms.mT @ terms + 1e-6 * np.eye(6), terms.mT @ height))[
-        :, :, 0
-    ]
+    misfit = (height - terms @ np.linalg.solve(terms.mT @ terms + 1e-6 * np.eye(6), terms.mT @ height))[..., 0]
     variance = np.square(misfit).sum(axis=1) / (misfit.shape[1] - 6)
     noise = np.quantile(variance, 0.4)
     # Where the misfit is well above the noise it is the shape's own, as on a hand, and must stay.
-    share = np.minimum(2 * noise / (variance + 1e-300), 1)
-    moved = points - (share * misfit[:, 0])[:, None] * normals
-    # Where two sheets are close, neighbours come from both, and the samples seem denser than they are.
-    return moved, float(np.sqrt(noise)), np.maximum(spacing, np.median(spacing))
+    share = np.minimum(np.square(1.2 * noise / (variance + 1e-300)), 1)
+    return points - (share * misfit[:, 0])[:, None] * normals, float(np.sqrt(noise))
