@@ -1,52 +1,76 @@
-"""Maps as files: meshcorr's own .npz, and the plain text that other tools read and write.
+"""Maps as files: meshcorr's own .npz, and the plain text and arrays that other tools read and write.
 
 A text map has one row for each vertex of A: the vertex of B; or the vertex of A and then that of B; or
-a face of B and three barycentric weights. Files written here start with a comment that says whether
-they count from 0 or 1. For any other the caller must say, since most maps are valid both ways.
+a face of B and three barycentric weights. One below the first index means that there is no counterpart.
+Files written here start with a comment that says whether they count from 0 or 1, and which meshes they
+are for. For any other the caller must say what it counts from, since most maps are valid both ways.
 """
 
+import io
 import re
+import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from meshcorr._support.storage import PathLike, atomic_path
-from meshcorr._support.tables import number, read_array, read_rows
+from meshcorr._support.tables import (
+    is_missing,
+    is_target_first,
+    number,
+    read_array,
+    read_matlab,
+    read_rows,
+    read_text,
+    without_totals,
+)
 from meshcorr.correspondence import Correspondence, point_map
 from meshcorr.errors import InputError
-from meshcorr.mesh import MeshLike, as_mesh
-from meshcorr.mesh.formats.text import write_table
+from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.mesh.formats.text import write_rows
 
-FORMAT_VERSION = 1
-_HEADER = re.compile(rb"# meshcorr map, format (\d+), ([01])-based, from (\w+) into (\w+)")
+FORMAT_VERSION = 2
+# A spreadsheet may have split the line into cells.
+_HEADER = re.compile(
+    r"# meshcorr map\W+format (\d+)\W+([01])-based\W+from (\w+) into (\w+)(?: near ([-+.e\d ]+))?"
+)
 
 
-def write_map(match: Correspondence, path: PathLike, *, base: int = 0, barycentric: bool = False) -> None:
-    """Write the map from A into B as text: vertices of B, or with `barycentric` its faces and weights."""
+def write_map(
+    match: Correspondence, path: PathLike, *, base: int = 0, barycentric: bool = False, extend: bool = False
+) -> None:
+    """Write the map from A into B as text: vertices of B, or with `barycentric` its faces and weights.
+
+    A vertex outside `match.overlap` gets `base - 1` or, with `extend`, the nearest thing that B has.
+    """
     _check_base(base)
+    a, b, is_matched = match.source, match.target, match.overlap | extend
     row = "a face of B and the weights of its corners" if barycentric else "a vertex of B"
+    summary = " ".join(f"{value:.9g}" for value in (*_summary(a, False), *_summary(b, barycentric)))
     header = (
-        f"# meshcorr map, format {FORMAT_VERSION}, {base}-based, from {match.source.fingerprint[:12]} into "
-        f"{match.target.fingerprint[:12]}: for each vertex of A, {row}\n"
+        f"# meshcorr map, format {FORMAT_VERSION}, {base}-based, from {a.fingerprint[:12]} into "
+        f"{b.fingerprint[:12]} near {summary}: for each vertex of A, {row}, or {base - 1} for none\n"
     )
+    indices = np.where(is_matched, match.faces if barycentric else match.vertex_map, -1) + base
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         file.write(header.encode())
         if barycentric:
-            line = "%d,%.9g,%.9g,%.9g" if Path(path).suffix.lower() == ".csv" else "%d %.9g %.9g %.9g"
-            write_table(file, line, np.column_stack([match.faces + base, match.barycentric]))
+            table = np.column_stack([indices, (match.barycentric * is_matched[:, None]).round(9)])
+            write_rows(file, table, joiner="," if Path(path).suffix.lower() == ".csv" else " ")
         else:
-            write_table(file, "%d", match.vertex_map + base)
+            write_rows(file, indices)
 
 
 def read_map(path: PathLike, source: MeshLike, target: MeshLike, base: int | None = None) -> Correspondence:
-    """The map from `source` into `target` in an .npz, .npy or text file.
+    """The map from `source` into `target` in an .npz, .npy, .mat or text file.
 
-    A file that meshcorr wrote for these meshes the other way round is inverted. `base` is what a file
-    from another tool counts from.
+    A file that meshcorr wrote for these meshes the other way round is inverted, and one that it wrote for
+    others is refused. `base` is what a file from another tool counts from.
     """
-    a, b = as_mesh(source), as_mesh(target)
-    if Path(path).suffix.lower() == ".npz":
+    a, b, suffix = as_mesh(source), as_mesh(target), Path(path).suffix.lower()
+    if suffix == ".npz":
         try:
             return Correspondence.load(path, a, b)
         except InputError as error:
@@ -54,31 +78,47 @@ def read_map(path: PathLike, source: MeshLike, target: MeshLike, base: int | Non
                 return Correspondence.load(path, b, a).inverse
             except InputError:
                 raise error from None
-    header = _header(path)
-    if header and a.fingerprint != b.fingerprint:
-        made_for = header[3].decode(), header[4].decode()
-        if made_for == (b.fingerprint[:12], a.fingerprint[:12]):
-            return read_map(path, b, a, base).inverse
+    if suffix in (".npy", ".mat"):
+        return _from_table(path, _array_table(path, len(a.vertices)), a, b, base)
+    text = read_text(path)
+    if not (header := _HEADER.search(text, 0, 400)):
+        return _from_table(path, _text_table(path, text), a, b, base)
 
-    table, base = _read_table(path, len(a.vertices), base)
-    if table.shape[1] != 4:
-        return Correspondence.from_vertex_map(a, b, _vertex_map(path, table, len(b.vertices), base))
-    faces, weights = _indices(path, table[:, 0], len(b.faces), base, "face"), table[:, 1:]
-    proper = (weights > -1e-3).all(axis=1) & (np.abs(weights.sum(axis=1) - 1) < 2e-2)
-    if not proper.all():
-        raise InputError(f"{path}: the weights in row {proper.argmin() + 1} must be at least 0 and sum to 1")
-    weights = np.maximum(weights, 0)
-    points = point_map(b, faces, weights / weights.sum(axis=1, keepdims=True), np.ones(len(faces)))
-    match = Correspondence.from_vertex_map(a, b, points.vertex_map)
-    return replace(match, forward=points._replace(confidence=match.confidence))
+    if int(header[1]) > FORMAT_VERSION:
+        raise InputError(f"{path}: format version {int(header[1])} needs a newer meshcorr")
+    table, base = _text_table(path, text), int(header[2])
+    fits = _fits(header, a, b, table.shape[1] == 4)
+    if not all(fits) and all(_fits(header, b, a, table.shape[1] == 4)):
+        return _from_table(path, table, b, a, base, is_stated=True).inverse
+    if not all(fits):
+        raise InputError(
+            f"{path}: was made for a different mesh than {(b if fits[0] else a).name}. If that has only been "
+            f"moved or reshaped, delete the map's first line and pass --index-base {base}, or base= in Python"
+        )
+    return _from_table(path, table, a, b, base, is_stated=True)
 
 
-def read_vertex_map(
-    path: PathLike, source_count: int, target_count: int, base: int | None = None
-) -> np.ndarray:
-    """The 0-based vertex of B for each vertex of A, (source_count,), in a text or .npy file."""
-    table, base = _read_table(path, source_count, base)
-    return _vertex_map(path, table, target_count, base)
+def _summary(mesh: Mesh, by_faces: bool) -> np.ndarray:
+    """A random blend (3,) of the vertices. Unlike a digest it survives the rounding of a text file.
+
+    An error in each vertex moves it by about that error, and another mesh or order by about the mesh's size.
+    """
+    vertices = np.nan_to_num(mesh.vertices, posinf=0, neginf=0)
+    vertices = np.einsum("fcd,c->fd", vertices[mesh.corners], [0.2, 0.3, 0.5]) if by_faces else vertices
+    weights = np.random.RandomState(0).standard_normal(len(vertices))  # its stream never changes
+    return weights @ vertices / np.linalg.norm(weights)
+
+
+def _fits(header: re.Match[str], a: Mesh, b: Mesh, by_faces: bool) -> list[bool]:
+    """Whether each mesh is the one that a text map was made for, but for rounding."""
+    noted, fits = [number(word) for word in (header[5] or "").split()], []
+    for mesh, digest, near, faces in (a, header[3], noted[:3], False), (b, header[4], noted[3:], by_faces):
+        fit = mesh.fingerprint.startswith(digest)
+        if not fit and len(near) == 3 and None not in near:
+            size = np.ptp(mesh.vertices[np.isfinite(mesh.vertices).all(axis=1)], axis=0).max()
+            fit = np.allclose(_summary(mesh, faces), np.array(near), rtol=0, atol=2e-4 * size)
+        fits.append(fit)
+    return fits
 
 
 def _check_base(base: int) -> None:
@@ -86,70 +126,103 @@ def _check_base(base: int) -> None:
         raise InputError(f"indices count from 0 or 1, not from {base!r}")
 
 
-def _header(path: PathLike) -> re.Match[bytes] | None:
-    with Path(path).open("rb") as file:
-        header = _HEADER.search(file.read(200))
-    if header and int(header[1]) > FORMAT_VERSION:
-        raise InputError(f"{path}: format version {int(header[1])} needs a newer meshcorr")
-    return header
-
-
-def _read_table(path: PathLike, count: int, base: int | None) -> tuple[np.ndarray, int]:
-    """The file's numbers, with a row for each of `count` vertices, and what its indices count from."""
-    if header := _header(path):
-        base = int(header[2])
+def _array_table(path: PathLike, count: int) -> np.ndarray:
     if Path(path).suffix.lower() == ".npy":
         table = read_array(path)
-        if table.dtype.kind not in "iuf" or table.ndim not in (1, 2):
-            raise InputError(f"{path}: holds {table.dtype} of shape {table.shape}, not indices")
-        table = np.atleast_2d(table).astype(float)
     else:
-        table = _text_table(path)
-    if len(table) == 1:
-        table = table.T
-    if len(table) != count:
-        raise InputError(
-            f"{path}: has {len(table):,} rows, but the mesh that it should map from has {count:,} vertices"
-        )
-    if base is None:
-        raise InputError(
-            f"{path}: does not say whether it counts from 0 or 1 (its indices span "
-            f"{table[:, 0].min():.0f}..{table[:, 0].max():.0f}); pass --index-base 0 or 1, or base= in Python"
-        )
-    _check_base(base)
-    return table, base
+        arrays = {name: array for name, array in read_matlab(path).items() if count in array.shape}
+        if len(arrays) != 1:
+            raise InputError(
+                f"{path}: must hold one array with an entry for each of {count:,} vertices, "
+                f"and holds {len(arrays)}: {', '.join(arrays):.100}".rstrip(": ")
+            )
+        (table,) = arrays.values()
+    if table.dtype.kind not in "iuf" or table.ndim not in (1, 2):
+        raise InputError(f"{path}: holds {table.dtype} of shape {table.shape}, not indices")
+    return np.atleast_2d(table).astype(float)
 
 
-def _text_table(path: PathLike) -> np.ndarray:
+def _text_table(path: PathLike, text: str) -> np.ndarray:
+    """The numbers (rows, columns), with NaN for cells that say that they have none."""
+    body = text.partition("\n")[2] if text.startswith("# ") else text
+    if re.fullmatch(r"\s*[-+\d][-+\d.eE \t\n]*", body):  # as programs write them: many times faster
+        with suppress(ValueError):
+            return np.loadtxt(io.StringIO(body), ndmin=2)
+    heading: list[str] = []
     rows: list[list[float | None]] = []
-    for line, cells in read_rows(path):
-        values = [number(cell) for cell in cells]
-        if not rows and all(value is None for value in values):
-            continue  # a heading
+    for line, cells in without_totals(read_rows(path)):
+        values = [np.nan if is_missing(cell) else number(cell) for cell in cells]
+        if not rows and None in values and number(cells[0]) is None:
+            heading = cells
+            continue
         if None in values:
             raise InputError(f"{path}, line {line}: {cells[values.index(None)][:30]!r} is not a number")
+        if len(values) == 1 and len(rows[0] if rows else heading) == 2:
+            values.append(np.nan)  # a vertex of A, and an empty cell for its match
         if rows and len(values) != len(rows[0]):
             raise InputError(
                 f"{path}, line {line}: has {len(values)} numbers, and earlier rows {len(rows[0])}"
             )
         rows.append(values)
-    return np.array(rows, dtype=float)
+    table = np.array(rows, dtype=float).reshape(len(rows), -1 if rows else 1)
+    return table[:, ::-1] if is_target_first(heading) else table
 
 
-def _vertex_map(path: PathLike, table: np.ndarray, target_count: int, base: int) -> np.ndarray:
-    if table.shape[1] > 2:
-        raise InputError(f"{path}: has {table.shape[1]} columns, where a vertex map has one or two")
-    indices = _indices(path, table[:, -1], target_count, base, "vertex")
-    if table.shape[1] == 1:
-        return indices
-    sources = _indices(path, table[:, 0], len(table), base, "vertex")
-    if len(np.unique(sources)) < len(sources):
-        raise InputError(f"{path}: its first column must name each vertex of the first mesh once")
-    return indices[np.argsort(sources)]
+def _from_table(
+    path: PathLike, table: np.ndarray, a: Mesh, b: Mesh, base: int | None, is_stated: bool = False
+) -> Correspondence:
+    table = table.T if len(table) == 1 else table
+    if len(table) != len(a.vertices):
+        raise InputError(f"{path}: has {len(table):,} rows, but {a.name} has {len(a.vertices):,} vertices")
+    if table.shape[1] not in (1, 2, 4):
+        raise InputError(f"{path}: has {table.shape[1]} columns, where a map has one, two or four")
+    column = np.nan_to_num(table[:, 0 if table.shape[1] == 4 else -1], nan=-1)
+    if base is None:
+        raise InputError(
+            f"{path}: does not say whether it counts from 0 or 1 (its indices span "
+            f"{column.min():.0f}..{column.max():.0f}); pass --index-base 0 or 1, or base= in Python"
+        )
+    _check_base(base)
+    count, what = (len(b.corners), "face") if table.shape[1] == 4 else (len(b.vertices), "vertex")
+    indices = _indices(path, np.where(column == -1, base - 1, column), count, base, what, lowest=-1)
+    if indices.max() < 0:
+        raise InputError(f"{path}: no vertex has a match")
+    if (
+        base == 1
+        and not is_stated
+        and indices.max() == count - 2
+        and 0 < (column == 0).sum() <= np.bincount(indices[indices >= 0]).max()
+    ):
+        warnings.warn(
+            f"{path}: 0 is taken to mean no match, but it spans 0..{count - 1}; does it count from 0?",
+            stacklevel=3,
+        )
+    if table.shape[1] == 4:
+        return _from_weights(path, a, b, indices, table[:, 1:])
+    if table.shape[1] == 2:
+        sources = _indices(path, table[:, 0], len(table), base, "vertex", lowest=0)
+        if len(np.unique(sources)) < len(sources):
+            raise InputError(f"{path}: its first column must name each vertex of the first mesh once")
+        indices = indices[np.argsort(sources)]
+    return Correspondence.from_vertex_map(a, b, indices)
 
 
-def _indices(path: PathLike, column: np.ndarray, count: int, base: int, what: str) -> np.ndarray:
-    valid = (column == np.round(column)) & (column >= base) & (column < count + base)
+def _from_weights(path: PathLike, a: Mesh, b: Mesh, faces: np.ndarray, weights: np.ndarray) -> Correspondence:
+    is_matched = faces >= 0
+    weights = np.where(is_matched[:, None], weights, [1, 0, 0])
+    proper = (weights > -1e-3).all(axis=1) & (np.abs(weights.sum(axis=1) - 1) < 2e-2)
+    if not proper.all():
+        raise InputError(f"{path}: the weights in row {proper.argmin() + 1} must be at least 0 and sum to 1")
+    weights = np.maximum(weights, 0)
+    given = point_map(b, faces, weights / weights.sum(axis=1, keepdims=True), np.ones(len(faces)))
+    match = Correspondence.from_vertex_map(a, b, np.where(is_matched, given.vertex_map, -1))
+    faces = np.where(is_matched, faces, match.faces)
+    weights = np.where(is_matched[:, None], given.barycentric, match.barycentric)
+    return replace(match, forward=match.forward._replace(faces=faces, barycentric=weights))
+
+
+def _indices(path: PathLike, column: np.ndarray, count: int, base: int, what: str, lowest: int) -> np.ndarray:
+    valid = (column == np.round(column)) & (column >= lowest + base) & (column < count + base)
     if not valid.all():
         row = valid.argmin()
         raise InputError(

@@ -2,20 +2,18 @@
 
 import json
 import os
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.io import loadmat
-from scipy.io.matlab import MatReadError
 
 from meshcorr._support.storage import PathLike
-from meshcorr._support.tables import number, read_rows, read_text
+from meshcorr._support.tables import number, plain_name, read_matlab, read_rows, read_text
 from meshcorr.errors import InputError
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
-from meshcorr.transfer.landmark_files import read_index_pairs
+from meshcorr.transfer.landmark_files import READ_SUFFIXES, read_index_pairs, read_landmarks
+from meshcorr.transfer.landmarks import landmark_pairs
 
 KEYPOINT_SUFFIXES = (".vts", ".mat", ".json")
 
@@ -25,14 +23,19 @@ def read_truth(
 ) -> np.ndarray:
     """True pairs (k, 2) of a vertex of A and a vertex of B, counted from 0.
 
-    `paths` is A's and B's files for `read_keypoints`, one JSON file that has both meshes, or one text
-    file of index pairs. Only for the last must `base` say whether it counts from 0 or 1.
+    `paths` is A's and B's files for `read_keypoints` or `read_landmarks`, one JSON file that has both
+    meshes, or one text file of index pairs. Only for the last must `base` say whether it counts from 0 or 1.
     """
     a, b = as_mesh(source), as_mesh(target)
     files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     suffix = files[0].suffix.lower() if files else ""
     if len(files) == 1 and suffix not in KEYPOINT_SUFFIXES:
         return _index_pairs(files[0], a, b, base)
+    if are_landmark_files(files):
+        first, second = (
+            read_landmarks(path, base or 0, on.name) for path, on in zip(files, (a, b), strict=True)
+        )
+        return landmark_pairs(a, first, b, second)
     if len(files) != 2 and not (len(files) == 1 and suffix == ".json" and _has_meshes(_read_json(files[0]))):
         raise InputError(
             "ground truth is two files of keypoints (A's, then B's), one JSON file with both meshes' "
@@ -49,11 +52,21 @@ def read_truth(
     return pairs
 
 
+def are_landmark_files(paths: Sequence[Path]) -> bool:
+    """Whether these are A's and B's landmark files, and not keypoints or index pairs."""
+    suffixes = {path.suffix.lower() for path in paths}
+    if len(paths) != 2 or not suffixes <= set(READ_SUFFIXES):
+        return False
+    return all(path.suffix.lower() != ".json" or "markups" in _read_json(path) for path in paths)
+
+
 def shared_keypoints(on_a: dict[str, int], on_b: dict[str, int]) -> np.ndarray:
-    """Rows (vertex of A, vertex of B) for the names that both have, in B's order."""
-    return np.array([(on_a[name], vertex) for name, vertex in on_b.items() if name in on_a], int).reshape(
-        -1, 2
-    )
+    """Rows (vertex of A, vertex of B) for the names that both have, however capitalised, in B's order."""
+    plain_a, plain_b = ({plain_name(name): vertex for name, vertex in on.items()} for on in (on_a, on_b))
+    if len(plain_a) == len(on_a) and len(plain_b) == len(on_b):
+        on_a, on_b = plain_a, plain_b
+    pairs = [(on_a[name], vertex) for name, vertex in on_b.items() if name in on_a]
+    return np.array(pairs, int).reshape(-1, 2)
 
 
 def read_keypoints(path: PathLike, mesh: MeshLike) -> dict[str, int]:
@@ -106,24 +119,12 @@ def _template_points(path: PathLike) -> dict[str, Any]:
 
 
 def _shrec_points(path: PathLike) -> dict[str, Any]:
-    with Path(path).open("rb") as file:
-        try:
-            arrays = loadmat(file, variable_names=("points", "verts"))
-            names, vertices = (arrays[key].ravel().astype(float) for key in ("points", "verts"))
-            entries = [(f"{name:g}", float(vertex)) for name, vertex in zip(names, vertices, strict=True)]
-        except (
-            KeyError,
-            ValueError,
-            TypeError,
-            IndexError,
-            OSError,
-            NotImplementedError,
-            MatReadError,
-            zlib.error,
-        ):
-            raise InputError(
-                f"{path}: is not a MATLAB file (version 7 or older) with equally long `points` and `verts`"
-            ) from None
+    arrays = read_matlab(path)
+    try:
+        names, vertices = (arrays[key].ravel().astype(float) for key in ("points", "verts"))
+        entries = [(f"{name:g}", float(vertex)) for name, vertex in zip(names, vertices, strict=True)]
+    except (KeyError, ValueError, TypeError):
+        raise InputError(f"{path}: is not a MATLAB file with equally long `points` and `verts`") from None
     return _named_once(path, entries)
 
 

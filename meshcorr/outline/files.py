@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from meshcorr._support.photographs import PHOTOGRAPH_SUFFIXES
-from meshcorr._support.storage import PathLike, atomic_path
-from meshcorr._support.tables import write_rows
+from meshcorr._support.storage import PathLike
+from meshcorr._support.tables import write_rows, write_text
 from meshcorr.errors import InputError
 from meshcorr.outline.curves import Outline, ends_meet
 from meshcorr.outline.formats import OUTLINE_SUFFIXES, Tracing, parse
@@ -115,8 +115,7 @@ def write_outline(path: PathLike, outline: Outline) -> None:
         text = json.dumps({"version": 3, "groups": {"LJSON": body}})
     else:
         raise InputError(f"{path}: outlines are written as {', '.join(WRITABLE_SUFFIXES)}")
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    write_text(path, text)
 
 
 def _reclosed(outline: Outline, closed: Collection[str] | bool | None) -> Outline:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from meshcorr._support.photographs import PHOTOGRAPH_SUFFIXES, read_photograph
-from meshcorr._support.tables import number, read_rows, read_text
+from meshcorr._support.tables import (
+    is_missing,
+    is_missing_code,
+    number,
+    plain_name,
+    read_rows,
+    read_text,
+    without_totals,
+)
 from meshcorr.errors import InputError
 from meshcorr.outline.curves import Outline
 
@@ -115,7 +122,7 @@ def _parse_asf(path: Path) -> Tracing:
 
 def _parse_csv(path: Path) -> Tracing:
     """Columns x and y, from 0, and optionally curve and closed. With no header: x, y or curve, x, y."""
-    rows = read_rows(path)
+    rows = without_totals(read_rows(path))
     if not rows:
         raise InputError(f"{path}: has no points")
     for position, (line, cells) in enumerate(rows):
@@ -150,18 +157,13 @@ def _parse_csv(path: Path) -> Tracing:
             raise InputError(f"{path}, line {line}: has {len(cells)} cells, but there are {width} columns")
         row = {title: cells[n] if n < len(cells) else "" for title, n in columns.items()}
         name = row.get("curve") or name
-        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        plain = plain_name(name)
         if spellings.setdefault(plain, name) != name:
             raise InputError(f"{path}, line {line}: spells the curve {spellings[plain]!r} as {name!r}")
         tracing.curves.setdefault(name, []).append(len(points))
-        points.append(
-            _numbers(
-                ["nan" if row[axis].upper() in ("", "NA", "N/A", "#N/A") else row[axis] for axis in "xy"],
-                2,
-                path,
-                line,
-            )
-        )
+        point = _numbers(["nan" if is_missing(row[axis]) else row[axis] for axis in "xy"], 2, path, line)
+        # (999, 999) is a pixel of many photographs, so only negative codes count here.
+        points.append([np.nan] * 2 if point[0] < 0 and is_missing_code(point) else point)
         if np.isnan(points[-1]).sum() == 1:
             raise InputError(f"{path}, line {line}: has only one of x and y")
         if flag := row.get("closed", "").lower():

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,49 +10,94 @@ from meshcorr.correspondence import Correspondence, corner_points
 from meshcorr.errors import InputError
 from meshcorr.geometry.closest_points import ClosestPoints
 from meshcorr.geometry.projection import interpolate
+from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
-from meshcorr.transfer.landmark_files import Landmarks
+from meshcorr.transfer.landmark_set import OTHER_SPACE, Landmarks, paired_rows
 
 # Distances from the surface, as shares of the diagonal of the mesh's bounding box.
 _TYPICAL_GAP = 0.02  # for the median landmark; beyond it they belong to another mesh
 _NEGLIGIBLE_GAP = 0.001
 _LARGEST_GAP = 0.05  # for any one; beyond it there is a warning
-_OTHER_SPACE = np.array([-1, -1, 1])  # between LPS and RAS
+_ABSURD_GAP = 0.5  # beyond it a position is a code for "missing", or a sum
 _TORN = 8  # how many times its usual stretch a map gives a face before it counts as torn there
+_SAME_UNITS = 5  # two specimens that differ in size by more than this may be in different units
 
 
-def locate(
-    landmarks: Landmarks, mesh: Mesh, other: Mesh | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which landmarks were placed (p,), and the faces (p,) and weights (p, 3) where they lie on the mesh.
+class Located(NamedTuple):
+    """Which landmarks (p,) are on a mesh, their points there, and the mesh's units if either names them."""
+
+    rows: np.ndarray
+    points: SurfacePoints
+    units: str | None
+
+
+def locate(landmarks: Landmarks, mesh: Mesh, other: Mesh | None = None) -> Located:
+    """Where the placed landmarks lie on the mesh.
 
     They are refused if they fit the `other` mesh far better, as happens when two specimens are mixed up.
     """
     if landmarks.points is None:
-        indices = np.asarray(landmarks.indices)
-        for label, index in zip(landmarks.labels, indices, strict=True):
-            if not -1 <= index < len(mesh.vertices):
-                raise InputError(
-                    f"{landmarks.origin}: landmark {label} is vertex {index} counting from 0, "
-                    f"but {mesh.name} has vertices 0 to {len(mesh.vertices) - 1}"
-                )
-            if index >= 0 and not np.isfinite(mesh.vertices[index]).all():
-                raise InputError(
-                    f"{landmarks.origin}: landmark {label} is on a non-finite vertex of {mesh.name}"
-                )
-        placed = np.flatnonzero(indices >= 0)
-    else:
-        placed = np.flatnonzero(np.isfinite(landmarks.points).all(axis=1))
-    if len(placed) == 0:
+        _check_vertices(landmarks, mesh)
+    rows = np.flatnonzero(landmarks.placed)
+    if len(rows) == 0:
         raise InputError(f"{landmarks.origin}: none of its landmarks has been placed")
     if landmarks.points is None:
-        return placed, *corner_points(mesh, indices[placed])
+        return Located(
+            rows, SurfacePoints(*corner_points(mesh, np.asarray(landmarks.indices)[rows])), mesh.units
+        )
 
-    closest, points = ClosestPoints(mesh), _in_axes(landmarks.points[placed], landmarks.space, mesh)
+    closest = ClosestPoints(mesh)
     diagonal = np.linalg.norm(np.ptp(mesh.vertices[np.isfinite(mesh.vertices).all(axis=1)], axis=0))
-    gaps, turned = (closest.distances(p) / diagonal for p in (points, points * _OTHER_SPACE))
+    # The origin and (-1, -1, -1) are codes for "missing" too, but only the mesh can tell them from places.
+    is_code = (landmarks.points[rows] == 0).all(axis=1) | (landmarks.points[rows] == -1).all(axis=1)
+    sure = rows if is_code.all() else rows[~is_code]
+    points, units = _in_frame(landmarks, sure, closest, diagonal, other)
+    gaps = closest.distances(points[rows]) / diagonal
+    usual = np.median(gaps[np.isin(rows, sure)])
+    is_absent = (gaps > _ABSURD_GAP) | (is_code & (gaps > max(3 * usual, _NEGLIGIBLE_GAP)))
+    for chosen, fate in (
+        (is_absent, "taken as not placed"),
+        (~is_absent & (gaps > _LARGEST_GAP), "moved onto it"),
+    ):
+        if far := [landmarks.labels[k] for k in rows[chosen]]:
+            warnings.warn(
+                f"{landmarks.origin}: far from {mesh.name}, and {fate}: {', '.join(far[:10])}", stacklevel=3
+            )
+    rows = rows[~is_absent]
+    return Located(rows, SurfacePoints(*closest(points[rows])), units)
+
+
+def _check_vertices(landmarks: Landmarks, mesh: Mesh) -> None:
+    for label, index in zip(landmarks.labels, np.asarray(landmarks.indices), strict=True):
+        if not -1 <= index < len(mesh.vertices):
+            raise InputError(
+                f"{landmarks.origin}: landmark {label} is vertex {index} counting from 0, "
+                f"but {mesh.name} has vertices 0 to {len(mesh.vertices) - 1}"
+            )
+        if index >= 0 and not np.isfinite(mesh.vertices[index]).all():
+            raise InputError(f"{landmarks.origin}: landmark {label} is on a non-finite vertex of {mesh.name}")
+
+
+def _in_frame(
+    landmarks: Landmarks, rows: np.ndarray, closest: ClosestPoints, diagonal: float, other: Mesh | None
+) -> tuple[np.ndarray, str | None]:
+    """The positions (L, 3) in the mesh's axes and units, and those units, given that `rows` lie on it."""
+    mesh = closest.mesh
+
+    def gaps_of(points: np.ndarray) -> np.ndarray:
+        return closest.distances(points[rows]) / diagonal
+
+    # Slicer takes a mesh that names nothing to be in LPS and mm, and says mm whatever it is really in.
+    readings = [
+        (landmarks.positions(mesh.space or "LPS"), mesh.units or landmarks.units),
+        (landmarks.positions(mesh.space or "LPS", mesh.units or "mm"), mesh.units or "mm"),
+    ]
+    points, units = min(
+        readings, key=lambda one: min(np.median(gaps_of(one[0] * s)) for s in (1, OTHER_SPACE))
+    )
+    gaps, turned = gaps_of(points), gaps_of(points * OTHER_SPACE)
     if other is not None and np.median(gaps) > _NEGLIGIBLE_GAP:
-        elsewhere = ClosestPoints(other).distances(_in_axes(landmarks.points[placed], landmarks.space, other))
+        elsewhere = ClosestPoints(other).distances(landmarks.positions(other.space or "LPS")[rows])
         if np.median(elsewhere) / diagonal < np.median(gaps) / 5:
             raise InputError(f"{landmarks.origin}: the landmarks lie on {other.name}, not on {mesh.name}")
     fits_turned = np.median(turned) < _TYPICAL_GAP and turned.mean() < gaps.mean() / 5 - 1e-4
@@ -59,10 +105,10 @@ def locate(
         warnings.warn(
             f"{mesh.name} does not say whether it is in LPS or RAS; it is taken to be in RAS, "
             f"where {landmarks.origin} lies on it",
-            stacklevel=3,
+            stacklevel=4,
         )
-        points, gaps = points * _OTHER_SPACE, turned
-    elif fits_turned or np.median(gaps) > _TYPICAL_GAP:
+        return points * OTHER_SPACE, units
+    if fits_turned or np.median(gaps) > _TYPICAL_GAP:
         cause = (
             "they would with x and y negated, so one is in LPS and the other in RAS"
             if fits_turned
@@ -72,50 +118,56 @@ def locate(
             f"{landmarks.origin}: the landmarks do not lie on {mesh.name} "
             f"(typically {np.median(gaps):.1%} of its size away); {cause}"
         )
-    if far := [landmarks.labels[k] for k in placed[gaps > _LARGEST_GAP]]:
-        warnings.warn(
-            f"{landmarks.origin}: far from {mesh.name}, and moved onto it: {', '.join(far[:10])}",
-            stacklevel=3,
-        )
-    return placed, *closest(points)
-
-
-def _in_axes(points: np.ndarray, space: str | None, mesh: Mesh) -> np.ndarray:
-    return points if space in (None, mesh.space or "LPS") else points * _OTHER_SPACE
+    return points, units
 
 
 def transfer_landmarks(match: Correspondence, landmarks: Landmarks) -> Landmarks:
     """Landmarks on the source, as positions and nearest vertices on the target, with their names.
 
-    Positions are carried from within their triangles, not from the nearest vertex.
+    Positions are carried from within their triangles, not from the nearest vertex. A landmark on a part
+    that the target lacks is not placed, and is named in the result's `unplaced`.
     """
     return carry(match, landmarks, locate(landmarks, match.source, match.target))
 
 
-def carry(match: Correspondence, landmarks: Landmarks, located: tuple[np.ndarray, ...]) -> Landmarks:
+def carry(match: Correspondence, landmarks: Landmarks, located: Located) -> Landmarks:
     """`transfer_landmarks`, given what `locate` found on the source."""
-    placed, faces, weights = located
-    source, target, closest = match.source, match.target, ClosestPoints(match.target)
-    corners = source.faces[faces]
-    # Where the map tears a face, the blend of its corners' matches is near none of them.
-    stretch = _perimeters(match.points, source.faces).sum() / _perimeters(source.vertices, source.faces).sum()
-    torn = _perimeters(match.points, corners) > _TORN * stretch * _perimeters(source.vertices, corners)
-    weights = np.where(torn[:, None], np.eye(3)[weights.argmax(axis=1)], weights)
-    return on_surface(target, landmarks, placed, *closest(interpolate(match.points, corners, weights)))
+    source, corners = match.source, match.source.corners[located.points.faces]
+    weights = located.points.barycentric * match.overlap[corners]
+    kept = weights.sum(axis=1) >= 0.5
+    corners, weights = corners[kept], weights[kept] / weights[kept].sum(axis=1, keepdims=True)
+    if not source.is_cloud and kept.any():
+        # Where the map tears a face, the blend of its corners' matches is near none of them.
+        shared = source.faces[match.overlap[source.faces].any(axis=1)]
+        stretch = _perimeters(match.points, shared).sum() / _perimeters(source.vertices, shared).sum()
+        torn = _perimeters(match.points, corners) > _TORN * stretch * _perimeters(source.vertices, corners)
+        weights = np.where(torn[:, None], np.eye(3)[weights.argmax(axis=1)], weights)
+    points = SurfacePoints(*ClosestPoints(match.target)(interpolate(match.points, corners, weights)))
+    units = carried_units(located, match.target, match.scale)
+    return on_surface(match.target, landmarks, Located(located.rows[kept], points, units))
 
 
-def on_surface(
-    mesh: Mesh, landmarks: Landmarks, placed: np.ndarray, faces: np.ndarray, weights: np.ndarray
-) -> Landmarks:
-    """The landmarks, with those that are `placed` at the given points of the mesh."""
+def carried_units(located: Located, target: Mesh, scale: float) -> str | None:
+    """The units of landmarks on the target: its own, or those of the source if it is of a like size."""
+    return target.units or (located.units if 1 / _SAME_UNITS < scale < _SAME_UNITS else None)
+
+
+def on_surface(mesh: Mesh, landmarks: Landmarks, located: Located) -> Landmarks:
+    """The landmarks at the given points of the mesh. Those that have none are not placed."""
     points, indices = np.full((len(landmarks), 3), np.nan), np.full(len(landmarks), -1)
+    corners, weights = mesh.corners[located.points.faces], located.points.barycentric
     # A vertex may be named through a face whose other corners are not finite.
-    corners = np.where(weights[..., None] > 0, mesh.vertices[mesh.faces[faces]], 0)
-    points[placed] = np.einsum("pc,pcd->pd", weights, corners)
-    distances = np.linalg.norm(mesh.vertices[mesh.faces[faces]] - points[placed, None], axis=2)
-    indices[placed] = mesh.faces[faces, np.nan_to_num(distances, nan=np.inf).argmin(axis=1)]
+    points[located.rows] = np.einsum(
+        "pc,pcd->pd", weights, np.where(weights[..., None] > 0, mesh.vertices[corners], 0)
+    )
+    distances = np.linalg.norm(mesh.vertices[corners] - points[located.rows, None], axis=2)
+    indices[located.rows] = corners[
+        np.arange(len(corners)), np.nan_to_num(distances, nan=np.inf).argmin(axis=1)
+    ]
     origin = f"landmarks on {mesh.name}"
-    return replace(landmarks, points=points, indices=indices, space=mesh.space, origin=origin)
+    return replace(
+        landmarks, points=points, indices=indices, space=mesh.space, origin=origin, units=located.units
+    )
 
 
 def _perimeters(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -129,27 +181,10 @@ def landmark_pairs(a: MeshLike, on_a: Landmarks, b: MeshLike, on_b: Landmarks) -
     They are paired by name if one set has all the names of the other, and otherwise in order. A pair is
     left out if either was not placed, or if it falls on the same vertex as an earlier one.
     """
-    names = [set(on.names) for on in (on_a, on_b)]
-    unique = len(names[0]) == len(on_a) and len(names[1]) == len(on_b)
-    if unique and (names[0] <= names[1] or names[1] <= names[0]):
-        rows = [(k, on_b.names.index(name)) for k, name in enumerate(on_a.names) if name in names[1]]
-    elif len(on_a) != len(on_b):
-        raise InputError(
-            f"{on_a.origin} has {len(on_a)} landmarks and {on_b.origin} has {len(on_b)}, "
-            "and their names do not say which correspond"
-        )
-    else:
-        rows = [(k, k) for k in range(len(on_a))]
-        moved = (x for x, y in zip(on_a.names, on_b.names, strict=False) if x != y and x in names[1])
-        if unique and (name := next(moved, None)):
-            raise InputError(
-                f"{on_a.origin} and {on_b.origin} differ both in their names and in their order "
-                f"(see {name!r}); make one of the two agree"
-            )
-
+    rows = paired_rows(on_a, on_b)
     meshes, vertices = (as_mesh(a), as_mesh(b)), []
     for mesh, other, landmarks in zip(meshes, meshes[::-1], (on_a, on_b), strict=True):
-        vertices.append(np.asarray(on_surface(mesh, landmarks, *locate(landmarks, mesh, other)).indices))
+        vertices.append(np.asarray(on_surface(mesh, landmarks, locate(landmarks, mesh, other)).indices))
     pairs, dropped = [], []
     taken: set[tuple] = set()
     for i, j in rows:

@@ -1,0 +1,238 @@
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from meshcorr import InputError
+from meshcorr._support.tables import number, read_text
+from meshcorr.transfer import Landmarks, read_landmarks, write_landmarks
+from meshcorr.transfer.landmark_files import read_index_pairs, read_specimens
+from meshcorr.transfer.landmark_formats.rohlf import nts_text, tps_text
+from meshcorr.transfer.landmark_formats.tables import wide_text
+
+POINTS = [[1.5, -2, 3], [4, 5, 6.25]]
+GAP = [POINTS[0], [np.nan] * 3, POINTS[1]]
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, name="a.csv"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text", ["°,1\n", "näsa\n", "crâne;2\xa0116\nFuß;“5”\n", "a,1\n" * 3000 + "é\n", ""], ids=len
+)
+def test_the_encodings_that_spreadsheets_save(file, text, encoding):
+    assert read_text(file(text.replace("\n", "\r\n").encode(encoding))) == text
+
+
+@pytest.mark.parametrize(
+    "cell", ["1234.5", "1234,5", "1,234.5", "1.234,5", "1\xa0234,5", "1'234.5", "1.2345e3"]
+)
+def test_numbers_in_any_locale(cell):
+    assert (number(cell), number(f"\N{MINUS SIGN}{cell}")) == (1234.5, -1234.5)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "space", "units"),
+    [
+        ("1.5\t-2 3\n 4 5  6.25 \n", (), None, None),
+        ("\ufeffx,y,z\r\n1.5,-2,3\r\n\r\n4,5,6.25,\r\n,,\r\n", (), None, None),
+        (
+            "Skull\nName;X (mm);Y (mm);Z (mm)\nnose tip;1,5;-2;3\near;4;5;6,25\n",
+            ("nose tip", "ear"),
+            None,
+            "mm",
+        ),
+        ('# note\n"a, b"\t1.5\t-2\t3\near\t4\t5\t6.25', ("a, b", "ear"), None, None),
+        ("z,y,x,label\n3,-2,1.5,7\n6.25,5,4,8\n", ("7", "8"), None, None),
+        ('"x" "y" "z"\n"1" 1.5 -2 3\n"2" 4 5 6.25\n', ("1", "2"), None, None),
+        ("1,1.5,-2,3\n2,4,5,6.25\n", ("1", "2"), None, None),
+        ("label,r,a,s,defined\nF-1,1.5,-2,3,1\nF-2,4,5,6.25,1\n", ("F-1", "F-2"), "RAS", None),
+        ("index,pos_x,pos_y,pos_z\n0,1.5,-2,3\n1,4,5,6.25\n", ("0", "1"), None, None),
+        ("Index,X µm,Y µm,Z µm,Bone\n1,1.5,-2,3,a\n2,4,5,6.25,b\n", ("a", "b"), None, "um"),
+        ("#,x_ras,y_ras,z_ras\n1,1.5,-2,3\n2,4,5,6.25\n", ("1", "2"), "RAS", None),
+        (",0,1,2\n0,1.5,-2,3\n1,4,5,6.25\n", ("0", "1"), None, None),
+        ("No,Punkt,u,v,w\n1,a,1.5,-2,3\n2,b,4,5,6.25\n", ("a", "b"), None, None),
+        (
+            "Skull,12,,\n,,,\nname,x,y,z\n,cm,cm,cm\na,1.5,-2,3\n,,,\nb,4,5,6.25\n,,,\nBy AB,,,\n",
+            ("a", "b"),
+            None,
+            "cm",
+        ),
+        ("name,x,y,z\na,1.5,-2,3\nmax,4,5,6.25\nTotal,5.5,3,9.25\n", ("a", "max"), None, None),
+        ("name,x,y,z\na,1.5,-2,3\nb,4,5,6.25\n,5.5,3,9.25\n", ("a", "b"), None, None),
+        ("a,1.5,-2,3\nb,4,5,6.25\nMean,2.75,1.5,4.6\nMax,4,5,6.25\n", ("a", "b"), None, None),
+    ],
+)
+def test_tables_of_positions(file, text, names, space, units):
+    found = read_landmarks(file(text))
+    assert (found.points.tolist(), found.names, found.space, found.units) == (POINTS, names, space, units)
+
+
+@pytest.mark.parametrize("code", ["", "NA", "#N/A", "NaN", "?", "9999", "-999", "-9999.0", "1e+30"])
+@pytest.mark.parametrize("heading", ["", "x,y,z\n"])
+def test_a_row_without_a_position_keeps_its_place(file, heading, code):
+    found = read_landmarks(file(f"{heading}1.5,-2,3\n{code},{code},{code}\n4,5,6.25\n"))
+    assert np.array_equal(found.points, GAP, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "indices"),
+    [
+        ("5\n1.0e+01\n", [4, 9]),
+        ("Index,Label,Vertex ID\n1,nose,21\n2,chin,22\n3,back,25\n", [20, 21, 24]),
+        ("index,Punkt\n0,21\n1,22\n", [20, 21]),
+        ("name,index\nnose,21\nchin,22\n", [20, 21]),
+        ("name,vertex\nnose,\nchin,22\nback,\n", [-1, 21, -1]),
+        ("nose,#N/A\nchin,22\nback,-1\n", [-1, 21, -1]),
+        ("chin,22\nvertex,\near,23\n", [21, -1, 22]),
+        ("Name,Punkt\nnose,\nchin,22\n", [-1, 21]),
+        ('NA\n5\n""\n6\n#N/A\n', [-1, 4, -1, 5, -1]),
+        ("name;vertex\nnose;2\xa0116\nback;258\nSumme;2374\n", [2115, 257]),
+        ("# head\n5\n\n# tail\n6\n", [4, 5]),
+        ("vertex (0-based)\n5\n", [5]),
+    ],
+)
+def test_lists_of_vertices(file, text, indices):
+    assert read_landmarks(file(text), base=1).indices.tolist() == indices
+
+
+def test_lists_of_pairs(file):
+    assert read_index_pairs(file("name,a,b\nnose,5,6\neye,NA,3\near,1,2\nTotal,6,11\n")).tolist() == [
+        [5, 6],
+        [1, 2],
+    ]
+    assert read_index_pairs(file("No.,Target vertex,Source vertex\n1,6,5\n2,8,7\n")).tolist() == [
+        [5, 6],
+        [7, 8],
+    ]
+    with pytest.raises(InputError, match="a vertex of A and a vertex of B"):
+        read_index_pairs(file("Index,Label,Vertex ID\n1,nose,21\n2,chin,22\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "message"),
+    [
+        ("", "a.csv", "no landmarks"),
+        ("5 2\n3 4\n", "a.txt", "2 columns of numbers"),
+        ("1\n2.5\n", "a.txt", "line 2: '2.5' is not a vertex"),
+        ("1\n-2\n", "a.txt", "line 2: '-2' is not a vertex"),
+        ("1\n#REF!\n2\n", "a.txt", "line 2: '#REF!' is not a vertex"),
+        ("nose,2l16\nchin,22\near,23\n", "a.csv", "line 1: '2l16' is not a vertex"),
+        ("vertex\n5\n\n7\n", "a.csv", "line 3: is blank"),
+        ("index,label\n1,a\n2,b\n3,c\n", "a.csv", "count its rows"),
+        ("1,2,3\n4,5\n", "a.csv", "line 2: expected x, y and z"),
+        ('1.5,"1,234",3\n', "a.csv", "another decimal mark"),
+        ("{", "a.mrk.json", "not a 3D Slicer point list"),
+        ('{"markups": []}', "a.mrk.json", "no landmarks"),
+        ("# CoordinateSystem = 2\n1,0,0,0\n", "a.fcsv", "LPS or RAS"),
+        ("LM3=2\n1 2 3\nID=a\n", "a.tps", "announces 2 landmarks, and has 1"),
+        ("LM=1\n1 2\n", "a.tps", "expected x, y and z"),
+        ("LM3=1\n1 2 3\nID=a\nLM3=1\n1 2 3\nID=b\n", "a.tps", r"2 specimens \(a, b\)"),
+        ("1 1 6 0 DIM=2\n1 2 3 4 5 6\n", "a.nts", "three dimensions"),
+        ("1 1 6 0 DIM=3\n1 2 3 4\n", "a.nts", "has 4 values"),
+        ("Version 1.0\n2\nS000 1 2 3\n", "a.pts", "announces 2"),
+        ("<PickedPoints><point", "a.pp", "not a MeshLab"),
+        ('{"version": 2, "landmarks": {"points": [[1, 2]]}}', "a.ljson", "3D landmarks"),
+        (b"\x00\x01\x81\x00", "a.csv", "not a text file"),
+    ],
+)
+def test_bad_files_name_the_cause(file, text, name, message):
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        read_landmarks(file(text, name))
+
+
+AVIZO = "# Avizo 3D {} 2.0\ndefine Markers 3\nMarkers {{ float[3] Coordinates }} @1\n# Data\n@1\n"
+OTHER_TOOLS = {
+    "scaled.tps": "lm3=3\r\n3 -4 6\r\n-1 -1 -1\r\n8 10 12,5\r\n"
+    "CURVES=1\nPOINTS=1\n0 0 0\nIMAGE=a.jpg\nID=0\nSCALE=0.5\n",
+    "row.nts": '" a comment\n1 1L 9 1 -77 DIM=3\nskull\n1.5 -2 3 -77 -77\n-77 4 5 6.25\n',
+    "column.nts": "1 3B 3L 0\nx y z\na 1.5 -2 3\nb NA NA NA\nc 4 5 6.25\n",
+    "idav.dta": "1 1L 9 1 9999 Dim=3\n\nskull\n\n1.5 -2 3\n9999 9999 9999\n4 5 6.25\n",
+    "idav.pts": "Version 1.0\n3\nS000  1.5e+000 -2 3\nS001 9999 9999 9999\nC000-000 4 5 6.25\n",
+    "table.pts": "1.5 -2 3\nNA NA NA\n4 5 6.25\n",
+    "text.landmarkAscii": AVIZO.format("ASCII") + "1.5 -2 3 \nnan nan nan\n4 5 6.25\n",
+    "binary.am": AVIZO.format("BINARY").encode() + np.array(GAP, ">f4").tobytes(),
+    "a.pp": '<!DOCTYPE PickedPoints><PickedPoints><DocumentData/><point z="3" y="-2" x="1.5" active="1"/>'
+    '<point x="0" y="0" z="0" active="0"/><point x="4" y="5" z="6.25"/></PickedPoints>',
+    "a.ljson": json.dumps({"version": 2, "landmarks": {"points": [POINTS[0], [None] * 3, POINTS[1]]}}),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_TOOLS)
+def test_other_tools_files_with_their_own_marks_for_a_missing_landmark(file, name):
+    assert np.array_equal(read_landmarks(file(OTHER_TOOLS[name], name)).points, GAP, equal_nan=True)
+
+
+def test_slicer_files_of_each_age_name_their_axes_and_units(file):
+    row = 'F_0,1.5,-2,3,0,0,0,1,1,1,0,"a, b",note,volume'
+    for header, space in (
+        ("", "RAS"),
+        ("# CoordinateSystem = 0\n", "RAS"),
+        ("# CoordinateSystem = LPS\n", "LPS"),
+    ):
+        found = read_landmarks(file(f"{header}{row}\r,2,0\n{row},0,0\n", "a.fcsv"))
+        assert (found.space, found.names, found.descriptions) == (space, ("a, b",) * 2, ("note",) * 2)
+        assert np.array_equal(found.points, GAP[:2], equal_nan=True)
+    lists = [
+        {"coordinateSystem": "RAS", "coordinateUnits": ["um", "UCUM", "micrometer"]},
+        {"coordinateSystem": "LPS"},
+    ]
+    markups = [one | {"controlPoints": [{"position": POINTS[0]}]} for one in lists]
+    found = read_landmarks(file(json.dumps({"markups": markups}), "a.mrk.json"))
+    assert (found.space, found.units) == ("LPS", "um")
+    assert np.allclose(found.points, [[-1.5, 2, 3], [1500, -2000, 3000]])
+
+
+@pytest.mark.parametrize("suffix", [".mrk.json", ".fcsv", ".csv", ".tps", ".nts", ".pts", ".pp", ".ljson"])
+def test_what_a_format_can_hold_survives_saving(tmp_path, suffix):
+    given = Landmarks([[np.nan] * 3, *POINTS], names=("#a", '=cmd("x"), y', "crâne"), space="RAS", units="um")
+    write_landmarks(given, tmp_path / f"a{suffix}")
+    found = read_landmarks(tmp_path / f"a{suffix}")
+    assert np.array_equal(found.positions("RAS"), given.points, equal_nan=True)
+    if suffix not in (".tps", ".nts", ".pts"):
+        assert found.names == given.names
+    if suffix not in (".pts", ".pp", ".ljson"):
+        assert (found.units, found.space is None) == ("um", False)
+
+
+def test_a_list_of_vertices_says_what_it_counts_from(tmp_path):
+    write_landmarks(Landmarks(indices=[10, -1, 0]), tmp_path / "a.txt", base=1)
+    assert np.array_equal(np.genfromtxt(tmp_path / "a.txt"), [11, np.nan, 1], equal_nan=True)
+    assert read_landmarks(tmp_path / "a.txt").indices.tolist() == [10, -1, 0]
+
+
+@pytest.mark.parametrize("suffix", [".fcsv", ".csv", ".pts", ".nts", ".tps"])
+def test_no_name_is_a_formula_to_a_spreadsheet(tmp_path, suffix):
+    names = ("=1+1", "+a", "-a", "@a", "a;=b")
+    write_landmarks(Landmarks(np.ones((5, 3)), None, names, names), path := tmp_path / f"=a{suffix}")
+    cells = [cell for row in csv.reader(path.read_text().splitlines()) for cell in row]
+    assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]
+
+
+def test_a_study_in_one_file_gives_each_specimen_by_name(file):
+    given = {"it's a": Landmarks(GAP), "b.1": Landmarks(np.full((3, 3), 9999.5) + np.eye(3))}
+    assert nts_text(given).splitlines()[:3] == ["1 2L 9 1 999999 DIM=3", "it_s_a", "b.1"]
+    wide = wide_text(["p", "q", "r"], {name: one.points for name, one in given.items()})
+    long = "specimen,x,y,z\n" + "".join(
+        f"{name},{x},{y},{z}\n" for name, one in given.items() for x, y, z in one.points
+    )
+    for name, text in (
+        ("a.tps", tps_text(given)),
+        ("a.nts", nts_text(given)),
+        ("a.csv", wide),
+        ("b.csv", long),
+    ):
+        assert len(read_specimens(file(text, name))) == 2
+        for specimen, landmarks in given.items():
+            found = read_landmarks(file(text, name), specimen=f"{specimen}.ply")
+            assert np.array_equal(found.points, landmarks.points, equal_nan=True)
+    assert replace(given["it's a"], names=("p", "q", "")).unplaced == ["q"]
