@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,12 +11,20 @@ from meshcorr.cli._shared import (
     TEXT_MAP_SUFFIXES,
     check_outputs,
     check_suffix,
+    given,
     index_base_option,
+    jobs_option,
+    mirror_option,
     report,
+    scale_option,
+    scheduler_option,
 )
 from meshcorr.errors import InputError
 
-_PAIR_ONLY = ("picture", "method", "initial", "options", "barycentric")
+if TYPE_CHECKING:
+    from meshcorr.mesh import Mesh
+
+_PAIR_ONLY = ("picture", "method", "initial", "options", "barycentric", "extend", "scale")
 _FOLDER_ONLY = ("template", "jobs", "scheduler")
 
 
@@ -30,7 +38,8 @@ _FOLDER_ONLY = ("template", "jobs", "scheduler")
     type=PATH,
     multiple=True,
     required=True,
-    help="The map, as .npz or as text (.txt, .csv, .map); repeat for several. For a folder, a new folder.",
+    help="The map, as .npz, text (.txt, .csv, .map) or a web page (.html); repeat for several. "
+    "For a folder, a new folder.",
 )
 @click.option(
     "--landmarks",
@@ -44,10 +53,15 @@ _FOLDER_ONLY = ("template", "jobs", "scheduler")
 @click.option("--initial", type=PATH, help="A map to refine: .npz, .npy or text.")
 @click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="An option of the method.")
 @click.option("--barycentric", is_flag=True, help="Write text maps as faces and weights, not as vertices.")
+@click.option(
+    "--extend", is_flag=True, help="In text maps, give what has no counterpart the nearest match, not -1."
+)
+@mirror_option
+@scale_option
 @index_base_option
 @click.option("--template", metavar="NAME", help="For a folder: the mesh whose connectivity all are given.")
-@click.option("--jobs", type=click.IntRange(1), help="For a folder: how many pairs to align at once.")
-@click.option("--scheduler", metavar="ADDRESS", help="For a folder: a Dask scheduler to run on.")
+@jobs_option
+@scheduler_option
 def command(
     a: Path,
     b: Path | None,
@@ -69,7 +83,7 @@ def command(
     )
     for name in filter(rest.get, other):
         raise InputError(f"--{name.replace('options', 'option')} applies only to {kind}")
-    rest = {name: rest[name] for name in own}
+    rest = {name: rest[name] for name in (*own, "mirror")}
     if b is not None:
         _align_pair(a, b, outputs, landmarks, index_base, **rest)
     elif len(outputs) > 1 or len(landmarks) > 1:
@@ -91,41 +105,52 @@ def _align_pair(
     initial: Path | None,
     options: tuple[str, ...],
     barycentric: bool,
+    extend: bool,
+    mirror: bool | None,
+    scale: float | None,
 ) -> None:
     check_outputs([*outputs, picture], [a, b, initial, *landmarks])
     check_suffix(picture, [".png"], "a picture")
     for output in outputs:
-        check_suffix(output, [".npz", *TEXT_MAP_SUFFIXES], "a map")
-    if barycentric and all(output.suffix.lower() == ".npz" for output in outputs):
-        raise InputError("--barycentric applies only to text maps; an .npz file always holds the weights")
+        check_suffix(output, [".npz", ".html", *TEXT_MAP_SUFFIXES], "a map")
+    if (barycentric or extend) and not any(output.suffix.lower() in TEXT_MAP_SUFFIXES for output in outputs):
+        raise InputError("--barycentric and --extend apply only to text maps; an .npz file holds everything")
     if len(landmarks) > 2:
         raise InputError("--landmarks is given once, for a file of pairs, or twice, for A's and B's files")
-    keywords = dict(map(_keyword, options))
+    keywords = dict(map(_keyword, options)) | given(mirror=mirror, scale=scale)
 
     from meshcorr.api import align
     from meshcorr.map_files import read_map, write_map
     from meshcorr.mesh import load
-    from meshcorr.transfer.landmark_files import read_index_pairs, read_landmarks
-    from meshcorr.transfer.landmarks import landmark_pairs
 
     source, target = (load(path, textures=False) for path in (a, b))
-    if len(landmarks) == 1:
-        keywords["landmarks"] = read_index_pairs(landmarks[0], base or 0)
-    elif landmarks:
-        on_a, on_b = (read_landmarks(path, base or 0) for path in landmarks)
-        keywords["landmarks"] = landmark_pairs(source, on_a, target, on_b)
+    if landmarks:
+        keywords["landmarks"] = _vertex_pairs(landmarks, source, target, base or 0)
     if initial:
         keywords["initial"] = read_map(initial, source, target, base)
     match = align(source, target, method=method or "auto", **keywords)
 
+    report(match, base or 0)  # first, so that the alternatives found for a doubtful map are saved with it
     for output in outputs:
         if output.suffix.lower() == ".npz":
             match.save(output)
+        elif output.suffix.lower() == ".html":
+            match.to_html(output)
         else:
-            write_map(match, output, base=base or 0, barycentric=barycentric)
-    report(match, base or 0)
+            write_map(match, output, base=base or 0, barycentric=barycentric, extend=extend)
     if picture:
         match.screenshot(picture)
+
+
+def _vertex_pairs(paths: tuple[Path, ...], a: "Mesh", b: "Mesh", base: int) -> Any:
+    from meshcorr.transfer.landmark_files import read_index_pairs, read_landmarks
+    from meshcorr.transfer.landmarks import landmark_pairs
+
+    if len(paths) == 1:
+        return read_index_pairs(paths[0], base)
+    return landmark_pairs(
+        a, read_landmarks(paths[0], base, a.name), b, read_landmarks(paths[1], base, b.name)
+    )
 
 
 def _keyword(option: str) -> tuple[str, Any]:

@@ -82,7 +82,11 @@ def command(
     elif data is None:
         write = _appearance(a, what, output)
     else:
-        write = _labels(a, data, output) if what == "labels" else _landmarks(a, b, data, output, base)
+        from meshcorr.cli._marks import labels_writer, landmarks_writer
+
+        write = (
+            labels_writer(a, data, output) if what == "labels" else landmarks_writer(a, b, data, output, base)
+        )
     if map_file:
         match = read_map(map_file, a, b, index_base)
     else:
@@ -112,29 +116,3 @@ def _appearance(source: "Mesh", what: str | None, output: Path) -> Writer:
         )
     transfer = {"texture": transfer_texture, "uv": transfer_uv, "colours": transfer_colours}[what]
     return lambda match: save(transfer(match), output)
-
-
-def _labels(source: "Mesh", path: Path, output: Path) -> Writer:
-    import numpy as np
-
-    from meshcorr.mesh.files import WRITERS, save
-    from meshcorr.transfer.vertex_data import labelled_mesh, read_labels, transfer_labels, write_labels
-
-    check_suffix(output, [".txt", ".csv", ".npy", *WRITERS], "a file of labels")
-    labels = read_labels(path, source)
-    if output.suffix.lower() in WRITERS:
-        classes = np.unique(labels)
-        return lambda match: save(
-            labelled_mesh(match.target, transfer_labels(match, labels), classes), output
-        )
-    return lambda match: write_labels(transfer_labels(match, labels), output)
-
-
-def _landmarks(source: "Mesh", target: "Mesh", path: Path, output: Path, base: int) -> Writer:
-    from meshcorr.transfer.landmark_files import WRITTEN_SUFFIXES, read_landmarks, write_landmarks
-    from meshcorr.transfer.landmarks import carry, locate
-
-    check_suffix(output, WRITTEN_SUFFIXES, "a landmark file")
-    landmarks = read_landmarks(path, base)
-    located = locate(landmarks, source, target)
-    return lambda match: write_landmarks(carry(match, landmarks, located), output, base)

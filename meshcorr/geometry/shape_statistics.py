@@ -4,6 +4,51 @@ import numpy as np
 
 from meshcorr.geometry.procrustes import best_rotation
 
+REFLECTION = np.array([-1, 1, 1])
+
+
+def is_mirror_image(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether the finite ones among points x (n, 3) fit y far better reflected than turned."""
+    both = np.isfinite(x).all(axis=1) & np.isfinite(y).all(axis=1)
+    if both.sum() < 4:
+        return False
+    x, y = (points[both] - points[both].mean(axis=0) for points in (x, y))
+    covariance = x.T @ y / (np.linalg.norm(x) * np.linalg.norm(y) or 1)
+    s = np.linalg.svd(covariance, compute_uv=False)
+    reflected, turned = 1 - s.sum() ** 2, 1 - (s.sum() - 2 * s[2]) ** 2
+    # A nearly flat shape has no side: a bump in it and a dent are each other's mirror images.
+    return bool(np.linalg.det(covariance) < 0 and s[2] > 0.01 and reflected < turned / 2)
+
+
+def filled_from_mean(shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Shapes (N, n, d) whose NaN points are those of the others' mean, laid on the points that each has.
+
+    Such points pull on no later superimposition. One that no shape has stays NaN.
+    """
+    measured = ~np.isnan(shapes).any(axis=2)
+    if measured.all():
+        return shapes
+    points, counts = np.where(measured[..., None], shapes, 0), measured.sum(axis=0)
+    fullest = (measured @ weights).argmax()
+    mean, known = points[fullest], measured[fullest]
+    for _ in range(8):
+        total = sum(
+            _laid_on(x, mean, weights * has * (known + 1e-9)) * has[:, None]
+            for x, has in zip(points, measured, strict=True)
+        )
+        mean, known = total / np.maximum(counts, 1)[:, None], counts > 0
+    for x, has in zip(points, measured, strict=True):
+        x[~has] = _laid_on(mean, x, weights * has)[~has]
+    return np.where(known[:, None], points, np.nan)
+
+
+def _laid_on(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """x (n, d), moved, turned and scaled onto y."""
+    shares = weights / weights.sum()
+    x, centre = x - shares @ x, shares @ y
+    scale = np.sqrt((shares @ np.square(y - centre)).sum() / (shares @ np.square(x)).sum())
+    return scale * x @ best_rotation(x, y, weights) + centre
+
 
 def generalised_procrustes(
     shapes: np.ndarray, weights: np.ndarray | None = None

@@ -90,7 +90,7 @@ def test_a_doubtful_map_comes_with_a_landmark_to_pin(run, match, aligning):
         ("transfer b.ply a.obj -o c.ply", "no colours or texture"),
         ("transfer a.obj b.ply -o c.ply --uv --colours", "one thing at a time"),
         ("transfer true.npz b.ply -o c.ply", "--map"),
-        ("transfer a.obj b.ply -o c.ply --labels true.npz", "not UTF-8"),
+        ("transfer a.obj b.ply -o c.ply --labels true.npz", "not a text file"),
     ],
 )
 def test_mistakes_take_one_line_and_come_before_the_work(run, match, aligning, arguments, message):

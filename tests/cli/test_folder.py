@@ -27,8 +27,12 @@ def herd(run, quadruped):
 
 @pytest.fixture
 def identities(monkeypatch):
-    """Put identity maps in the place of `align_collection`. Returns the options of each call."""
-    calls = []
+    """Identity maps for `align_collection`. Returns each call's options; `.altered` edits a map."""
+
+    class Calls(list):
+        altered = staticmethod(lambda match: match)
+
+    calls = Calls()
 
     class Identities:
         def __init__(self, meshes, template=None, **options):
@@ -37,7 +41,8 @@ def identities(monkeypatch):
 
         def __getitem__(self, pair):
             a, b = (self.meshes[k] for k in pair)
-            return Correspondence.from_vertex_map(a, b, np.arange(len(a.vertices)))
+            match = Correspondence.from_vertex_map(a, b, np.arange(len(a.vertices)))
+            return calls.altered(replace(match, score=1.0))
 
     monkeypatch.setattr(meshcorr, "align_collection", Identities)
     return calls
@@ -73,6 +78,7 @@ def test_a_folder_gives_maps_meshes_landmarks_and_a_model(run, herd, identities)
         ("herd -o herd", "already exists"),
         ("herd -o none/out", "does not exist"),
         (". -o out", "at least two"),
+        ("herd -o out --scale 1", "only to two meshes"),
         ("herd -o out --template a", "must name one mesh"),
         ("herd -o out --landmarks herd/notes.txt", "--template"),
         ("herd -o out --template a.ply --landmarks herd/notes.txt", "no landmarks"),
@@ -83,6 +89,55 @@ def test_mistakes_come_before_the_work_and_leave_nothing(run, herd, identities, 
     run(f"align {arguments}", fails=message)
     assert not identities
     assert set(Path().rglob("*")) == before
+
+
+def test_doubtful_broken_and_mirrored_shapes_are_named_and_kept_from_spoiling_the_model(
+    run, herd, identities
+):
+    dog = load("herd/a.ply")
+    save(replace(dog, vertices=dog.vertices * (1, 1, -1)), "herd/left.ply")
+    has = np.linalg.norm(dog.vertices - dog.vertices[10], axis=1) > 0.1 * np.ptp(dog.vertices)
+
+    def altered(match):
+        changes = {
+            "a.obj": {"score": 0.1},
+            "a.ply": {"forward": match.forward._replace(confidence=has * 1.0)},
+            "left.ply": {"mirrored": True},
+        }
+        return replace(match, **changes[match.target.name])
+
+    identities.altered = altered
+    result = run("align herd -o out --landmarks =b.mrk.json --mirror")
+    assert identities[0]["mirror"] is True
+    assert "mirror images of =b.obj: left.ply" in result.stdout
+    doubtful, broken, unplaced = result.stderr.splitlines()
+    assert "doubtful" in doubtful
+    assert doubtful.endswith("a.obj")
+    assert broken.endswith("missing parts are left out of the model: a.ply")
+    assert unplaced.endswith("not placed on a.ply: p")
+    assert read_landmarks("out/landmarks/a.ply.mrk.json").unplaced == ["p"]
+    assert np.array_equal(np.isfinite(load("out/meshes/a.ply.ply").vertices[:, 0]), has)
+    assert [row["in_model"] for row in table("out/alignment.csv")] == ["False", "True", "True"]
+    _, right, left = (float(row["mode_1"]) for row in table("out/scores.csv"))
+    assert left == pytest.approx(right, rel=0.25)
+
+
+def test_the_maps_are_kept_when_too_few_are_sure_for_a_model(run, herd, identities):
+    identities.altered = lambda match: replace(match, score=0.1)
+    assert "no model was written" in run("align herd -o out").stderr
+    assert sorted(path.name for path in Path("out").iterdir()) == ["alignment.csv", "maps", "meshes"]
+
+
+def test_a_folder_of_clouds(run, herd, identities):
+    Path("clouds").mkdir()
+    for k, name in enumerate(NAMES):
+        save(meshcorr.Mesh(load(f"herd/{name}").vertices), f"clouds/{k}.ply")
+    run("align clouds -o out --template 0 --landmarks =b.mrk.json")
+    assert np.allclose(
+        read_landmarks("out/landmarks/2.mrk.json").points, load("clouds/2.ply").vertices[[10, 200]]
+    )
+    assert load("out/mean.ply").is_cloud
+    assert len(table("out/scores.csv")) == 3
 
 
 def test_a_dask_cluster_does_the_work(run, herd):

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from meshcorr import Correspondence, InputError, Mesh
 from meshcorr.mesh.topology import vertex_areas
-from meshcorr.shape_model import carry_landmarks, in_template_connectivity, shape_model
+from meshcorr.shape_model import carry_landmarks, in_template_connectivity, remeshed, shape_model
 from meshcorr.transfer import Landmarks
 
 STRETCHES = np.array([0.0, -0.04, 0.03, 0.05, -0.02])
@@ -52,11 +52,61 @@ def test_copies_of_one_shape_have_no_modes(ellipsoids):
     assert model.scores.shape == (3, 0)
 
 
-def test_a_non_finite_vertex_is_left_out(ellipsoids):
-    ellipsoids[1].vertices[7] = np.nan
+def test_a_vertex_that_no_shape_has_is_left_out(ellipsoids):
+    for shape in ellipsoids:
+        shape.vertices[7] = np.nan
     model = shape_model(ellipsoids)
     assert np.isfinite(model.modes).all()
     assert 7 not in model.mean.faces
+
+
+def through_maps(shapes, **changes):
+    """The shapes in the connectivity of the first, by identity maps that `changes` alter for the last."""
+    matches = [
+        Correspondence.from_vertex_map(shapes[0], shape, np.arange(len(shape.vertices)))
+        for shape in shapes[1:]
+    ]
+    if "overlap" in changes:
+        changes["forward"] = matches[-1].forward._replace(confidence=changes.pop("overlap") * 1.0)
+    matches = [replace(match, score=1, mirrored=False) for match in matches]
+    return [remeshed(one) for one in (shapes[0], *matches[:-1], replace(matches[-1], **changes))]
+
+
+def test_a_missing_part_does_not_enter_the_model(ellipsoids):
+    whole, top = shape_model(ellipsoids), ellipsoids[0].vertices[:, 2] > 1.2
+    ellipsoids[-1].vertices[top, 2] = 1.2  # where a map leaves what has no counterpart
+    shapes = through_maps([ellipsoids[0], *moved(ellipsoids)[1:]], overlap=~top)
+    assert np.isnan(shapes[-1].vertices[top]).all()
+    model = shape_model(shapes)
+    assert (model.incomplete, model.left_out) == ((4,), ())
+    assert np.allclose(model.sizes / whole.sizes, [1, 2, 3, 4, 5], rtol=2e-3)
+    assert np.allclose(
+        model.mean.vertices / model.sizes.mean(), whole.mean.vertices / whole.sizes.mean(), atol=0.01
+    )
+    assert abs(np.corrcoef(model.scores[:, 0], STRETCHES)[0, 1]) > 0.999
+
+
+def test_doubtful_shapes_and_fragments_are_left_out(ellipsoids):
+    rest = shape_model(ellipsoids[:-1])
+    for change in {"score": 0.1}, {"overlap": ellipsoids[0].vertices[:, 2] > 1.2}:
+        shapes = through_maps(ellipsoids, **change)
+        model = shape_model(shapes)
+        assert model.left_out == (4,)
+        assert np.allclose(model.scores[:4], rest.scores)
+        assert np.isnan(model.scores[4]).all()
+    with pytest.raises(InputError, match="doubtful or fragments: large"):
+        shape_model(through_maps(ellipsoids[:2], score=0.1))
+
+
+def test_shapes_of_the_other_side_are_reflected(ellipsoids):
+    one_side = shape_model(ellipsoids)
+    ellipsoids[-1].vertices[:, 1] *= -1
+    clouds = [shape.vertices for shape in ellipsoids]
+    for shapes in through_maps(ellipsoids, mirrored=True), ellipsoids, clouds:
+        model = shape_model(shapes)
+        assert model.reflected == (4,)
+        assert model.variances[0] == pytest.approx(one_side.variances[0], rel=0.01)
+    assert shape_model(ellipsoids, mirror=False).variances[0] > 100 * one_side.variances[0]
 
 
 def test_shapes_must_share_their_faces(spheres):
@@ -87,8 +137,8 @@ def test_a_collection_takes_its_templates_connectivity_and_one_members_landmarks
     ]
     collection = Shuffled(meshes, orders, template=1)
     carried = carry_landmarks(collection, Landmarks(shapes[3].vertices[[4, 90]], names=("a", "b")), owner=3)
-    for shape, remeshed, landmarks in zip(shapes, in_template_connectivity(collection), carried, strict=True):
-        assert np.array_equal(remeshed.faces, meshes[1].faces)
-        assert np.allclose(remeshed.vertices, shape.vertices[orders[1]])
+    for shape, own, landmarks in zip(shapes, in_template_connectivity(collection), carried, strict=True):
+        assert np.array_equal(own.faces, meshes[1].faces)
+        assert np.allclose(own.vertices, shape.vertices[orders[1]])
         assert np.allclose(landmarks.points, shape.vertices[[4, 90]])
         assert landmarks.names == ("a", "b")
