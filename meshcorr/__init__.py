@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from meshcorr.geometry.laplacian import laplacian
     from meshcorr.geometry.spectrum import spectrum
     from meshcorr.mesh import Mesh, load, save
+    from meshcorr.study import landmark_study
 
 __all__ = [
     "Correspondence",
@@ -23,6 +24,7 @@ __all__ = [
     "align",
     "align_collection",
     "geodesic_distances",
+    "landmark_study",
     "laplacian",
     "load",
     "sample",
@@ -39,6 +41,7 @@ _HOMES = {
     "align": "api",
     "align_collection": "api",
     "geodesic_distances": "geometry.geodesics",
+    "landmark_study": "study",
     "laplacian": "geometry.laplacian",
     "load": "mesh",
     "save": "mesh",

@@ -14,6 +14,7 @@ _MEANINGS = {
     "GErr": "the same, at a largest geodesic distance of 2.27",
     "GPS": "geodesic point similarity; higher is better",
     "AUC": "% of the area under the PCK curve, up to an error of 25",
+    "landmark_error": "mean straight distance of A's landmarks from B's, in B's units",
     "coverage": "% of B within one edge length of a match",
     "vertex_coverage": "% of B at vertices that are matched",
     "dirichlet": "roughness; 1 for an isometry",
@@ -24,13 +25,14 @@ _MEANINGS = {
 
 
 @click.command("evaluate")
-@click.argument("map_file", type=PATH, metavar="MAP")
+@click.argument("map_file", type=PATH, metavar="MAP|LANDMARKS")
 @click.argument("meshes", type=PATH, nargs=-1, metavar="[A B]")
 @click.option(
     "--truth",
     type=PATH,
     multiple=True,
-    help="Twice: A's and B's keypoints (.vts, .mat, .json). Once: index pairs, or JSON with both meshes.",
+    help="Twice: A's and B's keypoints (.vts, .mat, .json) or landmark files. Once: index pairs, or JSON "
+    "with both meshes. For placed landmarks: the known ones, as files, a study's table or a folder.",
 )
 @click.option("--truth-base", type=click.Choice([0, 1]), help="What a file of true index pairs counts from.")
 @click.option("--inverse", type=PATH, help="The map from B into A, for the round trip of a text map.")
@@ -43,6 +45,7 @@ _MEANINGS = {
     help="How distances are measured. Most published tables use edges.",
 )
 @click.option("--pck", "curve", type=PATH, help="Write the PCK curve, as .csv, .png, .pdf or .svg.")
+@click.option("-o", "--output", type=PATH, help="For placed landmarks: write every error to this .csv file.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def command(
     map_file: Path,
@@ -53,15 +56,30 @@ def command(
     index_base: int | None,
     distance: str,
     curve: Path | None,
+    output: Path | None,
     as_json: bool,
 ) -> None:
-    """Score a saved map, ours or another tool's, with or without ground truth.
+    """Score a saved map, ours or another tool's, or placed landmarks against known ones.
 
     \b
       meshcorr evaluate match.npz --truth keypoints.json
       meshcorr evaluate map.txt a.off b.off --index-base 1 --truth a.vts --truth b.vts
+      meshcorr evaluate study/ --truth known_landmarks/
     """
     is_archive = map_file.suffix.lower() == ".npz"
+    if truth and not (is_archive or meshes or map_file.suffix.lower() in (".npy", ".mat", ".map")):
+        if curve or inverse or truth_base is not None or index_base is not None or distance != "exact":
+            raise InputError(
+                f"{map_file}: give its two meshes after it; landmarks take only --truth, -o and --json"
+            )
+        from meshcorr.cli._landmark_errors import evaluate_landmarks
+
+        evaluate_landmarks(map_file, truth, output, as_json)
+        return
+    if output:
+        raise InputError(
+            "-o applies only to placed landmarks, with --truth; a map's curve is written by --pck"
+        )
     if len(meshes) != 2 and (meshes or not is_archive):
         raise InputError(f"{map_file}: give its two meshes after it; only an .npz map can do without them")
     if not truth and (curve or truth_base is not None):
@@ -73,6 +91,7 @@ def command(
     from meshcorr.correspondence import Correspondence
     from meshcorr.evaluation import accuracy, geodesic_errors, pck, quality, read_truth
     from meshcorr.evaluation.plots import DISTANCE_NAMES, THRESHOLDS, plot_pck
+    from meshcorr.evaluation.truth import are_landmark_files
     from meshcorr.map_files import read_map
     from meshcorr.mesh import load
 
@@ -95,6 +114,10 @@ def command(
         elif curve:
             title = f"{match.source.name} into {match.target.name}"
             plot_pck({map_file.name: heights}, curve, title=title, distance=distance)
+    if are_landmark_files(truth):
+        from meshcorr.cli._landmark_errors import carried_error
+
+        figures |= carried_error(match, truth, truth_base or 0)
     figures |= quality(match, distance=distance, round_trip=is_archive or inverse is not None)
 
     if as_json:

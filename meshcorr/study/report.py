@@ -1,0 +1,70 @@
+"""One page, with no scripts and no other files, for checking a study by eye."""
+
+import base64
+from importlib.resources import files
+
+import numpy as np
+
+from meshcorr._support.progress import progress
+from meshcorr.study.consensus import CONTRADICTION, radius
+from meshcorr.study.pictures import SIZE, views
+from meshcorr.study.results import Specimen, Study
+
+# A landmark's disagreement as a share of the specimen's radius, from which it is drawn amber, and red.
+LEVELS = (CONTRADICTION / 3, CONTRADICTION)
+
+
+def report_page(study: Study, plot: bytes) -> str:
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["figure"] = lambda value: f"{value:.3g}" if np.isfinite(value) else "–"
+    template = environment.from_string(
+        files(__package__).joinpath("report.html.j2").read_text(encoding="utf-8")
+    )
+    like = study.statistics.mean if study.statistics.included.any() else study.one_side[0]
+    sizes = dict(zip(study.specimens, study.statistics.centroid_sizes, strict=True))
+    cards = [
+        {"specimen": one, "size": sizes[one], "views": views(one, like), "levels": _levels(one)}
+        for one in progress(study.worst_first, label="drawing")
+    ]
+    return template.render(
+        study=study,
+        labels=study.labels,
+        cards=cards,
+        landmarks=_by_landmark(study),
+        plot=plot,
+        size=SIZE,
+        levels=LEVELS,
+    )
+
+
+def _shares(specimen: Specimen) -> np.ndarray:
+    return specimen.disagreement / (radius(specimen.landmarks.positions()) or 1)
+
+
+def _levels(specimen: Specimen) -> list[str]:
+    levels = np.array(["close", "apart", "far"])[np.digitize(np.nan_to_num(_shares(specimen)), LEVELS)]
+    return np.where(specimen.landmarks.placed, levels, "unplaced").tolist()
+
+
+def _by_landmark(study: Study) -> list[dict]:
+    """Each landmark's disagreement over the specimens, the largest first."""
+    gaps, rows = np.array([one.disagreement for one in study.specimens]), []
+    unplaced = np.isnan(study.points[..., 0]).sum(axis=0)
+    for k, label in enumerate(study.labels):
+        known = np.isfinite(gaps[:, k])
+        rows.append(
+            {
+                "number": k + 1,
+                "label": label,
+                "mean": gaps[known, k].mean() if known.any() else np.nan,
+                "largest": gaps[known, k].max() if known.any() else np.nan,
+                "worst": study.specimens[np.nanargmax(gaps[:, k])].name if known.any() else "",
+                "unplaced": unplaced[k],
+            }
+        )
+    return sorted(rows, key=lambda row: -np.nan_to_num(row["mean"]))
