@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,14 +39,15 @@ def _referenced(path: Path, whole: bool) -> list[Path]:
     return []
 
 
-def written_files(path: PathLike, textured: bool = True) -> list[Path]:
+def written_files(path: PathLike, textured: bool = True, suffixes: Sequence[str] | None = None) -> list[Path]:
     """What saving a mesh as `path` would write: that file, then any image, then any material library.
 
     Those of `x.obj` are `x.obj.png` and `x.obj.mtl`. They are numbered if such files exist, unless these
-    belong to the present `x.obj` and to no other mesh in its folder.
+    belong to the present `x.obj` and to no other mesh in its folder. `suffixes` names others than those two.
     """
     path = Path(path)
-    suffixes = _WRITTEN_BESIDE.get(path.suffix.lower(), ()) if textured else ()
+    if suffixes is None:
+        suffixes = _WRITTEN_BESIDE.get(path.suffix.lower(), ()) if textured else ()
     plain = re.sub(r"[^\w.-]|^-", "_", path.name, flags=re.ASCII)  # MeshLab loses spaces and accents
     for number in itertools.count(1):
         stem = plain if number == 1 else f"{plain}-{number}"

@@ -106,7 +106,7 @@ def test_every_form_of_pcd(read, form):
 
 
 def test_points_that_a_sensor_missed_keep_their_places(read):
-    cloud = read("a.xyz", "nan nan nan\n1 2 3\n-nan(ind) 1.#QNAN0 -1.#IND\n4 5 6 # seen\n")
+    cloud = read("a.xyz", "#N/A #DIV/0! nan\n1 2 3\n-nan(ind) 1.#QNAN0 -1.#IND\n4 5 6 # seen\n")
     assert np.array_equal(cloud.vertices, [[np.nan] * 3, [1, 2, 3], [np.nan] * 3, [4, 5, 6]], equal_nan=True)
 
 

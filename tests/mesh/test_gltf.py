@@ -262,7 +262,9 @@ def test_meshopt_gives_the_mesh_that_was_compressed(read, name):
 
     arrays, primitives = [SQUARE, np.uint16(HALVES).ravel()], [PLAIN[0] | {"indices": 1}]
     mesh = read(arrays, primitives, [{"mesh": 0}], edit=edit, extensionsRequired=[name])
-    assert mesh.fingerprint == Mesh(SQUARE, HALVES).fingerprint
+    assert np.array_equal(mesh.vertices, SQUARE)
+    for face, half in zip(mesh.faces, HALVES, strict=True):  # the codec may start at any corner
+        assert np.array_equal(np.roll(face, -face.argmin()), half)
     packed[0]["count"] = 10**7
     with pytest.raises(InputError, match="meshopt data"):
         read(arrays, primitives, [{"mesh": 0}], edit=edit)

@@ -25,10 +25,16 @@ from meshcorr.mesh.formats.text import (
 from meshcorr.mesh.mesh import Mesh, check_cloud_size, check_size
 
 
-def read(path: Path, textures: bool) -> dict[str, Any]:
+def read_statements(path: Path) -> bytes:
+    """The file as UTF-8, with continued lines joined."""
     data = read_utf8(path)
     if b"\\" in data:  # a backslash continues a line of numbers; in a comment it ends a Windows path
         data = re.sub(rb"(?<=[\d \t])\\[ \t]*(?:\r\n?|\n)(?=[ \t]*[-+.\d\\])", b" ", data)
+    return data
+
+
+def read(path: Path, textures: bool) -> dict[str, Any]:
+    data = read_statements(path)
     lines = content_lines(data)
     vertex_rows, vertex_lines = lines.statements(b"v")
     face_rows, face_lines = lines.statements(b"f")

@@ -13,6 +13,7 @@ from meshcorr.mesh.formats.text import content_lines, parse_rows, read_utf8, wri
 from meshcorr.mesh.mesh import Mesh, check_cloud_size
 
 _NUMBER = re.compile(rb"[-+]?(\.?\d[\d.]*(e[-+]?\d+)?|nan.*|inf|1\.#.*)", re.IGNORECASE)
+_ERROR_CELL = re.compile(rb"#(?:N/[AV]\b|[A-Z]{3,7}(?:/0)?[!?])(?=[\t,;\"]| +[-+.\d#]|\r?$)", re.MULTILINE)
 _HEADINGS = {
     "vertices": ("x y z", "easting northing elevation"),
     "normals": ("nx ny nz", "normalx normaly normalz"),
@@ -21,7 +22,7 @@ _HEADINGS = {
 
 
 def read(path: Path, textures: bool) -> dict[str, Any]:
-    data = read_utf8(path)
+    data = _ERROR_CELL.sub(b"nan", read_utf8(path))  # as a comment, it would renumber the points
     first = _first_point(data[: 2**16])
     if first is None:
         raise InputError("has no line that starts with three numbers, x, y and z")
