@@ -51,7 +51,7 @@ def labelled_mesh(match: Correspondence, labels: np.ndarray) -> Mesh:
 def read_labels(path: PathLike, mesh: Mesh) -> np.ndarray:
     """A label for each vertex, (n,), from an .npy file or from text with one to a line.
 
-    A heading and a first column that numbers the rows are passed over. Labels are integers if all are
+    A table may have a heading, and a column that numbers the vertices. Labels are integers if all are
     written as such, and otherwise strings. NA is no label, and is read as -1 or "".
     """
     count = len(mesh.vertices)
@@ -70,50 +70,70 @@ def read_labels(path: PathLike, mesh: Mesh) -> np.ndarray:
 def _text_labels(path: PathLike, count: int) -> np.ndarray:
     rows = [cells for _, cells in read_rows(path, spaces=False, comments=False, empty=True) if cells]
     rows = [row for row in rows if not row[0].startswith("# ")]  # "#ff0000" is a label
+    width = max((k + 1 for row in rows for k, cell in enumerate(row) if cell), default=1)
+    heading, rows = _headed([(row + [""] * width)[:width] for row in rows], count)
     while len(rows) > count and not any(rows[-1]):
         rows.pop()
-    width = max((k + 1 for row in rows for k, cell in enumerate(row) if cell), default=1)
-    rows = [(row + [""] * width)[:width] for row in rows]
     if len(rows) > count:
         rows = [row for row in rows if any(row)]
-    rows = rows[_heading_rows(rows, count) :]
-    for base in 0, 1:
-        pairs = (row if len(row) > 1 else row[0].split(maxsplit=1) for row in rows)
-        numbered = [pair[1:] for k, pair in enumerate(pairs, base) if len(pair) == 2 and number(pair[0]) == k]
-        if len(numbered) == len(rows):
-            rows = numbered
-            break
-    if len(rows) == count and any(len(row) > 1 for row in rows):
-        raise InputError(f"{path}: has several columns; give one label to a line, in the vertices' order")
-    labels, inverse = np.unique(np.array([row[0] for row in rows], dtype=str), return_inverse=True)
-    labels = np.where(np.isin(labels, _NO_LABEL), "", labels)
-    # "007" is a name, but "3.0" is how NumPy and pandas write the integer.
-    is_whole = [
-        re.fullmatch(r"0|-?[1-9]\d{0,15}|-?\d+\.\d+(e\+\d\d?)?", label)
-        and float(label) % 1 == 0
-        and abs(float(label)) < 2**53
-        for label in labels
-        if label
-    ]
-    if is_whole and all(is_whole):
+    if len(rows) != count:
+        return np.zeros(len(rows))
+
+    pairs = [row[0].split(maxsplit=1) for row in rows] if width == 1 else []
+    if (
+        pairs
+        and {len(pair) for pair in pairs} == {2}
+        and _vertex_order([pair[0] for pair in pairs]) is not None
+    ):
+        heading, rows = [], pairs
+    columns = [list(column) for column in zip(*rows, strict=True)]
+    titled = [k for k, title in enumerate(heading) if _is_heading(title)]
+    own = titled[0] if len(titled) == 1 else len(columns) - 1
+    orders = (_vertex_order(column) for k, column in enumerate(columns) if k != own)
+    order = next((order for order in orders if order is not None), None)
+    is_numbered = any("vertex" in words(title) for k, title in enumerate(heading) if k != own)
+    if (len(titled) != 1 and len(columns) > 1 + (order is not None)) or (is_numbered and order is None):
+        raise InputError(
+            f"{path}: has several columns; head one of them `label`, and let any other name each vertex once"
+        )
+    return _typed(np.array(columns[own], dtype=str))[slice(None) if order is None else order]
+
+
+def _is_heading(title: str) -> bool:
+    parts = words(title)
+    return bool(_HEADINGS.intersection(parts)) and len(parts) < 3 and not re.search(r"\d", title)
+
+
+def _headed(rows: list[list[str]], count: int) -> tuple[list[str], list[list[str]]]:
+    """The heading, if any, and the rows below it. One that could pass for a label must not shift the rest."""
+    for k, row in enumerate(rows[:10]):
+        for column, title in enumerate(row):
+            is_once = _is_heading(title) and sum(other[column] == title for other in rows) == 1
+            if is_once and (len(rows) - k > count or len(row) > 1 or title.lower() in _HEADINGS):
+                return row, rows[k + 1 :]
+    extra = max(len(rows) - count, 0)
+    is_worded = all(number(row[-1]) is None and row[-1] not in _NO_LABEL for row in rows[:extra])
+    if extra and (is_worded and any(number(cell) is not None for cell in rows[-1])):
+        return rows[extra - 1], rows[extra:]
+    return [], rows
+
+
+def _vertex_order(cells: list[str]) -> np.ndarray | None:
+    """The rows in the order of their vertices, if the cells name each vertex once, from 0 or from 1."""
+    values = np.array([number(cell) for cell in cells], dtype=float)
+    order = np.argsort(values)
+    is_complete = values.min() in (0, 1) and (np.diff(values[order]) == 1).all()
+    return order if is_complete else None
+
+
+def _typed(cells: np.ndarray) -> np.ndarray:
+    """Integers, if all are written as such. "007" is a name, but "3.0" is how NumPy and pandas write 3."""
+    labels, inverse = np.unique(np.where(np.isin(cells, _NO_LABEL), "", cells), return_inverse=True)
+    given = labels[labels != ""]
+    is_numeric = all(re.fullmatch(r"0|-?[1-9]\d{0,14}|-?\d{1,9}\.\d+(e\+0\d)?", label) for label in given)
+    if len(given) and is_numeric and all(float(label).is_integer() for label in given):
         labels = np.array([int(float(label or -1)) for label in labels])
     return labels[inverse]
-
-
-def _heading_rows(rows: list[list[str]], count: int) -> int:
-    """How many rows come before the labels. A heading that could pass for a label must not shift them."""
-    last = [row[-1] for row in rows]
-    for k, title in enumerate(last[:10]):
-        if (
-            set(words(title)) & _HEADINGS
-            and len(words(title)) < 3
-            and number(title) is None
-            and last.count(title) == 1
-        ):
-            return k + 1 if len(rows) - k - 1 == count or title.lower() in _HEADINGS else 0
-    extra = max(len(rows) - count, 0)
-    is_worded = all(number(cell) is None and cell not in _NO_LABEL for cell in last[:extra])
-    return extra if rows and is_worded and number(last[-1]) is not None else 0
 
 
 def write_labels(labels: np.ndarray, path: PathLike) -> None:

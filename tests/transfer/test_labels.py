@@ -16,6 +16,8 @@ CLOUD = Mesh(np.eye(3))
         ("1.000000000000000000e+00\n2.0\n-1\n", [1, 2, -1]),
         ("007\n1\n2\n", ["007", "1", "2"]),
         ("Dog,\n,\nVertex,Part name\n0,leg\n1,\n2,tail\n,\n", ["leg", "", "tail"]),
+        ("Label,Vertex,Remarks\nleg,1,\nleg,3,odd\ntail,2,\n", ["leg", "tail", "leg"]),
+        ("1 left leg\n2 tail\n3 tail\n", ["left leg", "tail", "tail"]),
         ("Teil\n3\nNA\n4\n", [3, -1, 4]),
         ("part 1\npart 2\npart 2\n", ["part 1", "part 2", "part 2"]),
     ],

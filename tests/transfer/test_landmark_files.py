@@ -94,6 +94,7 @@ def test_a_row_without_a_position_keeps_its_place(file, heading, code):
         ("name,vertex\nnose,\nchin,22\nback,\n", [-1, 21, -1]),
         ("nose,#N/A\nchin,22\nback,-1\n", [-1, 21, -1]),
         ("chin,22\nvertex,\near,23\n", [21, -1, 22]),
+        ("name,vertex\n,-\nchin,22\n", [21]),
         ("Name,Punkt\nnose,\nchin,22\n", [-1, 21]),
         ('NA\n5\n""\n6\n#N/A\n', [-1, 4, -1, 5, -1]),
         ("name;vertex\nnose;2\xa0116\nback;258\nSumme;2374\n", [2115, 257]),

@@ -39,8 +39,8 @@ def read_landmark_table(path: Path, base: int) -> Specimens:
         *worded,
         *(k for k in free if table.roles[k] == "row" or (k == 0 and table.roles[k] == "?")),
     ][:1]
-    if named_by:  # then a row with nothing in it is spacing, and not a landmark without a place
-        table = table._replace(rows=[row for row in table.rows if any(row[1])])
+    if named_by and any(table.column(named_by[0])):  # then an empty row is spacing, and not a landmark
+        table = table._replace(rows=[row for row in table.rows if "".join(row[1]).strip("-")])
 
     groups: dict[str, Table] = {}
     for row in table.rows:
@@ -172,7 +172,10 @@ def _index(path: Path, line: int, cell: str, base: int) -> int:
     if is_missing(cell) or re.fullmatch(r"[-−](1|9+)(\.0+)?", cell):
         return -1
     if value is None or not value.is_integer() or not base <= value < 2**53 or reads_two_ways(cell):
-        raise InputError(f"{path}, line {line}: {cell[:30]!r} is not a vertex, a whole number from {base} up")
+        hint = ", with no mark between thousands" * reads_two_ways(cell)
+        raise InputError(
+            f"{path}, line {line}: {cell[:30]!r} is not a vertex, a whole number from {base} up{hint}"
+        )
     return int(value) - base
 
 
