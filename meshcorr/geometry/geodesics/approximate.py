@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra
 
-from meshcorr.geometry.geodesics.exact import unfold
+from meshcorr.geometry.geodesics.unfolding import APEX_X, APEX_Y, FLATTEST, LENGTH, halfedge_frames
 from meshcorr.geometry.spectrum import factorise
 from meshcorr.mesh.topology import components, edge_table, sides
 
@@ -37,16 +37,21 @@ def edge_paths(vertices: np.ndarray, faces: np.ndarray) -> Rows:
 
 def heat_method(vertices: np.ndarray, faces: np.ndarray) -> Rows:
     """Crane, Weischedel and Wardetzky (2013), with the squared mean edge length as the time step."""
-    unfolding, count = unfold(vertices, faces), len(vertices)
-    base, x, y = unfolding.frames[::3].T
+    (frames, unit), count = halfedge_frames(vertices, faces), len(vertices)
+    # Each face stands on its longest side, and gets a little height if it has none. That bounds the
+    # weights, so that rounding cannot cancel a pivot.
+    first = 3 * np.arange(len(faces)) + frames[:, LENGTH].reshape(-1, 3).argmax(axis=1)
+    faces = np.take_along_axis(faces, (first[:, None] + np.arange(3)) % 3, axis=1)
+    base, x, y = frames[first[:, None], [LENGTH, APEX_X, APEX_Y]].T
+    base, y = np.maximum(base, FLATTEST), np.maximum(y, FLATTEST * np.maximum(base, 1))
     area = base * y / 2
-    # Gradients of the three hat functions in the frame of each face's first halfedge.
+    # Gradients of the three hat functions in the frame of each face's longest side.
     hats = np.stack([[-y, y, 0 * y], [x - base, -x, base]]).transpose(0, 2, 1) / (2 * area[:, None])
     columns = np.tile(faces.ravel(), 2)
     gradient = sp.csr_array((hats.ravel(), columns, np.arange(0, hats.size + 1, 3)), (2 * len(faces), count))
     divergence = sp.csr_array(gradient.T * np.tile(area, 2))
     stiffness = divergence @ gradient
-    mass = np.bincount(faces.ravel(), np.repeat(area / 3, 3))
+    mass = np.bincount(faces.ravel(), np.repeat(area / 3, 3)) + 1e-13 * stiffness.diagonal()
     piece = components(sides(faces), count)
     pinned = np.zeros(count)
     pinned[np.unique(piece, return_index=True)[1]] = 1
@@ -60,7 +65,7 @@ def heat_method(vertices: np.ndarray, faces: np.ndarray) -> Rows:
         slope = (gradient @ diffuse(impulses)).reshape(2, len(faces), -1)
         direction = -slope / np.maximum(np.hypot(*slope), 1e-300)
         potential = integrate(divergence @ direction.reshape(2 * len(faces), -1))
-        found = np.maximum(potential - potential[sources, column], 0).T * unfolding.unit
+        found = np.maximum(potential - potential[sources, column], 0).T * unit
         return np.where(piece[sources, None] == piece, found, np.inf)
 
     return rows

@@ -16,7 +16,8 @@ from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr._support.threads import thread_count
 from meshcorr.errors import InputError
 from meshcorr.geometry.geodesics.approximate import Rows, edge_paths, heat_method
-from meshcorr.geometry.geodesics.exact import exact_rows, unfold
+from meshcorr.geometry.geodesics.exact import exact_rows
+from meshcorr.geometry.geodesics.unfolding import unfold
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
 from meshcorr.mesh.topology import compact, components, edge_table, proper_faces, sides
 

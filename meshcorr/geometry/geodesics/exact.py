@@ -1,92 +1,76 @@
 """Exact polyhedral distances, by carrying windows of straight paths across unfolded triangles.
 
-A window is an interval of an edge together with the point from which its paths appear to come once
-the triangles they crossed are laid flat. Windows leave a bucket queue roughly by distance; order
-affects speed only. Two rules discard paths that cannot be shortest: an end of the edge offers a
-shorter way (Xin and Wang 2009), or they would cross the best known path to the opposite vertex and
-arrive later than it (Chen and Han 1990; the separating point of Qin et al. 2016). Behind a saddle
-only the wedge that no straight path reaches gets new windows, which keeps about a third of them.
+A window is the paths between two rays from one point, its source, once the triangles that they cross are
+laid flat. It keeps its own plane, with the source at the origin, so crossing a face only moves an edge:
+that takes no division or root. Three rules discard paths that cannot be shortest: an end of the edge
+offers a shorter way (Xin and Wang 2009); they would cross the best known path to the opposite vertex and
+arrive later than it (Chen and Han 1990; the separating point of Qin et al. 2016); or they come back to an
+edge, as they do round a needle. Behind a saddle, only the wedge that no straight path reaches gets windows.
 
-Halfedge 3f + i runs from corner i of face f to the next corner. In its frame it lies along the x axis
-from the origin, the face's third vertex (the apex) has y > 0, and arriving paths come from y < 0.
+In each round, the nearer windows cross one face each. They do not depend on one another, so the processor
+overlaps their work. Order affects only speed.
 """
 
-from math import atan2, pi, sqrt, tan
+from math import atan2, copysign, cos, inf, nan, pi, sin, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 from meshcorr.errors import InputError
-from meshcorr.mesh.topology import components
+from meshcorr.geometry.geodesics.unfolding import (
+    APEX,
+    APEX_ANGLE,
+    APEX_X,
+    APEX_Y,
+    AROUND,
+    BEYOND,
+    COLLAPSED,
+    HEAD,
+    JUNCTION,
+    LEFT,
+    LENGTH,
+    NOTHING,
+    RIGHT,
+    TAIL,
+    Unfolding,
+)
 
-# Lengths below are in units of the mean edge.
-TIE = 1e-10
-WEDGE_MARGIN = 1e-3  # radians; paths that tie in length differ by less in direction
-BUCKETS, BUCKETS_PER_EDGE = 4096, 32
-MOST_WINDOWS_PER_HALFEDGE = 256
+TIE = 1e-12  # lengths that differ by this share are equal
+# In radians: the narrowest window, the least excess of a saddle, the widest gap that rounding may leave
+# between windows, and by how much the directions of tied paths may differ.
+NARROWEST, FLAT, GAP, WEDGE_MARGIN = 1e-12, 1e-9, 1e-6, 1e-3
+# The share of the windows that move in a round. Those that run too far ahead escape the rules.
+MOVING = 0.5
+# A vertex sends out windows once it is within this share of the way to the horizon, and so likely final.
+LAG = 0.7
+MOST_WINDOWS_PER_HALFEDGE = 16
 
-_index: Any = np.int64  # in a kernel, `int` would keep a table's narrow or unsigned type
+# A window's numbers: x and y of its edge's tail and direction and of its left and right ray, the distance
+# travelled to its source, and the least distance of any of its paths at the edge.
+TRAVELLED, NEAREST = 8, 9
+# Its integers: what it is about to enter, a halfedge that it entered before, and how many it has entered.
+ENTERING, MARK, AGE = 0, 1, 2
 
-
-class Unfolding(NamedTuple):
-    """What the propagation needs to know of a mesh, by halfedge unless noted."""
-
-    frames: np.ndarray  # length, apex x, apex y
-    ends: np.ndarray  # tail, head, apex, and the next halfedge around the same edge
-    excess: np.ndarray  # by vertex: its angle sum less 2π; infinite where a path may turn any way
-    facing: np.ndarray  # halfedges sorted by apex
-    facing_start: np.ndarray  # by vertex: where its halfedges begin in `facing`
-    longest: float
-    unit: float
-
-
-def unfold(vertices: np.ndarray, faces: np.ndarray) -> Unfolding:
-    """Prepare finite vertices (n, 3) and distinct faces (m, 3), of any winding, manifold or not."""
-    tail, head, apex = (np.roll(faces, -i, axis=1).ravel() for i in range(3))
-    lengths = np.linalg.norm(vertices[head] - vertices[tail], axis=1).reshape(-1, 3)
-    unit = float(lengths.mean()) or 1.0
-    lengths /= unit
-    # Paths must cross zero-area faces, so lengthen all edges just enough to give those a height.
-    longest = lengths.max(axis=1)
-    lengths += max(0.0, (1e-13 * np.maximum(longest, 1) + 2 * longest - lengths.sum(axis=1)).max())
-
-    c, b, a = np.sort(lengths, axis=1).T  # Kahan's order keeps Heron's formula accurate on slivers
-    area = np.sqrt((a + (b + c)) * (c - (a - b)) * (c + (a - b)) * (a + (b - c))) / 4
-    base, right, left = (np.roll(lengths, -i, axis=1).ravel() for i in range(3))
-    x, y = (base + (left - right) * (left + right) / base) / 2, 2 * np.repeat(area, 3) / base
-
-    edge = np.minimum(tail, head) * len(vertices) + np.maximum(tail, head)
-    order = np.argsort(edge, kind="stable")
-    first = np.flatnonzero(np.diff(edge[order], prepend=-1))
-    following = np.arange(1, len(edge) + 1)
-    following[np.append(first[1:], len(edge)) - 1] = first
-    around = np.empty_like(order)
-    around[order] = order[following]
-
-    excess = np.bincount(tail, np.arctan2(y, x), len(vertices)) - 2 * pi
-    excess[_irregular(tail, head, around, len(vertices))] = np.inf
-    facing = np.argsort(apex, kind="stable")
-    return Unfolding(
-        np.column_stack([base, x, y]),
-        np.column_stack([tail, head, apex, around]).astype(np.uint32),
-        excess,
-        facing,
-        np.searchsorted(apex[facing], np.arange(len(vertices) + 1)),
-        float(lengths.max()),
-        unit,
-    )
+_index: Any = np.uint32  # spares the check for a negative index
+# Nothing is allocated inside, so counting references to the arrays (`_nrt`) would only cost time.
+_kernel = njit(
+    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"}, _nrt=False, forceinline=True
+)
 
 
-def _irregular(tail: np.ndarray, head: np.ndarray, around: np.ndarray, count: int) -> np.ndarray:
-    """Which vertices are not the middle of one closed, consistently wound fan of faces."""
-    own = np.arange(len(tail))
-    at_head = own - own % 3 + (own + 1) % 3
-    fan = components(np.column_stack([own, at_head[around]]), len(own))
-    irregular = np.bincount(tail[np.unique(fan, return_index=True)[1]], minlength=count) > 1
-    unpaired = (tail[around] == tail) | (around[around] != own)
-    irregular[tail[unpaired]] = irregular[head[unpaired]] = True
-    return irregular
+class _Front(NamedTuple):
+    """The state of one propagation."""
+
+    distance: np.ndarray  # by vertex
+    arrivals: np.ndarray  # by vertex: the halfedge that the best path crossed, and where along it
+    separators: np.ndarray  # by halfedge: the length of the best path across it to the apex, and where
+    windows: np.ndarray  # by window: its numbers
+    routes: np.ndarray  # by window: its integers
+    chosen: np.ndarray  # a list of windows
+    waiting: np.ndarray  # a list of the vertices that have yet to send out windows
+    is_waiting: np.ndarray  # by vertex
+    sizes: np.ndarray  # the number of windows, that of waiting vertices, and whether a window found no room
 
 
 def exact_rows(unfolding: Unfolding, sources: np.ndarray, goals: np.ndarray, stop: np.ndarray) -> np.ndarray:
@@ -94,12 +78,21 @@ def exact_rows(unfolding: Unfolding, sources: np.ndarray, goals: np.ndarray, sto
 
     A row whose goal is not -1 is finished only as far as that vertex.
     """
-    rows = np.empty((len(sources), len(unfolding.excess)))
-    capacity = 2**16 + len(unfolding.ends)
+    count, halfedges = len(unfolding.excess), len(unfolding.links)
+    rows, capacity = np.empty((len(sources), count)), 2**14 + halfedges // 4
+    arrivals, separators = np.empty((count, 2)), np.empty((halfedges, 2))
+
+    def finished(source: int, goal: int, row: np.ndarray) -> bool:
+        row[:], separators[:] = inf, nan
+        windows = np.empty((capacity, 10)), np.empty((capacity, 3), np.int32), np.empty(capacity, np.uint32)
+        waiting = np.empty(count, np.uint32), np.zeros(count, bool)
+        front = _Front(row, arrivals, separators, *windows, *waiting, np.zeros(3, np.int64))
+        return _propagate(unfolding, front, source, goal, stop)
+
     for source, goal, row in zip(sources, goals, rows, strict=True):
-        while not _propagate(*unfolding[:-1], source, goal, row, capacity, stop):
+        while not finished(int(source), int(goal), row):
             capacity *= 4
-            if capacity > 2**22 + MOST_WINDOWS_PER_HALFEDGE * len(unfolding.ends):
+            if capacity > 2**22 + MOST_WINDOWS_PER_HALFEDGE * halfedges:
                 raise InputError(
                     "exact geodesics branch without end on this mesh, as they do where sheets lie on one "
                     "another and share their edges; remove the extra sheets, or use method='edges'"
@@ -107,192 +100,207 @@ def exact_rows(unfolding: Unfolding, sources: np.ndarray, goals: np.ndarray, sto
     return rows * unfolding.unit
 
 
-@njit(cache=True, error_model="numpy")
-def _beaten(x: float, y: float, allowance: float) -> bool:
-    """Whether the vector (x, y) is longer than the allowance."""
-    return allowance < 0 or x * x + y * y > allowance * allowance
+@_kernel
+def _propagate(mesh: Unfolding, front: _Front, source: int, goal: int, stop: np.ndarray) -> bool:
+    """Fill `front.distance` from one source; False if the windows need more room."""
+    distance, windows, chosen, waiting, sizes = (
+        front.distance,
+        front.windows,
+        front.chosen,
+        front.waiting,
+        front.sizes,
+    )
+    distance[source], waiting[0], sizes[1] = 0.0, source, 1
+    # The horizon lies `depth` beyond the nearest work. It adapts, as faces may be of any size.
+    least, depth = 0.0, 1.0
+    while sizes[0] + sizes[1] and not (stop[0] or sizes[2] or (goal >= 0 and least > distance[goal])):
+        horizon, settled, total, busy, least = least + depth, least + LAG * depth, sizes[0] + sizes[1], 0, inf
+        for slot in range(sizes[1] - 1, -1, -1):
+            vertex = waiting[slot] + 0
+            least = min(least, distance[vertex])
+            if distance[vertex] <= settled:
+                sizes[1], busy = sizes[1] - 1, busy + 1
+                waiting[slot], front.is_waiting[vertex] = waiting[sizes[1]], False
+                _send_out(mesh, front, vertex, vertex == source)
+        moving = np.int64(0)
+        for i in range(sizes[0]):
+            nearest = windows[i, NEAREST]
+            chosen[_index(moving)], moving, least = i, moving + (nearest <= horizon), min(least, nearest)
+        _meet_vertices(mesh, front, _cross_faces(mesh, front, moving, horizon))
+        depth = min(depth * (1.2 if busy + moving < MOVING * total else 1 / 1.2) + TIE, 1 + least)
+    return not sizes[2]
 
 
-@njit(cache=True, error_model="numpy")
-def _shadow(sx: float, sy: float, px: float, py: float) -> float:
-    """Where the ray from s through p meets the x axis."""
-    return sx + (px - sx) * sy / min(sy - py, -1e-300)
+@_kernel
+def _cross_faces(mesh: Unfolding, front: _Front, count: int, horizon: float) -> int:
+    """Move those of the first `count` chosen windows that pass clear of a vertex. The rest stay chosen."""
+    frames, links, distance = mesh.frames, mesh.links, front.distance
+    windows, routes, chosen, kept = front.windows, front.routes, front.chosen, np.int64(0)
+    for slot in range(count):
+        i = chosen[slot]
+        if routes[i, ENTERING] >= 0:
+            h, travelled = _index(routes[i, ENTERING]), windows[i, TRAVELLED]
+            ax, ay, ux, uy, lx, ly, rx, ry = _plane(windows, i)
+            # Distances to the edge are compared times the sine at which their ray meets it.
+            tail = (distance[_index(links[h, TAIL])] - travelled) * abs(ux * ry - uy * rx)
+            head = (distance[_index(links[h, HEAD])] - travelled + frames[h, LENGTH]) * abs(ux * ly - uy * lx)
+            height = ux * ay - uy * ax - TIE * (horizon + frames[h, LENGTH])
+            cx, cy = _place(ax, ay, ux, uy, frames[h, APEX_X], frames[h, APEX_Y])
+            # A point's cross product with a ray is positive if it lies to the ray's right.
+            off_left, off_right = cx * ly - cy * lx, cx * ry - cy * rx
+            if height > tail - (ax * ry - ay * rx) or height > head + (ax * ly - ay * lx):
+                routes[i, ENTERING] = NOTHING
+            elif max(-off_left, off_right) > GAP * (abs(cx) + abs(cy)):
+                _leave(mesh, front, i, h, (ax, ay, ux, uy, lx, ly, rx, ry), (cx, cy), off_left)
+                continue
+        chosen[_index(kept)], kept = i, kept + 1
+    return kept
 
 
-@njit(cache=True)
+@_kernel
+def _meet_vertices(mesh: Unfolding, front: _Front, count: int) -> None:
+    """Split the first `count` chosen windows at a vertex, branch them at a junction, or remove them."""
+    frames, links, windows, routes, sizes = mesh.frames, mesh.links, front.windows, front.routes, front.sizes
+    separators = front.separators
+    for slot in range(count - 1, -1, -1):  # backwards, as the last window fills the gap of one removed
+        i = front.chosen[slot]
+        h, travelled = routes[i, ENTERING] + 0, windows[i, TRAVELLED]
+        ax, ay, ux, uy, lx, ly, rx, ry = _plane(windows, i)
+        to_left = to_right = False
+        if h <= JUNCTION:
+            e = JUNCTION - h
+            g, length = links[e, AROUND], frames[e, LENGTH]
+            while g != e:
+                new = _copy(windows, routes, i, _add_window(sizes, len(windows)))
+                routes[new, ENTERING] = g
+                if links[g, TAIL] == links[e, TAIL]:  # mirror the plane, and start from the other end
+                    _set_plane(windows, new, (-ax - length * ux, ay + length * uy, ux, -uy, -rx, ry, -lx, ly))
+                g = links[g, AROUND]
+        elif h >= 0:
+            cx, cy = _place(ax, ay, ux, uy, frames[h, APEX_X], frames[h, APEX_Y])
+            off_left, off_right, straight = cx * ly - cy * lx, cx * ry - cy * rx, sqrt(cx * cx + cy * cy)
+            # The paths that leave by the left side end at ray m, and the others begin at ray n.
+            mx, my = (rx, ry) if off_right > 0 else (cx / straight, cy / straight)
+            nx, ny = (lx, ly) if off_left < 0 else (cx / straight, cy / straight)
+            # Where rounding left a gap, a slightly bent path from the window's side bridges it.
+            sx, sy = (nx, ny) if off_left < 0 else (mx, my)
+            place = (ay * sx - ax * sy) / (ux * sy - uy * sx)
+            place = min(place, frames[h, LENGTH]) if place > 0 else 0.0
+            qx, qy = ax + place * ux, ay + place * uy
+            reached = travelled + sqrt(qx * qx + qy * qy) + sqrt((cx - qx) ** 2 + (cy - qy) ** 2)
+            if not reached >= separators[h, 0]:
+                separators[h, 0], separators[h, 1] = reached, place
+                _reach(mesh.excess, front, links[h, APEX] + 0, reached, h, place)
+            if travelled + straight > separators[h, 0] + TIE * (travelled + straight + abs(ax) + abs(ay)):
+                px, py = ax + separators[h, 1] * ux, ay + separators[h, 1] * uy
+                far = sqrt(px * px + py * py)
+                mx, my = (px / far, py / far) if px * my < py * mx else (mx, my)
+                nx, ny = (px / far, py / far) if px * ny > py * nx else (nx, ny)
+            to_left, to_right = mx * ly - my * lx > NARROWEST, rx * ny - ry * nx > NARROWEST
+            for side in range(int(to_right), -1 if to_left else 0, -1):
+                new = _copy(windows, routes, i, _add_window(sizes, len(windows))) if side and to_left else i
+                rays = (nx, ny, rx, ry) if side else (lx, ly, mx, my)
+                _leave(mesh, front, new, _index(h), (ax, ay, ux, uy, *rays), (cx, cy), 0.5 - side)
+        if not (to_left or to_right):
+            sizes[0] -= 1
+            _copy(windows, routes, _index(sizes[0]), i)
+
+
+@_kernel
+def _send_out(mesh: Unfolding, front: _Front, vertex: int, is_source: bool) -> None:
+    """Follow a vertex's edges, and open windows at least π, both ways round, from the path to it."""
+    frames, links, windows, routes = mesh.frames, mesh.links, front.windows, front.routes
+    travelled, whole = front.distance[vertex], is_source or mesh.excess[vertex] == inf
+    e, turned, first, last = 0, 0.0, pi - WEDGE_MARGIN, pi + mesh.excess[vertex] + WEDGE_MARGIN
+    if not whole:
+        e = int(front.arrivals[vertex, 0])
+        cx, cy, place = frames[e, APEX_X], frames[e, APEX_Y], front.arrivals[vertex, 1]
+        turned = -atan2(place * cy, cy * cy + cx * (cx - place))
+    for slot in range(mesh.facing_start[vertex], mesh.facing_start[vertex + 1]):
+        e = mesh.facing[slot] if whole else e
+        following, previous = _next(e), _next(_next(e))
+        to_tail, to_head = frames[previous, LENGTH], frames[following, LENGTH]
+        _reach(mesh.excess, front, links[e, TAIL] + 0, travelled + to_tail, following, to_head)
+        _reach(mesh.excess, front, links[e, HEAD] + 0, travelled + to_head, previous, 0.0)
+        after = turned + frames[e, APEX_ANGLE]
+        if min(to_tail, to_head) >= COLLAPSED if whole else after > first and turned < last:
+            lx, ly, rx, ry = -frames[e, RIGHT], -frames[e, RIGHT + 1], frames[e, LEFT], frames[e, LEFT + 1]
+            ax, ay = lx * to_head, ly * to_head
+            if not whole and last < after:
+                lx, ly = _place(0.0, 0.0, rx, ry, cos(last - turned), sin(last - turned))
+            if not whole and first > turned:
+                rx, ry = _place(0.0, 0.0, rx, ry, cos(first - turned), sin(first - turned))
+            new = _add_window(front.sizes, len(windows))
+            _set_plane(windows, new, (ax, ay, 1.0, 0.0, lx, ly, rx, ry))
+            windows[new, TRAVELLED] = windows[new, NEAREST] = travelled
+            routes[new, ENTERING], routes[new, MARK], routes[new, AGE] = links[following, BEYOND], -1, 0
+        turned, e = after, _next(links[following, AROUND] + 0)
+
+
+@_kernel
+def _reach(
+    excess: np.ndarray, front: _Front, vertex: int, length: float, halfedge: int, place: float
+) -> None:
+    if length * (1 + TIE) < front.distance[vertex]:
+        front.distance[vertex], front.arrivals[vertex, 0], front.arrivals[vertex, 1] = length, halfedge, place
+        if excess[vertex] > FLAT and not front.is_waiting[vertex]:
+            front.waiting[front.sizes[1]], front.is_waiting[vertex] = vertex, True
+            front.sizes[1] += 1
+
+
+@_kernel
+def _leave(mesh: Unfolding, front: _Front, i: int, h: int, plane: tuple, apex: tuple, sign: float) -> None:
+    """Store window i at the left side of halfedge h's face, or with a negative `sign` at the right.
+
+    Arithmetic stands in for branches here, as they would be as good as random.
+    """
+    ax, ay, ux, uy, lx, ly, rx, ry = plane
+    side, right = _index(sign < 0), 0.5 - copysign(0.5, sign)
+    x, y = mesh.frames[h, _index(LEFT + 2 * side)], mesh.frames[h, _index(LEFT + 1 + 2 * side)]
+    ax, ay = ax * (1 - right) + apex[0] * right, ay * (1 - right) + apex[1] * right
+    ux, uy = ux * x - uy * y, ux * y + uy * x
+    _set_plane(front.windows, i, (ax, ay, ux, uy, lx, ly, rx, ry))
+    square_on = copysign(1.0, -(lx * ux + ly * uy) * (rx * ux + ry * uy))  # 1 if some ray meets the edge so
+    sine = max(ux * ly - uy * lx, ux * ry - uy * rx, square_on, 1e-30)
+    front.windows[i, NEAREST] = front.windows[i, TRAVELLED] + max(ux * ay - uy * ax, 0.0) / sine
+    # Moving the mark at every age that is a power of two finds any cycle (Brent 1980).
+    beyond, mark, age = mesh.links[h, _index(BEYOND + side)], front.routes[i, MARK], front.routes[i, AGE]
+    front.routes[i, ENTERING] = NOTHING if beyond == mark else beyond
+    front.routes[i, MARK], front.routes[i, AGE] = mark + (beyond - mark) * (age & (age - 1) == 0), age + 1
+
+
+@_kernel
+def _add_window(sizes: np.ndarray, capacity: int) -> int:
+    sizes[2] |= sizes[0] == capacity
+    sizes[0] = min(sizes[0] + 1, capacity)
+    return _index(sizes[0] - 1)
+
+
+@_kernel
+def _copy(windows: np.ndarray, routes: np.ndarray, old: int, new: int) -> int:
+    for column in range(10):
+        windows[new, column] = windows[old, column]
+    for column in range(3):
+        routes[new, column] = routes[old, column]
+    return new
+
+
+@_kernel
+def _plane(w: np.ndarray, i: int) -> tuple:
+    return w[i, 0], w[i, 1], w[i, 2], w[i, 3], w[i, 4], w[i, 5], w[i, 6], w[i, 7]
+
+
+@_kernel
+def _set_plane(w: np.ndarray, i: int, plane: tuple) -> None:
+    w[i, 0], w[i, 1], w[i, 2], w[i, 3], w[i, 4], w[i, 5], w[i, 6], w[i, 7] = plane
+
+
+@_kernel
+def _place(ax: float, ay: float, ux: float, uy: float, x: float, y: float) -> tuple[float, float]:
+    """The point (x, y) of the frame whose origin is a and whose first axis is u."""
+    return ax + x * ux - y * uy, ay + x * uy + y * ux
+
+
+@_kernel
 def _next(halfedge: int) -> int:
     return halfedge - 2 if halfedge % 3 == 2 else halfedge + 1
-
-
-@njit(cache=True)
-def _previous(halfedge: int) -> int:
-    return halfedge + 2 if halfedge % 3 == 0 else halfedge - 1
-
-
-@njit(cache=True)
-def _whole_fan(frames: np.ndarray, fan: np.ndarray, children: np.ndarray, exits: np.ndarray) -> int:
-    """Windows in every direction from the vertex that the halfedges `fan` face; returns their count."""
-    for i, e in enumerate(fan):
-        children[i, 0], children[i, 1], exits[i] = 0.0, frames[e, 0], e
-        children[i, 2], children[i, 3] = frames[e, 0] - frames[e, 1], -frames[e, 2]
-    return len(fan)
-
-
-@njit(cache=True, error_model="numpy")
-def _wedge(
-    frames: np.ndarray,
-    ends: np.ndarray,
-    e: int,
-    place: float,
-    excess: float,
-    children: np.ndarray,
-    exits: np.ndarray,
-) -> int:
-    """Windows at least π, both ways round, from the path that reached a saddle across halfedge `e`."""
-    first, last, count = pi - WEDGE_MARGIN, pi + excess + WEDGE_MARGIN, 0
-    turned = atan2(-frames[e, 1], frames[e, 2]) - atan2(place - frames[e, 1], frames[e, 2])
-    while turned < last:
-        length, cx, cy = frames[e, 0], frames[e, 1], frames[e, 2]
-        zero = atan2(-cx, cy) - turned  # the path's direction, from the perpendicular onto this edge
-        after = atan2(length - cx, cy) - zero
-        if after > first:
-            children[count, 0] = length - cx - cy * tan(zero + last) if last < after else 0.0
-            children[count, 1] = length - cx - cy * tan(zero + first) if first > turned else length
-            children[count, 2], children[count, 3], exits[count] = length - cx, -cy, e
-            count += 1
-        turned, e = after, _next(_index(ends[_next(e), 3]))
-    return count
-
-
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
-def _propagate(
-    frames: np.ndarray,
-    ends: np.ndarray,
-    excess: np.ndarray,
-    facing: np.ndarray,
-    facing_start: np.ndarray,
-    longest: float,
-    source: int,
-    goal: int,
-    distance: np.ndarray,
-    capacity: int,
-    stop: np.ndarray,
-) -> bool:
-    """Fill `distance` from one source; False if the queue needs more than `capacity` entries."""
-    # A window holds its interval, its apparent source, the distance already travelled to that source,
-    # and the length and place on the edge of the straight line towards the apex.
-    windows = np.empty((capacity, 7))
-    owner = np.empty(capacity, np.int32)  # a window's halfedge, or ~vertex for a vertex just reached
-    link = np.empty(capacity, np.int32)  # the next entry of its bucket, or the next free entry
-    buckets = np.full(BUCKETS, -1, np.int32)
-    separator = np.full((len(ends), 2), np.inf)  # the best path to the apex: length, place on the edge
-    arrival, arrival_place = np.empty(len(distance), np.int64), np.empty(len(distance))
-    most = 2 + np.diff(facing_start).max()
-    children, exits = np.empty((most, 4)), np.empty(most, np.int64)
-    now, queued, used, free = 0, 0, 0, -1
-
-    # These are closures because handing arrays to a function costs more than the geometry does.
-    def enqueue(key: float, whose: int, travelled: float) -> int:
-        nonlocal queued, used, free
-        new = free
-        if new >= 0:
-            free = link[new]
-        else:
-            new, used = min(used, capacity - 1), used + 1
-        slot = min(max(int(key * BUCKETS_PER_EDGE), now), now + BUCKETS - 1) & (BUCKETS - 1)
-        owner[new], windows[new, 4], link[new], buckets[slot] = whose, travelled, buckets[slot], new
-        queued += 1
-        return new
-
-    def reach(halfedge: int, place: float, length: float) -> None:
-        vertex = _index(ends[halfedge, 2])
-        if length < distance[vertex] - TIE:
-            distance[vertex], arrival[vertex], arrival_place[vertex] = length, halfedge, place
-            enqueue(length, ~vertex, length)
-
-    distance[:] = np.inf
-    distance[source] = 0.0
-    enqueue(0.0, ~source, 0.0)
-    while queued and used <= capacity:
-        entry = buckets[now & (BUCKETS - 1)]
-        if entry < 0:
-            now += 1
-            if stop[0] or (goal >= 0 and now > (distance[goal] + longest) * BUCKETS_PER_EDGE):
-                break
-            continue
-        buckets[now & (BUCKETS - 1)] = link[entry]
-        link[entry], free = free, entry
-        queued -= 1
-        h, travelled, count = _index(owner[entry]), windows[entry, 4], 0
-
-        if h < 0:
-            vertex = ~h
-            if travelled > distance[vertex]:
-                continue
-            fan = facing[facing_start[vertex] : facing_start[vertex + 1]]
-            for e in fan:
-                reach(_next(e), frames[_next(e), 0], travelled + frames[_previous(e), 0])
-                reach(_previous(e), 0.0, travelled + frames[_next(e), 0])
-            if vertex == source or excess[vertex] == np.inf:
-                count = _whole_fan(frames, fan, children, exits)
-            elif excess[vertex] > 1e-9:
-                came = arrival[vertex], arrival_place[vertex]
-                count = _wedge(frames, ends, came[0], came[1], excess[vertex], children, exits)
-        else:
-            b0, b1, sx, sy = windows[entry, 0], windows[entry, 1], windows[entry, 2], windows[entry, 3]
-            length, cx, cy = frames[h, 0], frames[h, 1], frames[h, 2]
-            if _beaten(b1 - sx, sy, distance[ends[h, 0]] + b1 - travelled + TIE):
-                continue
-            if _beaten(b0 - sx, sy, distance[ends[h, 1]] + length - b0 - travelled + TIE):
-                continue
-            split = windows[entry, 6]
-            left_end, right_start = min(b1, split), max(b0, split)
-            if windows[entry, 5] > separator[h, 0] + TIE:
-                left_end, right_start = min(left_end, separator[h, 1]), max(right_start, separator[h, 1])
-            # Each child is turned into the frame of a consistently wound face beyond its edge.
-            if left_end > b0:
-                e = _previous(h)
-                ux, uy = cx / frames[e, 0], cy / frames[e, 0]
-                tx, ty = ux * sx + uy * sy, ux * sy - uy * sx
-                children[0, 0] = _shadow(tx, ty, ux * b0, -uy * b0)
-                children[0, 1] = _shadow(tx, ty, ux * left_end, -uy * left_end)
-                children[0, 2], children[0, 3], exits[0] = tx, ty, e
-                count = 1
-            if right_start < b1:
-                e = _next(h)
-                side = frames[e, 0]
-                ux, uy = (length - cx) / side, -cy / side
-                tx, ty = side + ux * (sx - length) + uy * sy, ux * sy - uy * (sx - length)
-                p0, p1 = right_start - length, b1 - length
-                children[count, 0] = _shadow(tx, ty, side + ux * p0, -uy * p0)
-                children[count, 1] = _shadow(tx, ty, side + ux * p1, -uy * p1)
-                children[count, 2], children[count, 3], exits[count] = tx, ty, e
-                count += 1
-
-        for child in range(count):
-            e = exits[child]
-            length, sy = frames[e, 0], children[child, 3]
-            start, finish = max(children[child, 0], 0.0), min(children[child, 1], length)
-            if not (finish - start > 1e-12 * length and sy < 0):
-                continue
-            g = _index(ends[e, 3])
-            while g != e:
-                b0, b1, sx = start, finish, children[child, 2]
-                if ends[g, 0] == ends[e, 0]:
-                    b0, b1, sx = length - b1, length - b0, length - sx
-                cx, cy = frames[g, 1], frames[g, 2]
-                split = sx + (cx - sx) * sy / (sy - cy)
-                straight = travelled + sqrt((cx - sx) ** 2 + (cy - sy) ** 2)
-                place, reached = min(max(split, b0), b1), straight
-                # Rounding leaves hairline gaps between windows; a slightly bent path bridges them.
-                if abs(place - split) < 1e-4 * length:
-                    if place != split:
-                        reached = travelled + np.hypot(place - sx, sy) + np.hypot(cx - place, cy)
-                    if reached < separator[g, 0]:
-                        separator[g, 0], separator[g, 1] = reached, place
-                        reach(g, place, reached)
-                new = enqueue(travelled + sqrt(((b0 + b1) / 2 - sx) ** 2 + sy * sy), g, travelled)
-                windows[new, 0], windows[new, 1], windows[new, 2], windows[new, 3] = b0, b1, sx, sy
-                windows[new, 5], windows[new, 6] = straight, split
-                g = _index(ends[g, 3])
-    return used <= capacity
