@@ -6,7 +6,7 @@ from unittest.mock import patch
 import numpy as np
 
 import meshcorr
-from benchmarks.matchers import Arrays
+from meshcorr.benchmark.matchers import Arrays
 from meshcorr.geometry import shell
 from meshcorr.matching.auto.prepare import limbs
 from meshcorr.matching.auto.refine import stages as refinement

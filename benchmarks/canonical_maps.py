@@ -11,10 +11,10 @@ import click
 import numpy as np
 
 from benchmarks.canonical_maps_photos import AnimalPose
-from benchmarks.datasets import BUNDLED, Dataset, Shape
-from benchmarks.tables import markdown_table
-from benchmarks.trials import Disguise, generator
 from meshcorr import Mesh, learn
+from meshcorr.benchmark.datasets import BUNDLED, Dataset, Shape
+from meshcorr.benchmark.tables import markdown_table
+from meshcorr.benchmark.trials import Disguise, generator
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints
 from meshcorr.learn.data.instances import Instance

@@ -10,9 +10,9 @@ import click
 import numpy as np
 from torch.nn.functional import normalize
 
-from benchmarks.tables import markdown_table
 from meshcorr import learn
 from meshcorr._support.progress import progress
+from meshcorr.benchmark.tables import markdown_table
 from meshcorr.learn.data.instances import cell_centres
 from meshcorr.learn.data.prediction import Prediction, at_points
 from meshcorr.learn.data.scores import box_overlap, correct_transfers

@@ -4,7 +4,7 @@ import numpy as np
 from pyFM.functional import FunctionalMapping
 from pyFM.mesh import TriMesh
 
-from benchmarks.matchers import Arrays
+from meshcorr.benchmark.matchers import Arrays
 
 
 def match(

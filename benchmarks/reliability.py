@@ -10,9 +10,9 @@ from scipy.stats import mannwhitneyu
 
 import meshcorr
 from assets.quadrupeds import SPECIES, quadruped
-from benchmarks.datasets import Dataset, Pair
-from benchmarks.tables import markdown_table
 from meshcorr import Correspondence, Mesh
+from meshcorr.benchmark.datasets import Dataset, Pair
+from meshcorr.benchmark.tables import markdown_table
 from meshcorr.correspondence import DOUBTFUL_BELOW
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints

@@ -19,9 +19,9 @@ from scipy.sparse.linalg import eigsh
 
 import meshcorr
 from assets.quadrupeds import quadruped
-from benchmarks.datasets import BUNDLED, Dataset
-from benchmarks.tables import markdown_table
 from meshcorr import Mesh
+from meshcorr.benchmark.datasets import BUNDLED, Dataset
+from meshcorr.benchmark.tables import markdown_table
 
 data_argument = click.argument("data", type=click.Path(path_type=Path), default=BUNDLED)
 meshes_argument = click.argument("paths", type=click.Path(path_type=Path), nargs=-1, metavar="[MESH]...")

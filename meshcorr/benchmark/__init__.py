@@ -1,1 +1,1 @@
-"""Benchmarks of matchers on meshes with ground truth."""
+"""The runner behind `meshcorr benchmark`: data sets, trials of matchers on them, and the reports."""

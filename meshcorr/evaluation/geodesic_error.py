@@ -41,16 +41,34 @@ class Errors:
 def geodesic_errors(match: Correspondence, truth: ArrayLike, *, distance: str = "exact") -> Errors:
     """The errors of `match.vertex_map` at the true pairs (k, 2) of a vertex of A and a vertex of B.
 
-    `distance` is a method of `geodesic_distances`; most published tables use "edges".
+    `distance` is a method of `geodesic_distances`; most published tables use "edges". Rows with -1
+    for B, which has no counterpart there, are left out.
     """
+    pairs = _rows(truth)
+    if not len(pairs := pairs[pairs[:, 1] != -1]):
+        raise InputError("the ground truth gives no vertex a counterpart")
+    found = match.vertex_map[vertex_indices(pairs[:, 0], match.source)]
+    geodesics = Geodesics(match.target, distance)
+    return Errors.on(match.target, geodesics.between(pairs[:, 1], found), geodesics.diameter)
+
+
+def overlap_iou(match: Correspondence, truth: ArrayLike) -> float:
+    """100 times the intersection over union of `match.overlap` and the true overlap.
+
+    It is taken over the rows (k, 2) of a vertex of A and its true vertex of B, or -1 where it has none.
+    """
+    pairs = _rows(truth)
+    found, true = match.overlap[vertex_indices(pairs[:, 0], match.source)], pairs[:, 1] >= 0
+    return 100 * float(np.mean((found & true)[found | true])) if (found | true).any() else 100.0
+
+
+def _rows(truth: ArrayLike) -> np.ndarray:
     pairs = np.asarray(truth)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
         raise InputError(
             f"ground truth is one or more rows (vertex of A, vertex of B), not shape {pairs.shape}"
         )
-    found = match.vertex_map[vertex_indices(pairs[:, 0], match.source)]
-    geodesics = Geodesics(match.target, distance)
-    return Errors.on(match.target, geodesics.between(pairs[:, 1], found), geodesics.diameter)
+    return pairs
 
 
 def accuracy(errors: Errors) -> dict[str, float]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from meshcorr.correspondence import Correspondence
+from meshcorr.geometry.cells import area_of_vertices
 from meshcorr.geometry.geodesics import Geodesics
 from meshcorr.geometry.laplacian import SLIVER, cotangents
 from meshcorr.mesh import Mesh
@@ -48,7 +49,11 @@ def quality(match: Correspondence, *, distance: str = "exact", round_trip: bool 
     collapsed: percentage of A's area whose image is a point or a line, and so is not counted as flipped.
     round_trip: mean distance on A, times 100, from a point to where `match.inverse` brings it back.
         Leave it out for a map whose inverse was derived from it. Only this depends on `distance`.
+
+    All but the round trip need triangles. With a cloud on either side there is only that, in a straight line.
     """
+    if match.source.is_cloud or match.target.is_cloud:
+        return {"round_trip": 100 * _straight_round_trip(match)} if round_trip else {}
     a, b = _Shape.of(match.source), _Shape.of(match.target)
     image = np.nan_to_num(match.points[a.origin] / b.size)
     reached = b.index[match.vertex_map[a.origin]]
@@ -87,6 +92,12 @@ def _dirichlet(a: _Shape, image: np.ndarray) -> float:
     sound = np.abs(weights).max(axis=1) < SLIVER
     tail, head = sides(a.faces[sound]).T
     return weights[sound].ravel() @ np.square(image[tail] - image[head]).sum(axis=1) / 4
+
+
+def _straight_round_trip(match: Correspondence) -> float:
+    areas = area_of_vertices(match.source.vertices, match.source.faces)
+    gap = np.linalg.norm(match.pull(match.inverse.points, extend=True) - match.source.vertices, axis=1)
+    return float(areas @ np.nan_to_num(gap) / areas.sum() ** 1.5)
 
 
 def _round_trip(match: Correspondence, a: _Shape, distance: str) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from meshcorr._support.storage import PathLike, atomic_path
@@ -23,5 +24,6 @@ def plot_pck(curves: Mapping[str, np.ndarray], path: PathLike, *, title: str, di
     axes.grid(alpha=0.3)
     for text in axes.legend(lines, list(curves)).get_texts():
         text.set_parse_math(False)
-    with atomic_path(path) as scratch:
+    # Publishers refuse the Type 3 fonts that are the default.
+    with atomic_path(path) as scratch, rc_context({"pdf.fonttype": 42}):
         figure.savefig(scratch)

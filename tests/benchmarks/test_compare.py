@@ -15,9 +15,9 @@ from distributed import LocalCluster
 from PIL import Image
 
 from benchmarks.compare import main
-from benchmarks.datasets import BUNDLED, Dataset
-from benchmarks.matchers import Matcher
-from benchmarks.trials import Trial
+from meshcorr.benchmark.datasets import BUNDLED, Dataset
+from meshcorr.benchmark.matchers import Matcher
+from meshcorr.benchmark.trials import Trial
 from meshcorr.mesh import save
 
 NAMES = ("a", "b", "c")
@@ -95,8 +95,8 @@ def run(data, monkeypatch):
     def run(arguments, status=0, figure=False, out="out"):
         with monkeypatch.context() as patch:
             if not figure:  # drawing takes longer than all the rest
-                patch.setattr("benchmarks.compare.draw_figure", lambda *_: None)
-                patch.setattr("benchmarks.tables.plot_pck", lambda *_, **__: None)
+                patch.setattr("meshcorr.benchmark.runner.draw_figure", lambda *_: None)
+                patch.setattr("meshcorr.benchmark.tables.plot_pck", lambda *_, **__: None)
             result = CliRunner().invoke(main, f"data -o {out} {arguments}".split(), catch_exceptions=False)
         assert result.exit_code == status, result.output
         with Path(out, "pairs.csv").open() as file:
@@ -159,10 +159,12 @@ def test_changed_code_or_weights_make_another_matcher(data, plugins):
 
 def test_half_of_the_keypoints_are_given_and_the_others_scored(run, data):
     assert not column(run("-m mine:perfect,keypoints=half --pairs 2"), "error").any()
-    shape = Dataset(data).shape
-    trial = Trial(Matcher.parse("zoomout,keypoints=half"), ("a", "b"), shape("a"), shape("b"), 0)
+    dataset, pair = Dataset(data), ("a", "b")
+    trial = Trial(
+        Matcher.parse("zoomout,keypoints=half"), pair, *map(dataset.mesh, pair), dataset.truth(pair), 0
+    )
     given, scored = trial.halves
-    assert sorted([*given[:, 0], *trial.truth[scored, 0]]) == list(range(42))
+    assert sorted([*given[:, 0], *trial.sample[scored, 0]]) == list(range(42))
 
 
 def test_crashes_are_recorded_and_can_be_retried(run, plugins):
@@ -204,6 +206,13 @@ def test_a_dask_cluster_gives_the_same_figures(run, plugins):
     assert column(remote, "error").tolist() == column(run(command, out="local"), "error").tolist()
 
 
+def test_the_sets_own_orientation_can_be_kept_but_never_its_order(run):
+    rows = run("-m mine:by_position -m mine:by_index --pairs 2 --keep-orientation")
+    assert column(rows, "error", "mine:by_position").max() < 5
+    assert column(rows, "error", "mine:by_index").min() > 25
+    assert column(run("-m mine:by_position --pairs 2"), "error").min() > 10
+
+
 def test_pair_lists(data):
     (data / "some.txt").write_text("a,b\r\nc,a\r\n\r\n")
     dataset = Dataset(data)
@@ -229,6 +238,9 @@ def test_the_bundled_animals_are_a_data_folder():
         ("data -m auto -m fmap,label=auto", "same label"),
         ("data --list other", "no other.txt"),
         ("data --figure a,z", "no mesh named 'z'"),
+        ("data --damage rust", "no kind of damage"),
+        ("data --maps nowhere", "not a folder of maps"),
+        ("data --maps data/off", "has no a_b with a suffix"),
         ("data -o data", "choose a new folder"),
     ],
 )

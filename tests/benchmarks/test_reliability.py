@@ -4,7 +4,7 @@ from click.testing import CliRunner
 
 import meshcorr
 from benchmarks import ablation, reliability
-from benchmarks.datasets import BUNDLED
+from meshcorr.benchmark.datasets import BUNDLED
 
 
 def test_landmarks_lower_the_error_on_the_bundled_animals():

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.matchers import Arrays, Matcher, as_point_maps
+from meshcorr.benchmark.matchers import Arrays, Matcher, as_point_maps
 from meshcorr.correspondence import PointMap
 
 # The maps, the matcher's own score (NaN if it has none) and its seconds.

@@ -1,25 +1,39 @@
-"""Results as a CSV file of pairs, a Markdown summary and PCK plots."""
+"""Results as a CSV file of pairs, tables in Markdown and LaTeX, and PCK curves."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from benchmarks.results import Results
-from benchmarks.trials import Record
-from meshcorr._support.tables import write_rows
+from meshcorr._support.tables import write_rows, write_text
+from meshcorr.benchmark.results import Results
+from meshcorr.benchmark.trials import Record
 from meshcorr.evaluation.plots import DISTANCE_NAMES, THRESHOLDS, plot_pck
 
 FAILED = 15.0
-ACCURACY = ("error", "GErr", "GPS", "AUC")
+ACCURACY = ("error", "GErr", "GPS", "AUC", "IoU")
+HIGHER_IS_BETTER = ("GPS", "AUC", "IoU")
 QUALITY = ("coverage", "vertex_coverage", "dirichlet", "flipped", "collapsed", "round_trip", "score")
 COLUMNS = ("source", "target", "seed", "held_out", *ACCURACY, *QUALITY, "seconds", "crash")
+
+LATEX_NAMES = {
+    "\\": "backslash",
+    "~": "asciitilde",
+    "^": "asciicircum",
+    "<": "less",
+    ">": "greater",
+    "|": "bar",
+}
+LATEX_ESCAPES = str.maketrans(
+    {mark: "\\" + mark for mark in "&%$#_{}"}
+    | {mark: rf"\text{name}{{}}" for mark, name in LATEX_NAMES.items()}
+)
 
 Rows = Mapping[str, Sequence[Record]]  # for each matcher's label, a record of each trial
 
 
 def write_report(results: Results, rows: Rows, title: str) -> str:
-    """Write pairs.csv, table.md and the PCK plots; returns the Markdown."""
+    """Write pairs.csv, table.md, table.tex and the PCK curves; returns the Markdown."""
     write_rows(
         results.folder / "pairs.csv",
         [
@@ -34,10 +48,17 @@ def write_report(results: Results, rows: Rows, title: str) -> str:
     held_out = {
         label: [record for record in records if record["held_out"]] for label, records in rows.items()
     }
-    for name, part, suffix in (("pck.png", rows, ""), ("pck_held_out.png", held_out, ", held out")):
-        (results.folder / name).unlink(missing_ok=True)
+    for name, part, suffix in (("pck", rows, ""), ("pck_held_out", held_out, ", held out")):
+        table, *plots = (results.folder / f"{name}.{kind}" for kind in ("csv", "png", "pdf"))
+        for path in (table, *plots):
+            path.unlink(missing_ok=True)
         if curves := {label: _curve(records) for label, records in part.items() if records}:
-            plot_pck(curves, results.folder / name, title=title + suffix, distance=results.distance)
+            write_rows(
+                table,
+                [("error", *curves), *np.column_stack([THRESHOLDS, *curves.values()]).round(4).tolist()],
+            )
+            for path in plots:
+                plot_pck(curves, path, title=title + suffix, distance=results.distance)
     sections = [
         f"# {_plain(title)}",
         f"Distances are {DISTANCE_NAMES[results.distance]}. A pair has failed if its error is above "
@@ -56,7 +77,8 @@ def write_report(results: Results, rows: Rows, title: str) -> str:
         if "crash" in record
     ]
     text = "\n\n".join(sections + (["## Crashes", "\n".join(crashes)] if crashes else [])) + "\n"
-    results.write_text("table.md", text)
+    write_text(results.folder / "table.md", text)
+    write_text(results.folder / "table.tex", _latex(rows, f"{title}; {DISTANCE_NAMES[results.distance]}"))
     return text
 
 
@@ -73,11 +95,42 @@ def markdown_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> 
 def _table(rows: Rows, names: Sequence[str], counts: bool) -> str:
     lines = []
     for label, records in rows.items():
-        failed = sum(record.get("error", np.inf) > FAILED for record in records)
-        tally = [len(records), failed, sum("crash" in record for record in records)]
+        tally = [len(records), _failed(records), sum("crash" in record for record in records)]
         lines.append([label, *tally * counts, *(_mean(records, name) for name in names)])
     heading = ["matcher", *["pairs", "failed", "crashed"] * counts, *names]
     return markdown_table([name.replace("_", " ") for name in heading], lines)
+
+
+def _latex(rows: Rows, note: str) -> str:
+    """A booktabs table of the accuracy, with the best of each column in bold."""
+    columns = [[_latex_text(label) for label in rows]]
+    for name in ACCURACY:
+        cells = [_mean(records, name) for records in rows.values()]
+        best = (max if name in HIGHER_IS_BETTER else min)(filter(None, cells), key=float, default=None)
+        columns.append(
+            [rf"\textbf{{{cell}}}" if cell == best and len(rows) > 1 else cell or "--" for cell in cells]
+        )
+    columns.append([f"{_failed(records)}/{len(records)}" for records in rows.values()])
+    heading = [
+        "Method",
+        *(rf"{name} $\{'up' if name in HIGHER_IS_BETTER else 'down'}arrow$" for name in ACCURACY),
+        "failed",
+    ]
+    first, *body = (" & ".join(line) + r" \\" for line in (heading, *zip(*columns, strict=True)))
+    opening = [
+        f"% {' '.join(note.split())}. Needs the package booktabs.",
+        rf"\begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}",
+    ]
+    return "\n".join([*opening, r"\toprule", first, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _latex_text(text: str) -> str:
+    """Text that LaTeX sets as it is. The braces keep a leading [ or * from the line break before it."""
+    return "{" + " ".join(text.split()).translate(LATEX_ESCAPES) + "}"
+
+
+def _failed(records: Sequence[Record]) -> int:
+    return sum(record.get("error", np.inf) > FAILED for record in records)
 
 
 def _mean(records: Sequence[Record], name: str) -> str:

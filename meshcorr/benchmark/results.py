@@ -7,11 +7,11 @@ from pathlib import Path
 
 import joblib
 
-from benchmarks.matchers import Matcher
-from benchmarks.trials import FORMAT_VERSION, Record, Trial
 from meshcorr import InputError
 from meshcorr._support.progress import progress
-from meshcorr._support.storage import atomic_path, read_archive, write_archive
+from meshcorr._support.storage import read_archive, write_archive
+from meshcorr.benchmark.matchers import Matcher
+from meshcorr.benchmark.trials import FORMAT_VERSION, Record, Trial
 
 
 class Results:
@@ -47,16 +47,13 @@ class Results:
                     path.unlink()
         todo = {trial.key: trial for trial in trials if not (self.figures(trial) and self.map(trial))}
         calls = (
-            joblib.delayed(_work)(trial, self.map(trial), self.distance, timeout) for trial in todo.values()
+            joblib.delayed(_work)(trial, self.map(trial) or _from_file(trial), self.distance, timeout)
+            for trial in todo.values()
         )
         done = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)(calls)
         for key, record, figures in progress(done, label="pairs", total=len(todo)):
             self._write(self._records / f"{key}.npz", record)
             self._write(self._records / f"{key}-{self.distance}.npz", figures)
-
-    def write_text(self, name: str, text: str) -> None:
-        with atomic_path(self.folder / name) as scratch:
-            scratch.write_text(text, encoding="utf-8")
 
     @staticmethod
     def _read(path: Path) -> Record:
@@ -69,6 +66,14 @@ class Results:
     @staticmethod
     def _write(path: Path, record: Record) -> None:
         write_archive(path, "benchmark record", FORMAT_VERSION, record)
+
+
+def _from_file(trial: Trial) -> Record:
+    """Read here, since a worker may not share this disk. A file that is no map costs only its own pair."""
+    try:
+        return trial.read() if trial.file else {}
+    except InputError as error:
+        return {"crash": str(error)}
 
 
 def _work(trial: Trial, record: Record, distance: str, timeout: float) -> tuple[str, Record, Record]:

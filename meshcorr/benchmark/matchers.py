@@ -17,7 +17,7 @@ from meshcorr import Correspondence, InputError
 from meshcorr.api import METHODS
 from meshcorr.correspondence import PointMap
 
-PEERS = {"pyfm": "benchmarks.pyfm_matcher:match"}
+FILES = "maps in files"
 
 Arrays = tuple[np.ndarray, np.ndarray]
 
@@ -35,21 +35,36 @@ class Matcher:
     @classmethod
     def parse(cls, text: str) -> "Matcher":
         """The options `label` and `keypoints=half` are the benchmark's; the matcher gets the rest."""
-        name, *settings = (part.strip() for part in text.split(","))
-        if not all("=" in setting for setting in settings):
-            raise InputError(f"matcher {text!r}: options are written as ,key=value")
-        given = {key: value for key, _, value in (setting.partition("=") for setting in settings)}
+        name, given = _split(text)
         label, keypoints = given.pop("label", text), given.pop("keypoints", None)
         if keypoints not in (None, "half"):
             raise InputError(f"matcher {text!r}: keypoints can only be 'half'")
-        name = PEERS.get(name, name)
         files = [path for value in given.values() if value for path in _files(Path(value))]
         options = {key: _value(value) for key, value in given.items()}
         if name in METHODS:
             known = list(inspect.signature(import_module(METHODS[name]).match).parameters)[2:]
             for key in (key for key in [*options, *["landmarks"] * bool(keypoints)] if key not in known):
                 raise InputError(f"matcher {text!r}: {name} does not use {key!r}")
-        return cls(label, name, options, bool(keypoints), _digest([*_code(name), *files]))
+        return cls(label, name, options, bool(keypoints), file_digest([*_code(name), *files]))
+
+    @classmethod
+    def of_files(cls, text: str, base: int | None) -> "Matcher":
+        """Another program's maps: a folder, then any ,label=NAME and ,base=0 or 1 in place of `base`."""
+        folder, given = _split(text)
+        if not Path(folder).is_dir():
+            raise InputError(f"{folder}: is not a folder of maps")
+        label, base = (
+            given.pop("label", Path(folder).resolve().name),
+            _value(given.pop("base", json.dumps(base))),
+        )
+        if given:
+            raise InputError(f"maps {text!r}: the options are label and base")
+        return cls(label, FILES, {"folder": str(Path(folder).resolve()), "base": base}, False, "")
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the maps are, if they are in files."""
+        return Path(self.options["folder"]) if self.name == FILES else None
 
     def __call__(self, a: Arrays, b: Arrays, landmarks: np.ndarray | None) -> Any:
         options: dict[str, Any] = self.options | ({} if landmarks is None else {"landmarks": landmarks})
@@ -65,10 +80,15 @@ def as_point_maps(result: Any, a: Arrays, b: Arrays) -> list[PointMap]:
         result.check_meshes(meshcorr.Mesh(*a), meshcorr.Mesh(*b))
         return [result.forward, result.backward]
     maps = result if isinstance(result, tuple) and len(result) == 2 else (result,)
-    return [
-        Correspondence.from_vertex_map(*meshes, indices).forward
-        for indices, meshes in zip(maps, ((a, b), (b, a)), strict=False)
-    ]
+    match = Correspondence.from_vertex_map(a, b, *maps)
+    return [match.forward, match.backward][: len(maps)]
+
+
+def _split(text: str) -> tuple[str, dict[str, str]]:
+    name, *settings = (part.strip() for part in text.split(","))
+    if not all("=" in setting for setting in settings):
+        raise InputError(f"{text!r}: options are written as ,key=value")
+    return name, {key: value for key, _, value in (setting.partition("=") for setting in settings)}
 
 
 def _code(name: str) -> list[Path]:
@@ -77,7 +97,7 @@ def _code(name: str) -> list[Path]:
         return sorted(Path(meshcorr.__file__).parent.rglob("*.py"))
     module, _, function = name.partition(":")
     if not function or not module:
-        raise InputError(f"unknown matcher {name!r}: give {', '.join([*METHODS, *PEERS])} or module:function")
+        raise InputError(f"unknown matcher {name!r}: give {', '.join(METHODS)} or module:function")
     try:
         spec = find_spec(module)
     except (ImportError, ValueError):
@@ -92,7 +112,8 @@ def _files(path: Path) -> list[Path]:
     return [path] if path.is_file() else []
 
 
-def _digest(paths: Iterable[Path]) -> str:
+def file_digest(paths: Iterable[Path]) -> str:
+    """A digest of the files' content."""
     digest = hashlib.sha256()
     for path in paths:
         with path.open("rb") as file:
