@@ -159,7 +159,8 @@ def random_bone(random: Random) -> Species:
     for number, joint in enumerate([0, 3, 0, 3, *random.integers(0, 4, random.integers(1, 4))]):
         direction = random.normal((0.5 * (joint - 1.5), 0, 0), (0.5, 1, 1))
         tip = axis[joint] + direction / np.linalg.norm(direction) * radii[joint] * random.uniform(0.8, 2)
-        joints = (*axis[joint], 0.7 * radii[joint]), (*tip, radius * random.uniform(0.45, 1.1))
+        ends = np.c_[[axis[joint], tip], [0.7 * radii[joint], radius * random.uniform(0.45, 1.1)]]
+        joints = tuple(map(tuple, ends))
         blade = tuple(random.normal(0, random.choice([0.15, 0.6]), 3))
         limbs.append(Limb(f"process_{number}", ("shaft", min(joint, 2)), joints, blade))
     return Species("bone", tuple(limbs), ())

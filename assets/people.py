@@ -198,7 +198,7 @@ def standing_person(bodies: Bodies, count: int) -> Creature:
     joint = dict(zip(bodies["bones"].tolist(), bodies["joints"][0], strict=True))
     tree, skin = igl.AABB(), KDTree(rest)
     tree.init(rest, faces)
-    keypoints = {}
+    keypoints: dict[str, int] = {}
     for name, (bone, offset, direction) in KEYPOINTS.items():
         origin, ray = joint[bone] + offset, unit(np.array([direction], dtype=float))
         point = origin + tree.intersect_ray_first(rest, faces, origin[None], ray)[1][0] * ray[0]

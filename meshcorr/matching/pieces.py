@@ -38,8 +38,8 @@ def align_objects(
         return align_pair(a.objects[0].outer, b.objects[0].outer, landmarks, initial)
     together = None
     if len(a.objects) != len(b.objects) and all(len(s.objects) == 1 or s.is_assembly for s in (a, b)):
-        as_one = (scene.joined(np.zeros(len(scene.objects))) for scene in (a, b))
-        together = _Matcher(*as_one, align_pair, landmarks, initial).best()
+        whole_a, whole_b = (scene.joined(np.zeros(len(scene.objects))) for scene in (a, b))
+        together = _Matcher(whole_a, whole_b, align_pair, landmarks, initial).best()
         if together.score > 1 - BETTER_APART:
             return together
     apart = _Matcher(*_tied_by(landmarks, a, b), align_pair, landmarks, initial).best()
@@ -56,8 +56,8 @@ class _Matcher:
     matches: dict[Pair, Correspondence] = field(default_factory=dict)
 
     def best(self) -> Correspondence:
-        meshes = ([each.outer.mesh for each in scene.objects] for scene in (self.a, self.b))
-        pairs, rival, is_open = choose_partners(*meshes, self.match, self.given_pairs())
+        here, there = ([each.outer.mesh for each in scene.objects] for scene in (self.a, self.b))
+        pairs, rival, is_open = choose_partners(here, there, self.match, self.given_pairs())
         result = self.merged({pair: self.match(*pair) for pair in pairs}, is_open)
         return replace(result, make_alternatives=partial(self.alternatives, pairs, rival, is_open))
 

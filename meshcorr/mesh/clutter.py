@@ -190,7 +190,7 @@ def _faces_under(plane: _Plane, vertices: np.ndarray, corners: np.ndarray, piece
     middle = heights[corners].mean(axis=1)
     is_low = middle < 1
     # Noise lifts a little of a support above the tolerance. Only beside the object is that the object.
-    doubtful, feet = np.flatnonzero(~is_low & (middle < 2)), corners[middle >= 2, 0]
+    doubtful, feet = np.flatnonzero(~is_low & (middle < 2)), corners[(middle >= 2) & (middle < 10), 0]
     if len(doubtful) and len(feet):
         width = lengths(vertices[corners[doubtful, 1]] - vertices[corners[doubtful, 0]])
         reach = 3 * plane.tolerance + 2 * width

@@ -101,7 +101,7 @@ def find_objects(mesh: Mesh, keep: Sequence[int] | np.ndarray = ()) -> Scene:
 
     piece = np.zeros(len(rows), np.int64) if mesh.is_cloud else _connected(vertices, corners)
     is_clutter = on_supports(vertices, corners, piece)
-    has_clutter = is_clutter.any() and np.isin(keep, corners[~is_clutter]).all()
+    has_clutter = is_clutter.any() and (not len(keep) or np.isin(keep, corners[~is_clutter]).all())
     if has_clutter:
         rows, corners = rows[~is_clutter], corners[~is_clutter]
         piece = piece[~is_clutter] if mesh.is_cloud else _connected(vertices, corners)
@@ -166,7 +166,7 @@ def _pieces(vertices: np.ndarray, faces: np.ndarray, piece: np.ndarray) -> list[
 
 
 def _clusters(vertices: np.ndarray, corners: np.ndarray, neighbours: int = 12) -> list[_Piece]:
-    """A cloud's pieces, each with only a sample of its rows. Whether they are closed is not known."""
+    """A cloud's pieces, each with a sample of its rows. One that is not plainly closed counts as ragged."""
     rows = np.random.default_rng(0).choice(len(corners), min(len(corners), 4 * SAMPLES), replace=False)
     points = vertices[corners[rows, 0]]
     if len(points) <= neighbours:
@@ -180,7 +180,19 @@ def _clusters(vertices: np.ndarray, corners: np.ndarray, neighbours: int = 12) -
         own = label == each
         area = own.sum() * np.pi * np.median(distances[own, -1]) ** 2 / neighbours
         pieces.append(_Piece(rows[own], points[own], area, np.inf))
+    if len(pieces) > 1:
+        pieces = [replace(each, rim=0.0) if _is_closed(each.points) else each for each in pieces]
     return sorted((each for each in pieces if each.area), key=lambda each: -each.area)
+
+
+def _is_closed(points: np.ndarray) -> bool:
+    """Whether next to no point has all of its neighbours to one side, as those on a rim do."""
+    around = points[KDTree(points).query(points, 20)[1][:, 1:]] - points[:, None]
+    centred = around - around.mean(axis=1, keepdims=True)
+    level = around @ np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][:, :, 1:]
+    bearings = np.sort(np.arctan2(level[..., 0], level[..., 1]), axis=1)
+    widest = np.diff(bearings, axis=1, append=bearings[:, :1] + 2 * np.pi).max(axis=1)
+    return bool((widest > 0.85 * np.pi).sum() < NEARLY_CLOSED * np.sqrt(len(points)))
 
 
 def _grouped(
@@ -190,7 +202,7 @@ def _grouped(
     areas, rims = np.array([(each.area, each.rim) for each in pieces]).T
     is_large = areas >= LOOSE_AREA * areas[0]
     within = _shares_within(vertices, faces, pieces)
-    is_inner = np.triu(within > SEALED).any(axis=0)
+    is_inner = np.triu(within).max(axis=0) > SEALED
     # A single view breaks into ragged pieces, and those beside them that happen to be rounder.
     is_fragment = rims > (NEARLY_CLOSED if (rims[is_large] > RAGGED).any() else RAGGED)
     linked = (within > INSET) | (within > INSET).T
@@ -216,7 +228,7 @@ def _shares_within(vertices: np.ndarray, faces: np.ndarray, pieces: list[_Piece]
     """At (i, j), the share of piece j that piece i encloses."""
     shares = np.zeros((len(pieces), len(pieces)))
     for i, container in enumerate(pieces):
-        if container.rim > RAGGED:
+        if container.rim > RAGGED or not face_areas(vertices, faces[container.rows]).any():
             continue
         welded = weld(vertices, faces[container.rows])
         low, extent = welded.vertices.min(axis=0), np.ptp(welded.vertices, axis=0)

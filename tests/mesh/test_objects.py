@@ -138,6 +138,15 @@ def test_open_crowns_and_clouds_that_lie_apart_are_separate():
         assert [len(each) for each in found(*mesh)[1]] == [len(used)] * 2
 
 
+def test_closed_clouds_are_separate_however_near_and_open_ones_are_not():
+    random = np.random.default_rng(0)
+    sphere = random.normal(size=(3000, 3))
+    sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
+    scene, kept = found(np.r_[sphere, sphere + np.array((2.4, 0, 0))], DOG.faces[:0])
+    assert [len(each) for each in kept] == [3000, 3000] and scene.is_assembly
+    assert found(sphere[np.abs(sphere[:, 0]) > 0.2], DOG.faces[:0])[0].is_plain
+
+
 def test_parts_keep_their_colours_and_leave_out_broken_vertices():
     vertices, faces = together(ANIMAL, sheet(1.5))
     vertices[7], vertices[9] = np.nan, 1e300
