@@ -31,7 +31,7 @@ def read_text(path: PathLike) -> str:
     """A file in one of the encodings that spreadsheets save, UTF-8, UTF-16 or Windows-1252, with \\n ends."""
     if "\0" in (text := decode(Path(path).read_bytes())):
         raise InputError(f"{path}: is not a text file; save it as CSV or text, in UTF-8")
-    return unicodedata.normalize("NFC", io.StringIO(text, newline=None).read())
+    return io.StringIO(text, newline=None).read()
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -10,14 +10,15 @@ from PIL import Image
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.shape_statistics import REFLECTION
 from meshcorr.render.portrait import Portrait
+from meshcorr.render.views import side_view
 from meshcorr.study.results import Specimen, Study
 
 SIZE = (270, 360)
 """Height and width of one view, in pixels."""
 BONE = (0.86, 0.83, 0.76)
 MOST_NAMED = 30
-# Rows are right, up and backwards: from both sides of the landmarks' flattest direction, and from the flank.
-_VIEWS = np.array([np.eye(3), np.diag([1, -1, -1]), [[1, 0, 0], [0, 0, 1], [0, -1, 0]]])
+# Rows are right, up and backwards: from the broad side, from the opposite one, and from above.
+_VIEWS = np.array([np.eye(3), np.diag([-1, 1, -1]), [[1, 0, 0], [0, 0, -1], [0, 1, 0]]])
 
 
 class View(NamedTuple):
@@ -26,6 +27,18 @@ class View(NamedTuple):
     picture: bytes
     places: np.ndarray
     in_sight: np.ndarray
+
+
+def pose(study: Study) -> np.ndarray:
+    """Landmarks (L, 3) of the first template's side, lying as all specimens are to be drawn."""
+    sound = max(study.specimens, key=lambda one: (not one.doubtful, one.landmarks.placed.sum()))
+    points = sound.landmarks.positions() @ side_view(sound.mesh.vertices, sound.mesh.faces).T
+    width, height, _ = (
+        np.ptp(points[sound.landmarks.placed], axis=0) if sound.landmarks.placed.any() else (1, 1, 1)
+    )
+    if height > 1.3 * width:  # the pictures are wider than high
+        points = points[:, [1, 0, 2]] * (1, -1, 1)
+    return points * (REFLECTION if sound.reflected else 1)
 
 
 def views(specimen: Specimen, like: np.ndarray) -> list[View]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from meshcorr._support.progress import progress
 from meshcorr.study.consensus import CONTRADICTION, radius
-from meshcorr.study.pictures import SIZE, views
+from meshcorr.study.pictures import SIZE, pose, views
 from meshcorr.study.results import Specimen, Study
 
 # A landmark's disagreement as a share of the specimen's radius, from which it is drawn amber, and red.
@@ -21,11 +21,11 @@ def report_page(study: Study, plot: bytes) -> str:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    environment.filters["figure"] = lambda value: f"{value:.3g}" if np.isfinite(value) else "–"
+    environment.filters["figure"] = _figure
     template = environment.from_string(
         files(__package__).joinpath("report.html.j2").read_text(encoding="utf-8")
     )
-    like = study.statistics.mean if study.statistics.included.any() else study.one_side[0]
+    like = pose(study)
     sizes = dict(zip(study.specimens, study.statistics.centroid_sizes, strict=True))
     cards = [
         {"specimen": one, "size": sizes[one], "views": views(one, like), "levels": _levels(one)}
@@ -39,6 +39,12 @@ def report_page(study: Study, plot: bytes) -> str:
         plot=plot,
         size=SIZE,
         levels=LEVELS,
+    )
+
+
+def _figure(value: float, digits: int = 2) -> str:
+    return (
+        np.format_float_positional(value, digits, fractional=False, trim="-") if np.isfinite(value) else "–"
     )
 
 

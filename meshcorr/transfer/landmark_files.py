@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from meshcorr._support.storage import PathLike
-from meshcorr._support.tables import write_text
+from meshcorr._support.tables import plain_name, write_text
 from meshcorr.errors import InputError
 from meshcorr.transfer.landmark_formats import MALFORMED, Specimens, editors, one_word, rohlf, slicer, tables
 from meshcorr.transfer.landmark_set import Landmarks
@@ -68,7 +68,7 @@ def read_specimens(path: PathLike, base: int = 0) -> Specimens:
 
 def find_specimen(specimens: Specimens, name: str) -> Landmarks | None:
     """The one specimen of this name, with or without a file's suffix, and as TPS and NTS must spell it."""
-    for spelling in str, lambda text: one_word(text).casefold():
+    for spelling in str, lambda text: plain_name(one_word(text)):
         for wanted, has_suffix in (
             (name, False),
             (Path(name).stem, False),

@@ -1,6 +1,7 @@
 """Colours and labels on vertices."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -96,7 +97,8 @@ def _text_labels(path: PathLike, count: int) -> np.ndarray:
         raise InputError(
             f"{path}: has several columns; head one of them `label`, and let any other name each vertex once"
         )
-    return _typed(np.array(columns[own], dtype=str))[slice(None) if order is None else order]
+    labels = _typed(np.array([unicodedata.normalize("NFC", cell) for cell in columns[own]], dtype=str))
+    return labels if order is None else labels[order]
 
 
 def _is_heading(title: str) -> bool:

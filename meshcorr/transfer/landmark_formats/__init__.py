@@ -47,9 +47,9 @@ def unit_named(word: str) -> str | None:
 
 
 def frame_note(landmarks: Landmarks) -> str:
-    """What is known of the axes and units, for a comment in a format that has no field for them."""
+    """The axes and units, unless they are LPS and mm, for a comment in a format with no field for them."""
     known = {"SPACE": landmarks.space, "UNITS": landmarks.units}
-    return " ".join(f"{key}={value}" for key, value in known.items() if value)
+    return " ".join(f"{key}={value}" for key, value in known.items() if value not in (None, "LPS", "mm"))
 
 
 def noted_frame(text: str) -> dict:
