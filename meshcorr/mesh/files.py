@@ -126,7 +126,7 @@ def as_mesh(mesh: MeshLike) -> Mesh:
     if hasattr(mesh, "vertices") and hasattr(mesh, "colors"):
         return Mesh(mesh.vertices, name="cloud", colours=mesh.colors if np.size(mesh.colors) else None)
     if isinstance(mesh, tuple | list) and len(mesh) == 2:
-        return Mesh(mesh[0], [] if mesh[1] is None else mesh[1])
+        return Mesh(mesh[0]) if mesh[1] is None else Mesh(*mesh)
     if isinstance(mesh, tuple | list) or hasattr(mesh, "__array__"):
         return Mesh(mesh, name="cloud")
     kinds = "a path, a Mesh, (vertices, faces), (n, 3) points or a trimesh.Trimesh"

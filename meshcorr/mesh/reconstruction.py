@@ -206,7 +206,9 @@ def _span_openings(points: np.ndarray, faces: np.ndarray, spacing: np.ndarray) -
     wall = components(pairs[(radius > WIDE)[pairs].all(axis=1)], len(faces))
     wide = np.flatnonzero(radius > WIDE)
     is_bare = KDTree(points).query(points[faces[wide]].mean(axis=1))[0] > BARE * spacing[wide]
-    return (np.isin(np.arange(wall.max() + 1), wall[wide[is_bare]]) & (np.bincount(wall, area) > OPENING))[wall]
+    return (np.isin(np.arange(wall.max() + 1), wall[wide[is_bare]]) & (np.bincount(wall, area) > OPENING))[
+        wall
+    ]
 
 
 def _smoothed(samples: np.ndarray, faces: np.ndarray, spacing: np.ndarray) -> np.ndarray:

@@ -163,7 +163,9 @@ def _pressed_flat(points: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, flo
     height = local[:, :, :1]
     _, u, v = (local / lengths(local[:, -1] - local[:, 0])[:, None, None]).transpose(2, 0, 1)
     terms = np.stack([np.ones_like(u), u, v, u * u, u * v, v * v], axis=2)
-    misfit = (height - terms @ np.linalg.solve(terms.mT @ terms + 1e-6 * np.eye(6), terms.mT @ height))[..., 0]
+    misfit = (height - terms @ np.linalg.solve(terms.mT @ terms + 1e-6 * np.eye(6), terms.mT @ height))[
+        ..., 0
+    ]
     variance = np.square(misfit).sum(axis=1) / (misfit.shape[1] - 6)
     noise = np.quantile(variance, 0.4)
     # Where the misfit is well above the noise it is the shape's own, as on a hand, and must stay.

@@ -118,3 +118,16 @@ def test_an_obj_has_one_uv_for_the_corners_that_share_it(tmp_path):
     save(Mesh(np.eye(4, 3), [[0, 1, 2], [1, 3, 2], [2, 3, 0]], uv=uv), tmp_path / "a.obj")
     assert (tmp_path / "a.obj").read_text().count("\nvt ") == 5
     assert np.array_equal(load(tmp_path / "a.obj").uv, uv)
+
+
+def test_a_scan_renamed_with_its_library_and_without_uv_indices_keeps_its_texture(read, tmp_path):
+    Image.fromarray(IMAGE).save(tmp_path / "a.png")
+    (tmp_path / "renamed.mtl").write_text("newmtl m\nmap_Kd a.png\n")
+    assert centres(read("renamed.obj", TEXTURED.replace("1/1 2/2 3/3", "1 2 3"))) == [IMAGE[3, 0].tolist()]
+
+
+def test_ply_faces_may_point_into_a_table_of_materials(read):
+    table = "property int material_index\nelement material 2\n"
+    table += "".join(f"property uchar diffuse_{channel}\n" for channel in ("red", "green", "blue"))
+    mesh = read("a.ply", SQUARE.format("", table) + "3 0 1 2 1\n3 1 3 2 0\n255 0 0\n0 0 255\n")
+    assert mesh.colours[[0, 3]].tolist() == [[0, 0, 1], [1, 0, 0]]

@@ -285,3 +285,9 @@ def test_written_files_pass_khronos_validator(tmp_path, validate_gltf):
     for k, mesh in enumerate(meshes):
         save(mesh, tmp_path / f"{k}.glb")
     assert validate_gltf(*tmp_path.iterdir()) == []
+
+
+def test_a_scan_far_from_the_origin_keeps_its_precision_despite_a_speck_there(tmp_path):
+    vertices = np.vstack([np.random.default_rng(0).random((30, 3)) + 4e6, TRIANGLE])
+    save((vertices, np.arange(33).reshape(-1, 3)), tmp_path / "a.glb")
+    assert np.allclose(load(tmp_path / "a.glb").vertices[:30], vertices[:30], rtol=0, atol=1e-6)

@@ -103,11 +103,11 @@ class Element:
     def _list_lengths(self, data: bytes, position: int, count: int) -> np.ndarray:
         """(count, properties): how many values each property has in each of the first entries."""
         widths, prefixes = self._sizes()
-        if position + count * int(np.where(prefixes, prefixes, widths).sum()) > len(data):
+        if position + count * int((prefixes + widths * (prefixes == 0)).sum()) > len(data):
             raise self._truncated()
         big = any(length is not None and length.str[0] == ">" for _, length in self.properties.values())
         lengths = np.ones((count, len(widths)), dtype=np.int64)
-        walk = for_steps(_walk, 4 * lengths.size)
+        walk = for_steps(_walk, 16 * lengths.size)
         if not walk(np.frombuffer(data, np.uint8), position, widths, prefixes, big, lengths):
             raise self._truncated()
         return lengths

@@ -65,8 +65,9 @@ def write(mesh: Mesh, file: BinaryIO, paths: list[Path]) -> None:
 
     # Positions are float32, so a mesh far from the origin is stored about its centre and moved by its node.
     low, high = np.array([(axis.min(), axis.max()) for axis in points.T]).T
-    centre = (low + high) / 2
-    origin = centre if np.abs(centre).max() > 100 * (high - low).max() else np.zeros(3)
+    # Quantiles give the centre and the size of the bulk, wherever debris lies.
+    lower, centre, upper = np.quantile(points[:: 1 + len(points) // 10_000], [0.25, 0.5, 0.75], axis=0)
+    origin = centre if np.abs(centre).max() > 200 * (upper - lower).max() > 0 else np.zeros(3)
     low, high = (np.array([low, high]) - origin).astype(np.float32).tolist()
     attributes["POSITION"] = add_accessor(points[original] - origin, min=low, max=high)
 

@@ -61,7 +61,7 @@ class Painter:
                 materials.to_srgb(colour[:3]) if image is None else _shown(image, colour, *alpha)
             )
         sampler = self._document.json["samplers"][texture["sampler"]] if "sampler" in texture else {}
-        across, up = (_WRAPS.get(sampler.get(axis), REPEAT) for axis in ("wrapS", "wrapT"))
+        across, up = (_WRAPS.get(sampler.get(axis, 10497), REPEAT) for axis in ("wrapS", "wrapT"))
         return Paint(self._tinted[key], (across, up))
 
     def _image(self, source: int) -> np.ndarray | None:

@@ -50,10 +50,12 @@ class Material(NamedTuple):
 
 
 def library_files(obj_path: Path, references: Iterable[bytes]) -> list[Path]:
-    """The files that `mtllib` statements name. Missing ones are passed over."""
+    """The files that `mtllib` statements name or, if all are missing, one that was renamed with the OBJ."""
     names = [name_in(reference) for reference in dict.fromkeys(references)]
     # One statement holds either a name with spaces or several names.
     files = [materials.companion(obj_path, part) for name in names for part in (name, *name.split())]
+    if names and not any(files):
+        files = [materials.companion(obj_path, f"{obj_path.stem}.mtl")]
     return [file for file in dict.fromkeys(files) if file]
 
 

@@ -69,7 +69,9 @@ def read(path: Path, textures: bool) -> dict[str, Any]:
     corners, polygon = triangulate(vertices, indices, sizes, base=1)
     fields |= {"faces": indices[corners], "polygons": own_polygons(indices, sizes, corners)}
 
-    if uv_lines and uv_indices is not None and uv_indices.any():
+    if uv_indices is None or not uv_indices.any():  # a `vt` for each `v` needs no indices of its own
+        uv_indices = indices + 1 if len(uv_lines) == len(vertices) else None
+    if uv_lines and uv_indices is not None:
         numbers = parse_rows(uv_lines, "texture coordinate")
         table = np.zeros((len(uv_lines) + 1, 2))  # the last row is for corners that have none
         table[:-1, 0] = numbers.columns(0, 1, "texture coordinate")[:, 0]

@@ -76,7 +76,7 @@ def _ascii(path: Path, start: int, entry: np.dtype, count: int) -> list[np.ndarr
     lines = content_lines(_DATA.split(read_utf8(path), maxsplit=1)[-1])
     if len(lines) != count:
         raise _truncated(count)
-    widths = [entry[k].shape[0] for k in range(len(entry))]
+    widths = [entry[name].shape[0] for name in entry.names or ()]
     table = parse_rows(lines, "point").columns(0, sum(widths), "point")
     return [table[:, first] for first in np.cumsum(widths) - widths]
 

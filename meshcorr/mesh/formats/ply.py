@@ -62,10 +62,13 @@ def read(path: Path, textures: bool) -> dict[str, Any]:
     fields |= {"faces": faces, "polygons": own_polygons(indices, sizes, corners)}
     if fields["colours"] is None and (colours := _colours(face)) is not None:
         fields["colours"] = materials.vertex_colours(colours[polygon], faces, len(vertices))
+    if fields["colours"] is None and "material" in named:
+        fields["colours"] = _material_colours(named["material"], vertex, face, polygon, faces)
     painted = _for_corners(face.data["color"], sizes, 3) if "color" in face.data else None
     if fields["colours"] is None and painted is not None:  # MeshLab's colours of corners
-        fields["colours"] = np.ones(vertices.shape)
-        fields["colours"][indices] = materials.unit_colours(painted)
+        fields["colours"] = materials.vertex_colours(
+            materials.unit_colours(painted), indices[:, None], len(vertices)
+        )
 
     uv, image = None, face.table("texnumber")
     if artec_faces.count:
@@ -129,7 +132,7 @@ def _read_elements(path: Path, header: _Header) -> None:
             file.seek(header.size)
             data = file.read()
     elements = [element for element in header.elements if element.count and element.properties]
-    while elements and elements[-1].name not in _TABLES:
+    while elements and elements[-1].name not in (*_TABLES, "material"):
         elements.pop()
     lines, position = None if header.binary else content_lines(data), 0
     for element in elements:
@@ -156,6 +159,18 @@ def _colours(element: Element) -> np.ndarray | None:
                 return materials.unit_colours(values)
             return values / (65535 if kind.itemsize == 2 and (values > 255).any() else 255)
     return None
+
+
+def _material_colours(
+    material: Element, vertex: Element, face: Element, polygon: np.ndarray, faces: np.ndarray
+) -> np.ndarray | None:
+    """The vertices' colours, where they or the faces point into a table of materials."""
+    palette, on_vertices = _colours(material), vertex.table("material_index")
+    chosen = face.table("material_index") if on_vertices is None else on_vertices
+    if palette is None or chosen is None:
+        return None
+    colours = palette.take(chosen[:, 0].astype(np.int64), axis=0, mode="clip")
+    return materials.vertex_colours(colours[polygon], faces, vertex.count) if on_vertices is None else colours
 
 
 def _for_corners(lists: Rows, sizes: np.ndarray, width: int) -> np.ndarray | None:

@@ -7,6 +7,7 @@ from meshcorr.mesh.formats.compiled import for_steps
 from meshcorr.mesh.mesh import Mesh, Polygons, check_size
 
 _LARGEST_CLIPPED = 500  # corners; ear clipping is at least quadratic
+_BLOCK = 2**13  # polygons at a time, whose corners then stay in the cache
 _SAME_UV = 1e-5  # a tenth of a texel of the largest images
 
 
@@ -40,12 +41,19 @@ def triangulate(
     second = ranges(starts + 1, pieces)
     corners = np.column_stack([starts[polygon], second, second + 1])
 
-    split = np.flatnonzero((sizes > 3) & (sizes <= _LARGEST_CLIPPED))
-    unfold = for_steps(_unfold, float((sizes[split] ** 3).sum()) / 3)
-    if len(split):
-        firsts = np.cumsum(pieces) - pieces
-        points = np.ascontiguousarray(vertices, dtype=np.float64)
-        unfold(points, indices, starts[split], sizes[split].astype(np.int64), firsts[split], corners)
+    points = np.ascontiguousarray(vertices, dtype=np.float64)
+    folded, normals = _folded(points, indices[corners], pieces)
+    folded = folded[sizes[folded] <= _LARGEST_CLIPPED]
+    if len(folded):
+        # Each ring is seen along the axis that its normal is nearest to, from the side that it points to.
+        counts, normals = sizes[folded].astype(np.int64), normals[:, folded]
+        axis = np.repeat(np.abs(normals).argmax(axis=0), counts)
+        side = np.sign(normals[axis, np.repeat(np.arange(len(folded)), counts)])
+        rings = indices[ranges(starts[folded], counts)]
+        x, y = points[rings, (axis + 1) % 3], side * points[rings, (axis + 2) % 3]
+        clipped = for_steps(_clip_ears, 2 * (counts**3).sum())(x, y, counts)
+        rows = ranges((np.cumsum(pieces) - pieces)[folded], pieces[folded])
+        corners[rows] = starts[polygon[rows], None] + clipped
     return corners, polygon
 
 
@@ -117,55 +125,41 @@ def split_seams(indices: np.ndarray, uv: np.ndarray, count: int) -> tuple[np.nda
     return split, np.append(np.arange(count), indices[seam[fresh]]), table
 
 
-def _unfold(
-    vertices: np.ndarray,
-    indices: np.ndarray,
-    starts: np.ndarray,
-    sizes: np.ndarray,
-    firsts: np.ndarray,
-    corners: np.ndarray,
-) -> None:
-    """Where the fan in `corners[first:]` folds, put in its place the triangles that clipping ears gives."""
-    fan, normal = np.empty((_LARGEST_CLIPPED, 3)), np.empty(3)
-    flat, left = np.empty((_LARGEST_CLIPPED, 2)), np.empty(_LARGEST_CLIPPED, dtype=np.int64)
+def _folded(vertices: np.ndarray, fans: np.ndarray, pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which polygons have a triangle in their fan that faces against their normal, and all normals (3, p)."""
+    normals, folded, ends = np.empty((3, len(pieces))), np.zeros(len(pieces), dtype=bool), np.cumsum(pieces)
+    for first in range(0, len(pieces), _BLOCK):
+        block = pieces[first : first + _BLOCK]
+        owner = np.repeat(np.arange(len(block)), block)
+        a, b, c = vertices.take(fans[ends[first] - block[0] :][: len(owner)].T, axis=0)
+        own = np.cross(b - a, c - a).T
+        total = np.array([np.bincount(owner, part, len(block)) for part in own])
+        normals[:, first : first + _BLOCK] = total
+        folded[first + owner[(own * total.take(owner, axis=1)).sum(axis=0) < 0]] = True
+    return np.flatnonzero(folded), normals
+
+
+def _clip_ears(x: np.ndarray, y: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Triangles (m, 3) for anticlockwise rings that are given end to end, each counted from its own start."""
 
     def turn(a: int, b: int, c: int) -> float:
-        one = (flat[b, 0] - flat[a, 0]) * (flat[c, 1] - flat[a, 1])
-        return one - (flat[b, 1] - flat[a, 1]) * (flat[c, 0] - flat[a, 0])
+        return (x[b] - x[a]) * (y[c] - y[a]) - (y[b] - y[a]) * (x[c] - x[a])
 
-    for polygon in range(len(starts)):
-        start, count, row = starts[polygon], sizes[polygon], firsts[polygon]
-        normal[:] = 0
-        for k in range(count - 2):
-            a, b, c = indices[start], indices[start + k + 1], indices[start + k + 2]
-            for axis in range(3):
-                x, y = (axis + 1) % 3, (axis + 2) % 3
-                fan[k, axis] = (vertices[b, x] - vertices[a, x]) * (vertices[c, y] - vertices[a, y])
-                fan[k, axis] -= (vertices[b, y] - vertices[a, y]) * (vertices[c, x] - vertices[a, x])
-                normal[axis] += fan[k, axis]
-        folded = False
-        for k in range(count - 2):
-            folded |= fan[k, 0] * normal[0] + fan[k, 1] * normal[1] + fan[k, 2] * normal[2] < 0
-        if not folded:
-            continue
-
-        axis = int(np.abs(normal).argmax())
-        for k in range(count):
-            left[k], flat[k, 0] = k, vertices[indices[start + k], (axis + 1) % 3]
-            flat[k, 1] = np.sign(normal[axis]) * vertices[indices[start + k], (axis + 2) % 3]
-        tries = 0
-        while count > 3 and tries < count:  # a polygon that crosses itself may have no ear
+    triangles, start, row = np.empty((len(x) - 2 * len(sizes), 3), dtype=np.int64), 0, 0
+    for size in sizes:
+        left, tries = list(range(start, start + size)), 0
+        while len(left) > 3 and tries < len(left):  # a polygon that crosses itself may have no ear
             a, b, c, k = left[0], left[1], left[2], 3
             ear = turn(a, b, c) > 0
-            while ear and k < count:
+            while ear and k < len(left):
                 ear, k = min(turn(a, b, left[k]), turn(b, c, left[k]), turn(c, a, left[k])) < 0, k + 1
+            left.append(left.pop(0))
             tries += 1
             if ear:
-                corners[row, 0], corners[row, 1], corners[row, 2] = start + a, start + b, start + c
-                row, count, tries = row + 1, count - 1, 0
-            for k in range(count - 1):
-                left[k] = left[k + 2 if ear else k + 1]
-            left[count - 1] = a
-        for k in range(count - 2):
-            corners[row + k, 0] = start + left[0]
-            corners[row + k, 1], corners[row + k, 2] = start + left[k + 1], start + left[k + 2]
+                triangles[row] = a - start, left.pop(0) - start, c - start
+                row, tries = row + 1, 0
+        for k in range(1, len(left) - 1):
+            triangles[row] = left[0] - start, left[k] - start, left[k + 1] - start
+            row += 1
+        start += size
+    return triangles

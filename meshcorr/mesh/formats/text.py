@@ -186,10 +186,3 @@ def write_rows(
         for old, new in (joiner[0], joiner), ("\n", "\n" + start):
             text = text if old == new else text.replace(old.encode(), new.encode())
         file.write(start.encode() + text + b"\n")
-
-
-def write_table(file: BinaryIO, line: str, table: np.ndarray) -> None:
-    """Write `line % row` for every row. "%r" gives the shortest digits that read back exactly."""
-    for start in range(0, len(table), 50_000):
-        block = table[start : start + 50_000]
-        file.write((f"{line}\n" * len(block) % tuple(block.ravel().tolist())).encode())

@@ -13,7 +13,7 @@ from meshcorr.mesh.formats.text import content_lines, parse_rows, read_utf8, wri
 from meshcorr.mesh.mesh import Mesh, check_cloud_size
 
 _NUMBER = re.compile(rb"[-+]?(\.?\d[\d.]*(e[-+]?\d+)?|nan.*|inf|1\.#.*)", re.IGNORECASE)
-_ERROR_CELL = re.compile(rb"#(?:N/[AV]\b|[A-Z]{3,7}(?:/0)?[!?])(?=[\t,;\"]| +[-+.\d#]|\r?$)", re.MULTILINE)
+_ERROR_CELL = re.compile(rb"#(?:N/A\b|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)")  # a spreadsheet's
 _HEADINGS = {
     "vertices": ("x y z", "easting northing elevation"),
     "normals": ("nx ny nz", "normalx normaly normalz"),
