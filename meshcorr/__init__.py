@@ -9,11 +9,12 @@ from meshcorr._support.samples import sample
 from meshcorr.errors import InputError
 
 if TYPE_CHECKING:
-    from meshcorr.api import align, align_collection
+    from meshcorr.api import align, align_collection, candidates, prepare
     from meshcorr.correspondence import Correspondence
     from meshcorr.geometry.geodesics import geodesic_distances
     from meshcorr.geometry.laplacian import laplacian
     from meshcorr.geometry.spectrum import spectrum
+    from meshcorr.matching.auto.settings import Settings
     from meshcorr.mesh import Mesh, load, save
     from meshcorr.study import landmark_study
 
@@ -21,12 +22,15 @@ __all__ = [
     "Correspondence",
     "InputError",
     "Mesh",
+    "Settings",
     "align",
     "align_collection",
+    "candidates",
     "geodesic_distances",
     "landmark_study",
     "laplacian",
     "load",
+    "prepare",
     "sample",
     "save",
     "spectrum",
@@ -38,12 +42,15 @@ provide_cache_folder()
 _HOMES = {
     "Correspondence": "correspondence",
     "Mesh": "mesh",
+    "Settings": "matching.auto.settings",
     "align": "api",
     "align_collection": "api",
+    "candidates": "api",
     "geodesic_distances": "geometry.geodesics",
     "landmark_study": "study",
     "laplacian": "geometry.laplacian",
     "load": "mesh",
+    "prepare": "api",
     "save": "mesh",
     "spectrum": "geometry.spectrum",
 }

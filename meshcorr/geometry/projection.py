@@ -6,7 +6,18 @@ from numba import njit
 
 def interpolate(values: np.ndarray, corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
     """Vertex values (n, ...) at points given by their triangles' corners (p, 3) and weights (p, 3)."""
-    return np.einsum("pc,pc...->p...", barycentric, values[corners])
+    rows = np.ascontiguousarray(values, dtype=float).reshape(len(values), -1)
+    return _blend(rows, np.ascontiguousarray(corners), barycentric).reshape(len(corners), *values.shape[1:])
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _blend(rows: np.ndarray, corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
+    blended = np.zeros((len(corners), rows.shape[1]))
+    for p in range(len(corners)):
+        for corner in range(3):
+            for column in range(rows.shape[1]):
+                blended[p, column] += barycentric[p, corner] * rows[corners[p, corner], column]
+    return blended
 
 
 def heaviest_corner(corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
@@ -14,11 +25,11 @@ def heaviest_corner(corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
     return corners[np.arange(len(corners)), barycentric.argmax(axis=1)]
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _squared_distance(x: np.ndarray, i: int | np.uint64, y: np.ndarray, j: int) -> float:
-    total = 0.0
-    for axis in range(x.shape[1]):
-        total += (x[np.uint64(i), axis] - y[np.uint64(j), axis]) ** 2
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+def _squared_distance(x: np.ndarray, i: int, y: np.ndarray, j: int, axes: tuple[int, ...]) -> float:
+    total, left, right = x.dtype.type(0), x[np.uint64(i)], y[np.uint64(j)]
+    for axis in range(len(axes)):
+        total += (left[axis] - right[axis]) * (left[axis] - right[axis])
     return total
 
 
@@ -43,7 +54,6 @@ def _on_triangle(
     return (on_v, 0.0, t) if on_v <= on_w else (on_w, 1 - r, r)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def walk_to_closest(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -58,29 +68,41 @@ def walk_to_closest(
     face's nearest corner (`corners` = 1) or around any of its corners (3, which is harder to trap).
     The vertices (n, d) may lie in any dimension; `rings` comes from `vertex_rings`.
     """
-    start, ring = rings
+    # A tuple's length is known when the kernel is compiled, so the loops over it unroll.
+    return _walk(vertices, faces, *rings, points, seeds, corners, (0,) * vertices.shape[1])
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _walk(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    start: np.ndarray,
+    ring: np.ndarray,
+    points: np.ndarray,
+    seeds: np.ndarray,
+    corners: int,
+    axes: tuple[int, ...],
+) -> tuple[np.ndarray, np.ndarray]:
     squared_sides = np.empty(faces.shape)
     for f in range(len(faces)):
         for side, (tail, head) in enumerate(((0, 1), (0, 2), (1, 2))):
-            squared_sides[f, side] = _squared_distance(vertices, faces[f, tail], vertices, faces[f, head])
+            squared_sides[f, side] = _squared_distance(
+                vertices, faces[f, tail], vertices, faces[f, head], axes
+            )
     found, barycentric = np.empty(len(points), np.int64), np.empty((len(points), 3))
-    gaps, measured = np.empty(len(vertices)), np.full(len(vertices), -1, np.int32)
-    visited, tried = np.full(len(vertices), -1, np.int32), np.full(len(faces), -1, np.int32)
+    visited = np.full(len(vertices), -1, np.int32)
     for p in range(len(points)):
         least, best, s, t, centre = 1e300, ring[start[seeds[p]]], 0.0, 0.0, seeds[p]
         while centre >= 0:
             visited[centre] = p
             for slot in range(start[centre], start[centre + 1]):
                 face = np.uint64(ring[slot])
-                if tried[face] == p:
-                    continue
-                tried[face] = p
-                i, j, k = np.uint64(faces[face, 0]), np.uint64(faces[face, 1]), np.uint64(faces[face, 2])
-                for vertex in (i, j, k):
-                    if measured[vertex] != p:
-                        measured[vertex], gaps[vertex] = p, _squared_distance(vertices, vertex, points, p)
+                # Measuring a corner again costs less than the branch that would spare it.
+                pp = _squared_distance(vertices, faces[face, 0], points, p, axes)
+                qq = _squared_distance(vertices, faces[face, 1], points, p, axes)
+                rr = _squared_distance(vertices, faces[face, 2], points, p, axes)
                 uu, vv, ww = squared_sides[face, 0], squared_sides[face, 1], squared_sides[face, 2]
-                gap, u, v = _on_triangle(uu, vv, ww, gaps[i], gaps[j], gaps[k])
+                gap, u, v = _on_triangle(uu, vv, ww, pp, qq, rr)
                 if gap < least:
                     least, best, s, t = gap, ring[slot], u, v
             heaviest, centre = 0 if 1 - s - t >= max(s, t) else 1 if s >= t else 2, -1

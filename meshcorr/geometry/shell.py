@@ -1,5 +1,6 @@
 """A triangulation as a thin elastic shell."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,6 @@ from meshcorr.mesh.topology import edge_table
 
 RELIEF_RADII = (0.015, 0.04)
 SCALE_REACH = 0.07
-# Past this strain a spring yields, so that joints take the distortion and the parts between keep their shape.
-YIELD = 0.08
 
 
 class Springs(NamedTuple):
@@ -38,9 +37,30 @@ class ElasticShell:
         self.springs = Springs(shape.vertices, shape.faces, shape.normals, self.weights, edges, stiffness)
         self.laplacian = envelope(edge_laplacian(edges, stiffness, len(self.weights)))
         self._factors: dict[float, Envelope] = {}
-        # Height above the smoothed surface, at two scales: knees, ears and creases keep theirs in any pose.
-        offsets = [(shape.vertices - self.smooth(shape.vertices, radius)) / radius for radius in RELIEF_RADII]
-        self.relief = np.einsum("rnc,nc->nr", offsets, shape.normals)
+        self._reliefs: dict[float, np.ndarray] = {}
+        # 1 on the boundary, and less one edge away from it.
+        beside = np.bincount(edges.ravel(), shape.on_boundary[edges[:, ::-1]].ravel()) > 0
+        self.rim = np.maximum(shape.on_boundary, 0.4 * beside)
+
+    def moved_onto(self, shape: Triangulation) -> "ElasticShell":
+        """The shell of a congruent copy of its shape. It shares all that a motion or reflection leaves alone."""
+        shell = copy(self)
+        shell.shape = shape
+        shell.springs = self.springs._replace(
+            vertices=shape.vertices, faces=shape.faces, normals=shape.normals
+        )
+        return shell
+
+    def relief(self, size: float = 1.0) -> np.ndarray:
+        """Height (n, 2) above the smoothed surface at two radii, times `size`, over those radii.
+
+        Knees, ears and creases keep theirs in any pose.
+        """
+        if size not in self._reliefs:
+            vertices, radii = self.shape.vertices, [size * radius for radius in RELIEF_RADII]
+            offsets = [(vertices - self.smooth(vertices, radius)) / radius for radius in radii]
+            self._reliefs[size] = np.einsum("rnc,nc->nr", offsets, self.shape.normals)
+        return self._reliefs[size]
 
     def factor(self, reach: float) -> Envelope:
         """The system of a shell that is drawn to a target but stays stiff over the length `reach`."""
@@ -52,15 +72,25 @@ class ElasticShell:
         """Vertex values (n, d), blurred over about `reach`."""
         return solve(self.factor(reach), values * (self.weights / reach**2)[:, None])
 
-    def local_similarities(self, moved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rotation (n, 3, 3) and the smoothly varying log scale (n,) that take the shell to `moved`."""
-        rotations, log_scale = _local_fit(self.springs, moved, moved_normals(moved, self.shape.faces))
-        return rotations, self.smooth(log_scale[:, None], SCALE_REACH)[:, 0]
+    def local_mean(self, values: np.ndarray, weights: np.ndarray, reach: float) -> np.ndarray:
+        """The weighted mean (n,) of vertex values within about `reach`; far from any weight, that of all."""
+        sums = self.smooth(np.column_stack([values * weights, weights]), reach)
+        return (sums[:, 0] + 1e-3 * np.average(values, weights=self.weights * weights + 1e-12)) / (
+            sums[:, 1] + 1e-3
+        )
 
-    def forces(self, moved: np.ndarray) -> np.ndarray:
-        """The right-hand side (n, 3) of an as-rigid-as-possible step (Sorkine and Alexa 2007), with scale."""
-        rotations, log_scale = self.local_similarities(moved)
-        return _spring_forces(self.springs, moved, rotations, np.exp(log_scale), YIELD)
+    def local_similarities(self, moved: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rotation (n, 3, 3) and log scale (n,) that take each vertex's ring to `moved`, with its normals."""
+        return _local_fit(self.springs, moved, normals)
+
+    def forces(
+        self, moved: np.ndarray, rotations: np.ndarray, log_scale: np.ndarray, yields: float
+    ) -> np.ndarray:
+        """The right-hand side (n, 3) of an as-rigid-as-possible step (Sorkine and Alexa 2007), with scale.
+
+        A spring gives way past the strain `yields`.
+        """
+        return _spring_forces(self.springs, moved, rotations, np.exp(log_scale), yields)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -10,9 +10,9 @@ from meshcorr.learn.data.appearance import appearance, shared_features
 from meshcorr.learn.data.pretrained import DEFAULT_TRUNK
 from meshcorr.learn.encoder import Trunk
 from meshcorr.matching.auto import pipeline
+from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.pipeline import working_copy
-from meshcorr.matching.auto.search.guidance import NO_LANDMARKS
-from meshcorr.matching.lifting import WorkingMap
+from meshcorr.matching.method import WorkingMap
 from meshcorr.render.views import side_view
 
 __all__ = ["match", "working_copy"]

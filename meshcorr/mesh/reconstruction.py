@@ -21,10 +21,10 @@ from meshcorr.mesh.topology import (
     face_areas,
     lengths,
     side_lengths,
+    sides,
     sum_by,
     twin_sides,
     unit,
-    sides,
     vertex_normals,
 )
 from meshcorr.mesh.winding import agreeing_signs

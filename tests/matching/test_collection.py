@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import meshcorr
-from meshcorr.matching.collection import NEIGHBOURS, Link, cycle_errors, plan, routes_from
+from meshcorr.matching.routes import NEIGHBOURS, Link, cycle_errors, plan, routes_from
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +32,12 @@ def test_triangles_outvote_a_wrong_link():
     # Five copies of a row of points. The link between 0 and 1 is reversed, and looks the best of all.
     own = np.arange(20)
     shapes = [SimpleNamespace(sketch=SimpleNamespace(distances=np.abs(own[:, None] - own) / 20))] * 5
-    links = {pair: Link(own, 90.0, 5.0) for pair in itertools.permutations(range(5), 2)}
-    links[0, 1] = links[1, 0] = Link(own[::-1], 70.0, 10.0)
+    links = {pair: Link(own, 90.0, 0.7) for pair in itertools.permutations(range(5), 2)}
+    links[0, 1] = links[1, 0] = Link(own[::-1], 70.0, 0.9)
     routes = routes_from(0, links, cycle_errors(shapes, links))
-    assert all(np.array_equal(there, own) and np.array_equal(back, own) for there, back, _ in routes.values())
+    assert all(
+        np.array_equal(there, own) and np.array_equal(back, own) for there, back, *_ in routes.values()
+    )
 
 
 def test_the_number_of_alignments_grows_linearly():

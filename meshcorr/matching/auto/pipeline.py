@@ -1,4 +1,4 @@
-"""The default matcher: propose many maps, register each, and refine the most plausible."""
+"""The default matcher: prepare, propose, register, select, refine. `align` then lifts its map."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,132 +6,118 @@ from functools import partial
 import numpy as np
 
 from meshcorr._support.threads import in_threads, serial_blas
-from meshcorr.geometry.surface import Surface, SurfacePoints, Triangulation
-from meshcorr.matching.auto.prepare.shape import FINE_VERTICES, Prepared, prepare
+from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prepare.shape import WorkingCopy, reversed_corners
+from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale
+from meshcorr.matching.auto.refine.given import given_on_samples, reverses_orientation, worth_keeping
 from meshcorr.matching.auto.refine.stages import refine
-from meshcorr.matching.auto.search.guidance import NO_LANDMARKS, Guidance, guidance
-from meshcorr.matching.auto.search.race import search
-from meshcorr.matching.auto.search.registration import Candidates, concatenate, unpinned
-from meshcorr.matching.auto.select.closing import reconsider
-from meshcorr.matching.auto.select.defects import reverses_orientation
-from meshcorr.matching.auto.select.vote import (
-    Finalist,
-    Verdict,
-    aided_margin,
-    finalist,
-    overall_score,
-    vertex_confidence,
-    vote,
-)
-from meshcorr.matching.lifting import WorkingMap
-from meshcorr.mesh import MeshLike
+from meshcorr.matching.auto.search.growth import grow
+from meshcorr.matching.auto.search.race import mend, propose, race
+from meshcorr.matching.auto.search.registration import Candidates, concatenate
+from meshcorr.matching.auto.select.confidence import vertex_confidence
+from meshcorr.matching.auto.select.finalists import Finalist, Start, finalist, grown_leaders
+from meshcorr.matching.auto.select.sides import may_be_mirrored, mirror_lead
+from meshcorr.matching.auto.select.vote import Verdict, aided_margin, score, vote
+from meshcorr.matching.auto.settings import Settings
+from meshcorr.matching.method import Arrays, WorkingMap
 
-Arrays = tuple[np.ndarray, np.ndarray]
-
-
-def working_copy(mesh: MeshLike) -> Surface:
-    return Surface.from_mesh(mesh, FINE_VERTICES, even=True)
+working_copy = WorkingCopy
 
 
 def match(
-    a: Surface,
-    b: Surface,
+    a: WorkingCopy,
+    b: WorkingCopy,
     *,
     landmarks: np.ndarray = NO_LANDMARKS,
     initial: Arrays | None = None,
     features: Arrays | None = None,
+    mirror: bool | None = None,
+    scale: float | None = None,
+    settings: Settings | None = None,
 ) -> WorkingMap:
-    """The map between two working copies.
-
-    `landmarks` (L, 2) are pairs of their vertices. `initial`, vertex maps forward and backward, is the map
-    to refine. `features` are unit descriptors (n, d) of each one's vertices, which a good map preserves.
-    """
-    source, target = in_threads(prepare, [(a,), (b,)])
-    return match_prepared(source, target, landmarks, initial, features)
-
-
-@serial_blas()
-def match_prepared(
-    a: Prepared,
-    b: Prepared,
-    landmarks: np.ndarray = NO_LANDMARKS,
-    initial: Arrays | None = None,
-    features: Arrays | None = None,
-) -> WorkingMap:
-    """`match`, for shapes that serve in several pairs."""
-    if b.rank > a.rank:
-        initial, features = (pair and (pair[1], pair[0]) for pair in (initial, features))
-        return match_prepared(b, a, landmarks[:, ::-1], initial, features).reversed()
-    free = guidance(a, b, NO_LANDMARKS, features)
-    maps, defects = search(a, b, free)
-    verdict = reconsider(a, b, vote(a, b, maps, defects, free), free)
-    if initial is not None:
-        return _refine_given(a, b, initial, landmarks, features, verdict.winner)
-    known = free
-    if len(landmarks):
-        known, unaided = guidance(a, b, landmarks, features), verdict.winner
-        steered, steered_defects = search(a, b, known)
-        defects = np.concatenate([steered_defects, defects - free.defect(maps) + known.defect(maps)])
-        verdict = vote(a, b, concatenate([steered, maps]), defects, known)
-        verdict = verdict._replace(margin=min(verdict.margin, aided_margin(verdict.winner, unaided)))
-    matching = finish(a, b, verdict.winner, verdict.margin, known)
-    return replace(matching, make_alternatives=partial(_alternatives, a, b, verdict, known))
+    """The map between two working copies; `matching.method` explains the options."""
+    if b.prepared.rank > a.prepared.rank:
+        initial, features = (both and (both[1], both[0]) for both in (initial, features))
+        known = {"landmarks": landmarks[:, ::-1], "initial": initial, "features": features}
+        return match(b, a, **known, mirror=mirror, scale=scale and 1 / scale, settings=settings).reversed()
+    known = guidance(a.prepared, b.prepared, landmarks, features)
+    pair = Pair(a.prepared, b.prepared, known, settings or Settings(), scale)
+    with serial_blas():
+        if initial is not None:
+            return _refine_given(pair, initial, mirror)
+        verdict = decide(pair, mirror)
+        found = finish(verdict.winner, verdict.score, verdict.finalists)
+    offer_mirror = mirror is None and not len(landmarks)
+    return replace(found, make_alternatives=partial(_alternatives, pair, verdict, offer_mirror))
 
 
-def _refine_given(
-    a: Prepared,
-    b: Prepared,
-    initial: Arrays,
-    landmarks: np.ndarray,
-    features: Arrays | None,
-    unaided: Finalist,
-) -> WorkingMap:
-    """The given map, refined; if it is a mirror image it stays one."""
-
-    def on_samples(b: Prepared) -> Candidates:
-        forward, backward = initial[0][a.sample_vertices], initial[1][b.sample_vertices]
-        return unpinned(b.sample_of(forward)[None], a.sample_of(backward)[None])
-
-    target = _mirrored(b) if reverses_orientation(a.sketch, b.sketch, on_samples(b)) else b
-    known = guidance(a, target, landmarks, features)
-    chosen = finalist(a, target, on_samples(target), known)
-    matching = finish(a, target, chosen, aided_margin(chosen, unaided), known)
-    return matching if target is b else _unmirrored(matching)
+def decide(pair: Pair, mirror: bool | None) -> Verdict:
+    """The verdict on the side that is asked for, or on the one that the shapes call for."""
+    direct = select(pair.reflected() if mirror else pair)
+    if mirror is not None or not may_be_mirrored(direct.winner):
+        return direct
+    mirrored = select(pair.reflected())
+    lead = mirror_lead(direct.winner, mirrored.winner)
+    return (mirrored if lead > 0 else direct).challenged(abs(lead))
 
 
-def finish(a: Prepared, b: Prepared, chosen: Finalist, margin: float, known: Guidance) -> WorkingMap:
-    """A map between the coarse meshes, refined on the surfaces and given its confidence."""
-    forward, backward = refine(a, b, chosen.maps, known, chosen.defect)
-    confidence = vertex_confidence(a.fine, b.fine, forward, backward)
-    return WorkingMap(forward.points, backward.points, confidence, overall_score(chosen.defect, margin))
-
-
-@serial_blas()
-def _alternatives(a: Prepared, b: Prepared, verdict: Verdict, known: Guidance) -> tuple[WorkingMap, ...]:
-    """The runners-up and, unless landmarks rule it out, the best map onto b's mirror image."""
-
-    def beaten(b: Prepared, rival: Finalist, known: Guidance) -> WorkingMap:
-        return finish(a, b, rival, min(verdict.winner.defect - rival.defect, 0), known)
-
-    rivals: list[Candidates] = [verdict.runners_up.take([row]) for row in range(len(verdict.runners_up.pins))]
-    found = in_threads(
-        lambda rival: beaten(b, finalist(a, b, rival, known), known), [(each,) for each in rivals]
-    )
-    if not len(known.on_surfaces):
-        mirror = _mirrored(b)
-        nothing = guidance(a, mirror, NO_LANDMARKS)
-        found.append(
-            _unmirrored(beaten(mirror, vote(a, mirror, *search(a, mirror, nothing), nothing).winner, nothing))
+def select(pair: Pair) -> Verdict:
+    """The vote among the maps of one side. Landmarks steer a second search only if the first misses them."""
+    if not len(pair.known.on_surfaces):
+        return search(pair)
+    unaided = search(pair._replace(known=pair.known.without_landmarks()))
+    verdict = vote(in_threads(finalist, [(pair, each.maps) for each in unaided.finalists[:3]]))
+    if not pair.known.is_met(*unaided.winner.samples.take([1])[:2]):
+        verdict = search(
+            pair, concatenate([each.samples.take([1]) for each in unaided.finalists]), verdict.finalists
         )
-    return tuple(sorted(found, key=lambda matching: -matching.score))
+    return verdict._replace(margin=min(verdict.margin, aided_margin(verdict.winner, unaided.winner)))
 
 
-def _mirrored(shape: Prepared) -> Prepared:
-    return prepare(Triangulation(shape.surface.vertices * [1, 1, -1], shape.surface.faces[:, ::-1]))
+def search(pair: Pair, starts: Candidates | None = None, rivals: list[Finalist] | None = None) -> Verdict:
+    """Propose, register and vote. Any `starts` join the proposals, and any `rivals` the finalists."""
+    proposals = concatenate([propose(pair), *filter(None, [starts])])
+    field = mend(pair, race(pair, proposals, pair.settings.survivors))
+    leaders: list[Start] = [
+        *field.leaders(pair, pair.settings.open_finalists if pair.is_open else pair.settings.finalists)
+    ]
+    if pair.is_open and pair.settings.grown_finalists:
+        leaders += grown_leaders(pair, grow(pair))
+    return vote(in_threads(finalist, [(pair, start) for start in leaders]) + (rivals or []), field)
 
 
-def _unmirrored(matching: WorkingMap) -> WorkingMap:
-    """A map into a mirrored shape, as one into the shape itself."""
-    return replace(
-        matching, forward=SurfacePoints(matching.forward.faces, matching.forward.barycentric[:, ::-1].copy())
-    )
+def finish(chosen: Finalist, chance: float, rivals: list[Finalist] | None = None) -> WorkingMap:
+    """A finalist, refined on the surfaces."""
+    return working_map(chosen.pair, refine(chosen.pair, chosen.maps, chosen.defect), chance)
+
+
+def working_map(pair: Pair, maps: Maps, chance: float) -> WorkingMap:
+    """Maps between the fine shells, with their confidence, onto the shape that the caller gave."""
+    forward = reversed_corners(maps[0].points) if pair.mirrored else maps[0].points
+    scale = pair.scale or overlap_scale(pair, pair.a.fine, pair.b.fine, maps)
+    return WorkingMap(forward, maps[1].points, vertex_confidence(pair, maps), chance, pair.mirrored, scale)
+
+
+def _refine_given(pair: Pair, given: Arrays, mirror: bool | None) -> WorkingMap:
+    """The given map, refined where that betters it. A mirror image stays one."""
+    start, unaided = given_on_samples(pair, given), pair._replace(known=pair.known.without_landmarks())
+    is_mirrored = reverses_orientation(pair, start) if mirror is None else mirror
+    chosen = finalist(pair.reflected() if is_mirrored else pair, start)
+    maps = refine(chosen.pair, chosen.maps, chosen.defect)
+    chance = score(chosen, aided_margin(chosen, decide(unaided, mirror).winner))
+    return replace(working_map(chosen.pair, maps, chance), kept=worth_keeping(chosen.pair, given, maps))
+
+
+@serial_blas()
+def _alternatives(pair: Pair, verdict: Verdict, offer_mirror: bool) -> tuple[WorkingMap, ...]:
+    """The runners-up and perhaps the best map of the other side, best first."""
+    winner, rivals = verdict.winner, list(verdict.runners_up)
+    if offer_mirror:
+        rivals.append(search(pair if winner.pair.mirrored else pair.reflected()).winner)
+
+    def beaten(rival: Finalist | Candidates) -> WorkingMap:
+        rival = rival if isinstance(rival, Finalist) else finalist(winner.pair, rival)
+        return finish(rival, min(score(rival, min(winner.total - rival.total, 0)), 0.99 * verdict.score))
+
+    return tuple(sorted(in_threads(beaten, [(rival,) for rival in rivals]), key=lambda found: -found.score))

@@ -1,31 +1,68 @@
-"""All that the default matcher derives from one mesh alone."""
+"""All that the default matcher derives from one shape alone."""
 
-from typing import NamedTuple
+from copy import copy
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from meshcorr.geometry.shell import ElasticShell
-from meshcorr.geometry.surface import Coarsened, Triangulation
-from meshcorr.matching.auto.prepare.limbs import Limbs, find_limbs
-from meshcorr.matching.auto.prepare.sketch import Sketch, sketch
-from meshcorr.matching.auto.search.proposals import unbent
+from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangulation
+from meshcorr.matching.auto.prepare.lattice import Lattice, lattice
+from meshcorr.matching.auto.prepare.limbs import find_limbs
+from meshcorr.matching.auto.prepare.sketch import sketch, unbent
+from meshcorr.mesh import Mesh
 
 FINE_VERTICES, COARSE_VERTICES = 3500, 1000
-# A shape with more of its samples along a boundary may be a part of the other.
-OPEN = 0.03
+# A shape with more of its samples along a boundary may be a part of the other. A neck has about as many.
+OPEN = 0.015
+_FLIP = np.array([1, 1, -1], np.float32)
+_Shape = TypeVar("_Shape", bound=Triangulation)
 
 
-class Prepared(NamedTuple):
+class Prepared:
     """A shape as samples for the search, a coarse mesh for the vote, and a fine one for the map."""
 
-    surface: Triangulation
-    reduction: Coarsened
-    fine: ElasticShell
-    coarse: ElasticShell
-    sketch: Sketch
-    limbs: Limbs
-    unbent: np.ndarray
-    coarse_vertex: np.ndarray  # for each vertex of the surface
+    def __init__(self, surface: Triangulation) -> None:
+        self.surface = surface
+        self.coarsened = Coarsened(surface.vertices, surface.faces, COARSE_VERTICES)
+        self.fine, self.coarse = ElasticShell(surface), ElasticShell(self.coarsened)
+        self.sketch = sketch(self.coarse)
+        self.limbs, self.unbent = find_limbs(self.sketch), unbent(self.sketch)
+        self.coarse_vertex = self.coarsened.vertex_near(self.coarsened.feet)  # for each fine vertex
+        self.asymmetry: float | None = None  # kept by `select.sides` once it is known
+        self._lattice: Lattice | None = None
+        self._mirror_image: Prepared | None = None
+
+    @property
+    def lattice(self) -> Lattice:
+        """Made on first use: only parts need it."""
+        if self._lattice is None:
+            self._lattice = lattice(self.surface, self.coarsened, int(self.sketch.samples[0]))
+        return self._lattice
+
+    @property
+    def mirror_image(self) -> "Prepared":
+        """The reflected shape. Its vertices and faces keep their numbers; each face's corners are reversed."""
+        if self._mirror_image is None:
+            image, own = copy(self), self.sketch
+            image.surface, image.coarsened = _reflected(self.surface), _reflected(self.coarsened)
+            image.coarsened.feet = reversed_corners(self.coarsened.feet)
+            image.coarsened.pressed = _reflected(self.coarsened.pressed)
+            image.fine, image.coarse = (
+                self.fine.moved_onto(image.surface),
+                self.coarse.moved_onto(image.coarsened),
+            )
+            image.sketch = replace(
+                own,
+                positions=own.positions * _FLIP,
+                normals=own.normals * _FLIP,
+                tangents=own.tangents[::-1] * _FLIP,
+                slopes=own.slopes[::-1],
+            )
+            image.limbs, image._lattice = self.limbs._replace(attitude=self.limbs.attitude * _FLIP), None
+            self._mirror_image = image
+        return self._mirror_image
 
     @property
     def is_open(self) -> bool:
@@ -39,25 +76,32 @@ class Prepared(NamedTuple):
     @property
     def sample_vertices(self) -> np.ndarray:
         """The vertex of the surface at each sample."""
-        return self.reduction.fine_vertex[self.sketch.samples]
+        return self.coarsened.fine_vertex[self.sketch.samples]
 
     def sample_of(self, vertices: np.ndarray) -> np.ndarray:
         """The sample that stands for each of these vertices of the surface."""
         return self.sketch.cell[self.coarse_vertex[vertices]]
 
 
-def prepare(surface: Triangulation) -> Prepared:
-    reduction = Coarsened(surface.vertices, surface.faces, COARSE_VERTICES)
-    coarse = ElasticShell(reduction)
-    samples = sketch(coarse)
-    coarse_vertex = reduction.vertex_near(reduction.feet)
-    return Prepared(
-        surface,
-        reduction,
-        ElasticShell(surface),
-        coarse,
-        samples,
-        find_limbs(samples),
-        unbent(samples),
-        coarse_vertex,
+class WorkingCopy(Surface):
+    """A mesh's working copy at the default matcher's resolution, with all that is derived from it."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        super().__init__(mesh, FINE_VERTICES, even=True)
+        # Workers are sent the bare surface, without the user's mesh behind it.
+        self.prepared = Prepared(Triangulation(self.vertices, self.faces))
+
+
+def reversed_corners(points: SurfacePoints) -> SurfacePoints:
+    """Points on a shape as points on its mirror image, or the reverse."""
+    return SurfacePoints(points.faces, points.barycentric[:, ::-1].copy())
+
+
+def _reflected(shape: _Shape) -> _Shape:
+    image = copy(shape)  # the operators and the rings stay as they are
+    image.vertices, image.faces, image.normals = (
+        shape.vertices * _FLIP,
+        shape.faces[:, ::-1].copy(),
+        shape.normals * _FLIP,
     )
+    return image

@@ -20,6 +20,7 @@ class Sketch:
 
     samples: np.ndarray  # (s,) vertices
     distances: np.ndarray  # (s, s) along the surface
+    to_vertices: np.ndarray  # (s, n) the same, to every vertex
     area: np.ndarray  # (s,) of each sample's cell
     positions: np.ndarray  # (s, 3)
     normals: np.ndarray  # (s, 3)
@@ -61,6 +62,7 @@ def sketch(shell: ElasticShell) -> Sketch:
     return Sketch(
         samples=samples,
         distances=single(to_vertices[:, samples]),
+        to_vertices=to_vertices,
         area=single(area / area.sum()),
         positions=single(vertices[samples]),
         normals=single(normals),
@@ -76,12 +78,21 @@ def sketch(shell: ElasticShell) -> Sketch:
     )
 
 
+def unbent(shape: Sketch) -> np.ndarray:
+    """Classical scaling (s, 4) of the geodesic distances: the shape with its pose taken out."""
+    gram = -np.square(shape.distances / shape.distances.mean())
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1, keepdims=True)
+    values, vectors = scipy.linalg.eigh(gram, subset_by_index=(len(gram) - 4, len(gram) - 1))
+    return (vectors * np.sqrt(values.clip(0)))[:, ::-1]
+
+
 def _traits(shell: ElasticShell, samples: np.ndarray, to_vertices: np.ndarray) -> np.ndarray:
     """What tells a head from a tail in any pose: it is thicker, and has more small features."""
     girth = np.log(np.exp(-np.square(to_vertices / 0.15)) @ shell.shape.mass)
-    fine = shell.relief[:, :1]
+    fine = shell.relief()[:, :1]
     roughness = np.log(shell.smooth(np.abs(fine - shell.smooth(fine, 0.02)), 0.04)[samples, 0].clip(0) + 0.01)
-    relief = shell.smooth(shell.relief, 0.02)[samples]
+    relief = shell.smooth(shell.relief(), 0.02)[samples]
     return np.column_stack([girth - girth.mean(), relief, roughness - roughness.mean()])
 
 

@@ -3,115 +3,157 @@
 A vertex is matched where both pressed shapes agree, so the two directions stay each other's inverse.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from meshcorr.geometry.cholesky import cholesky, solve
+from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.projection import walk_to_closest
-from meshcorr.geometry.shell import ElasticShell, Springs, moved_normals
+from meshcorr.geometry.shell import SCALE_REACH, ElasticShell, Springs, moved_normals
 from meshcorr.geometry.surface import SurfacePoints
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.settings import Schedule
+from meshcorr.mesh.topology import lengths
 
-NORMAL_WEIGHT = 0.06
-RELIEF_WEIGHT = 0.06
-MOMENTUM = 0.85
-# Many vertices may land on one; it is drawn at most this many times as hard as usual.
-MOST_PULL = 1.6
 # The weight of one landmark, where the whole surface has weight 1.
 LANDMARK_WEIGHT = 0.3
+# A match beside the rim that is this far off belongs beyond it.
+RIM_REACH = 0.08
+# Sizes are rounded to powers of this, so that shells can keep their factors.
+SIZE_STEP = 1.08
 
 
-class Deformed(NamedTuple):
-    """One direction of a registration."""
+class OneWay(NamedTuple):
+    """One direction of a map between two shells."""
 
     points: SurfacePoints  # for each vertex, its match on the other shape
-    moved: np.ndarray  # (n, 3) the shell as pressed onto the other
+    shared: np.ndarray  # (n,) whether the match is a counterpart, or only the nearest place on the rim
+    moved: np.ndarray = np.zeros((0, 3))  # (n, 3) the shell as pressed onto the other, once it has been
 
 
-def has_counterpart(b: ElasticShell, points: SurfacePoints) -> np.ndarray:
-    """1 for each match inside b, 0 for one on its boundary, where all that b lacks is sent."""
-    if not b.shape.on_boundary.any():
-        return np.ones(len(points.faces))
-    return (b.shape.sample(b.shape.on_boundary.astype(float), points) < 0.999).astype(float)
+Maps = tuple[OneWay, OneWay]
 
 
-def relax(
-    a: ElasticShell,
-    b: ElasticShell,
-    maps: tuple[SurfacePoints, SurfacePoints],
-    schedule: Mapping[float, int],
-    landmarks: np.ndarray,
-    detail: float = 1.0,
-) -> tuple[Deformed, Deformed]:
-    """Refine the maps (a into b, b into a), keeping the vertex pairs `landmarks` (L, 2) together.
+def overlap_scale(pair: Pair, a: ElasticShell, b: ElasticShell, maps: Maps) -> float:
+    """Length on b for a unit of length on a, from the areas that they share."""
+    if not pair.is_open:
+        return 1.0
+    on_a, on_b = a.shape.mass @ maps[0].shared, b.shape.mass @ maps[1].shared
+    return float(np.sqrt((on_b + 1e-3) / (on_a + 1e-3)).clip(0.25, 4))
 
-    `schedule` gives the number of steps at each reach, the length over which the shells stay stiff.
+
+def sizes(scale: float) -> tuple[float, float]:
+    """The lengths on a and on b of a unit that lies half way between theirs."""
+    steps = round(np.log(scale) / 2 / np.log(SIZE_STEP))
+    return SIZE_STEP**-steps, SIZE_STEP**steps
+
+
+def relax(pair: Pair, maps: Maps, schedule: Schedule, *, fine: bool = False, detail: float = 1.0) -> Maps:
+    """Refine maps (a into b, b into a) between the coarse shells, or the fine ones, keeping to the landmarks.
+
     `detail` scales the weight of normals and relief in the matching: more is sharper, less is smoother.
     """
-    sides = _Side(a, b, maps[0], landmarks, detail, 0), _Side(b, a, maps[1], landmarks[:, ::-1], detail, 1)
-    steps = [reach for reach, count in schedule.items() for _ in range(count)]
+    a, b = (pair.a.fine, pair.b.fine) if fine else (pair.a.coarse, pair.b.coarse)
+    landmarks = pair.known.on_surfaces if fine else pair.known.on_coarse_meshes
+    scale = pair.scale if pair.scale and pair.is_open else overlap_scale(pair, a, b, maps)
+    sides = (
+        _Side(pair, a, b, maps[0], landmarks, scale, detail, 0),
+        _Side(pair, b, a, maps[1], landmarks[:, ::-1], 1 / scale, detail, 1),
+    )
+    steps = [reach for reach, count in schedule for _ in range(count)]
     for step, reach in enumerate(steps):
-        # Closest points hold a surface back from sliding; momentum carries it on.
-        momentum = MOMENTUM if 0 < step < len(steps) - 2 else 0
-        trusted = [side.own.weights * has_counterpart(side.other, side.points) for side in sides]
-        sides[0].press(sides[1].points, trusted[0], trusted[1], reach, momentum)
-        sides[1].press(sides[0].points, trusted[1], trusted[0], reach, momentum)
-        sides[0].rematch(sides[1].features)
-        sides[1].rematch(sides[0].features)
-    return Deformed(sides[0].points, sides[0].moved), Deformed(sides[1].points, sides[1].moved)
+        momentum = pair.settings.momentum if 0 < step < len(steps) - 2 else 0
+        sides[0].press(sides[1], reach, momentum)
+        sides[1].press(sides[0], reach, momentum)
+        sides[0].rematch(sides[1])
+        sides[1].rematch(sides[0])
+    forward, backward = (OneWay(side.points, side.shared, side.moved) for side in sides)
+    return forward, backward
 
 
 class _Side:
     """One shell during a registration.
 
     Its features are position and normal as seen on a, the same as seen on b, and relief. On its own shape
-    they are those at rest, and on the other those of the pressed shell.
+    they are those at rest, and on the other those of the pressed shell. Positions are in the common unit.
     """
 
     def __init__(
         self,
+        pair: Pair,
         own: ElasticShell,
         other: ElasticShell,
-        points: SurfacePoints,
+        start: OneWay,
         landmarks: np.ndarray,
+        scale: float,
         detail: float,
         slot: int,
     ) -> None:
-        self.own, self.other, self.points, self.landmarks = own, other, points, landmarks
-        self.moved = self.solved = own.smooth(other.shape.sample(other.shape.vertices, points), 0.02)
-        self.normal_weight = detail * NORMAL_WEIGHT
-        at_rest = np.hstack([own.shape.vertices, self.normal_weight * own.shape.normals])
-        self.features = np.hstack([at_rest, at_rest, detail * RELIEF_WEIGHT * own.relief])
+        self.own, self.other, self.landmarks, self.settings = own, other, landmarks, pair.settings
+        self.points, self.shared, self.is_open = start.points, start.shared, pair.is_open
+        self.size, self.other_size = sizes(scale)
+        self.moved = self.solved = self._first_pressing(scale)
+        self.normals = moved_normals(self.moved, own.shape.faces)
+        self.radian = detail * pair.settings.shell_radian
+        at_rest = np.hstack([own.shape.vertices / self.size, self.radian * own.shape.normals])
+        relief = detail * pair.settings.relief_weight * own.relief(self.size)
+        # Sixteen columns fill the processor's vectors.
+        self.features = np.hstack([at_rest, at_rest, relief, np.zeros_like(relief)], dtype=np.float32)
         self.as_pressed = self.features[:, 6 - 6 * slot : 12 - 6 * slot]
         self.pins = LANDMARK_WEIGHT * np.bincount(landmarks[:, 0], minlength=len(at_rest))
         self.reach = 0.0
 
-    def press(
-        self, back: SurfacePoints, trust: np.ndarray, trust_back: np.ndarray, reach: float, momentum: float
-    ) -> None:
-        own, other = self.own, self.other
+    def _first_pressing(self, scale: float) -> np.ndarray:
+        own, reach = self.own, 0.02 * self.size
+        images = self.other.shape.sample(self.other.shape.vertices, self.points)
+        if self.shared.all():
+            return own.smooth(images, reach)
+        # What the other shape lacks keeps its form, where its matches would crush it onto the rim.
+        weights = own.weights * (self.shared + 1e-4) / reach**2
+        rigid = scale * own.shape.vertices @ best_rotation(own.shape.vertices, images, weights)
+        return rigid + solve(cholesky(own.laplacian, weights), weights[:, None] * (images - rigid))
+
+    def press(self, back: "_Side", reach: float, momentum: float) -> None:
+        own, other, settings, reach = self.own, self.other, self.settings, reach * self.size
+        trust = own.weights * self.shared, other.weights * back.shared * (self.size / self.other_size) ** 2
         targets = _attraction(
-            own.springs, other.springs, self.moved, self.points, back, trust, trust_back, MOST_PULL
+            own.springs, other.springs, self.moved, self.points, back.points, *trust, settings.most_pull
         )
-        np.add.at(targets, self.landmarks[:, 0], LANDMARK_WEIGHT * other.shape.vertices[self.landmarks[:, 1]])
+        if len(self.landmarks):
+            pulls = LANDMARK_WEIGHT * other.shape.vertices[self.landmarks[:, 1]]
+            np.add.at(targets, self.landmarks[:, 0], pulls)
         if reach != self.reach:
             weights = (own.weights + self.pins) / reach**2
             self.factor = cholesky(own.laplacian, weights) if len(self.landmarks) else own.factor(reach)
             self.reach = reach
-        solved = solve(self.factor, own.forces(self.moved) + targets / reach**2)
+        rotations, log_scale = own.local_similarities(self.moved, self.normals)
+        if self.is_open:
+            log_scale = own.local_mean(log_scale, self.shared, SCALE_REACH * self.size)
+            mean = trust[0] @ log_scale / (trust[0].sum() + 1e-12)
+            log_scale = mean + settings.part_elasticity * (log_scale - mean)
+        else:
+            log_scale = own.smooth(log_scale[:, None], SCALE_REACH)[:, 0]
+        forces = own.forces(self.moved, rotations, log_scale, settings.yield_strain)
+        solved = solve(self.factor, forces + targets / reach**2)
         self.moved, self.solved = solved + momentum * (solved - self.solved), solved
-        self.as_pressed[:, :3] = self.moved
-        self.as_pressed[:, 3:] = self.normal_weight * moved_normals(self.moved, own.shape.faces)
+        self.normals = moved_normals(self.moved, own.shape.faces)
+        self.as_pressed[:, :3] = self.moved / self.other_size
+        self.as_pressed[:, 3:] = self.radian * self.normals
 
-    def rematch(self, features: np.ndarray) -> None:
+    def rematch(self, back: "_Side") -> None:
         shape = self.other.shape
         seeds = shape.vertex_near(self.points)
         seeds[self.landmarks[:, 0]] = self.landmarks[:, 1]
-        self.points = SurfacePoints(
-            *walk_to_closest(features, shape.faces, shape.rings, self.features, seeds, 1)
-        )
+        found = walk_to_closest(back.features, shape.faces, shape.rings, self.features, seeds, 1)
+        self.points = SurfacePoints(*found)
+        if shape.on_boundary.any():
+            rim = shape.sample(self.other.rim, self.points)
+            gap = lengths(shape.sample(back.moved, self.points) - self.own.shape.vertices)
+            self.shared = (self.shared & (rim < 0.01)) | (rim + gap / (RIM_REACH * self.size) < 0.999)
+        else:
+            self.shared = np.ones(len(seeds), bool)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

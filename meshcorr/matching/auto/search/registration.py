@@ -8,15 +8,14 @@ from numba import njit
 
 from meshcorr.geometry.neighbours import nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
+from meshcorr.geometry.smooth_fit import smooth_fit
 from meshcorr.matching.auto.prepare.sketch import Sketch
+from meshcorr.matching.auto.settings import Settings
 from meshcorr.mesh.topology import unit
 
-NORMAL_WEIGHT = 0.12
-SPECTRAL_WEIGHT = 0.14
-TRAIT_WEIGHTS = np.array([0.1, 0.2, 0.2, 0.1], np.float32)
-SMOOTHNESS = 2e-4
 # A pinned sample counts as this many others.
 PIN_WEIGHT = 10.0
+# A sample on the rim that comes back farther than this from itself has no counterpart.
 RIM_GAP = 0.08
 
 
@@ -72,15 +71,15 @@ def matched_values(
     return _gather(np.ascontiguousarray(values), np.where(pins >= 0, pins, forward), backward, on_a, on_b)
 
 
-def smooth_fit(a: Sketch, weights: np.ndarray, values: np.ndarray, modes: int) -> np.ndarray:
+def in_modes(
+    a: Sketch, weights: np.ndarray, values: np.ndarray, modes: int, settings: Settings
+) -> np.ndarray:
     """Coefficients (c, k, d) of the smooth functions on a that best take the values (c, s, d)."""
-    weighted = a.basis[:, :modes].T * (weights / weights.sum(axis=1, keepdims=True))[:, None]
-    gram = weighted @ a.basis[:, :modes] + np.diag(1e-6 + SMOOTHNESS * a.eigenvalues[:modes])
-    return np.linalg.solve(gram, weighted @ values)
+    return smooth_fit(a.basis[:, :modes], 1e-6 + settings.smoothness * a.eigenvalues[:modes], weights, values)
 
 
 def deformation(
-    a: Sketch, b: Sketch, maps: Candidates, signal: np.ndarray, modes: int
+    a: Sketch, b: Sketch, maps: Candidates, signal: np.ndarray, modes: int, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """A similarity (c, 3, 3), and coefficients (c, k, 3 + d) of what remains and of b's signal (t, d)."""
     weights, targets = matched_values(a, b, maps, join(b.positions, signal))
@@ -88,11 +87,11 @@ def deformation(
     if a.on_rim.any() or b.on_rim.any():  # equal areas no longer mean equal sizes
         turn *= (_spread(targets[..., :3], weights) / _spread(a.positions, weights))[:, None, None]
     targets[..., :3] -= a.positions @ turn
-    return turn, smooth_fit(a, weights, targets, modes)
+    return turn, in_modes(a, weights, targets, modes, settings)
 
 
 def register(
-    a: Sketch, b: Sketch, maps: Candidates, levels: Sequence[int], in_turns: bool = True
+    a: Sketch, b: Sketch, maps: Candidates, levels: Sequence[int], settings: Settings, in_turns: bool = True
 ) -> Candidates:
     """Deform a onto b with each of `levels` eigenfunctions, and rematch after every step.
 
@@ -100,23 +99,26 @@ def register(
     """
     for number, level in enumerate(levels):
         if in_turns and number % 2:
-            maps = Candidates(*_step(b, a, maps.reversed(), level)[::-1], maps.pins)
+            maps = Candidates(*_step(b, a, maps.reversed(), level, settings)[::-1], maps.pins)
         else:
-            maps = Candidates(*_step(a, b, maps, level), maps.pins)
+            maps = Candidates(*_step(a, b, maps, level, settings), maps.pins)
     return maps
 
 
-def _step(a: Sketch, b: Sketch, maps: Candidates, modes: int) -> tuple[np.ndarray, np.ndarray]:
+def _step(
+    a: Sketch, b: Sketch, maps: Candidates, modes: int, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
     # A nearly rigid step has too few modes to carry b's spectrum.
-    spectrum = SPECTRAL_WEIGHT / modes**0.5 * b.basis[:, : modes * (modes >= 8)]
-    turn, coefficients = deformation(a, b, maps, spectrum, modes)
+    spectrum = settings.spectral_weight / modes**0.5 * b.basis[:, : modes * (modes >= 8)]
+    turn, coefficients = deformation(a, b, maps, spectrum, modes, settings)
     moved = a.basis[:, :modes] @ coefficients
     moved[..., :3] += a.positions @ turn
     tangents = a.tangents[:, None] @ turn + a.slopes[:, None, :, :modes] @ coefficients[..., :3]
     normals = unit(np.cross(*tangents))
+    weights = np.array(settings.trait_weights, np.float32)
     return nearest_in_batch(
-        join(moved, NORMAL_WEIGHT * normals, TRAIT_WEIGHTS * a.traits),
-        join(b.positions, spectrum, NORMAL_WEIGHT * b.normals, TRAIT_WEIGHTS * b.traits),
+        join(moved, settings.sample_radian * normals, weights * a.traits),
+        join(b.positions, spectrum, settings.sample_radian * b.normals, weights * b.traits),
     )
 
 
@@ -142,3 +144,21 @@ def _gather(
             for d in range(values.shape[1]):
                 means[c, i, d] /= weights[c, i]
     return weights, means
+
+
+def separation(a: Sketch, b: Sketch, maps: Candidates, row: int) -> np.ndarray:
+    """The mean distance (c,) from each map to the one in `row`, in the direction where it is less."""
+    there = b.distances[maps.forward, maps.forward[row]].mean(axis=1)
+    return np.minimum(there, a.distances[maps.backward, maps.backward[row]].mean(axis=1))
+
+
+def distinct(
+    a: Sketch, b: Sketch, maps: Candidates, defects: np.ndarray, count: int, gap: float
+) -> list[int]:
+    """The rows of up to `count` maps of finite defect, best first, no two of them within `gap`."""
+    rows: list[int] = []
+    defects = defects.copy()
+    while len(rows) < count and np.isfinite(defects).any():
+        rows.append(int(defects.argmin()))
+        defects[separation(a, b, maps, rows[-1]) <= gap] = np.inf
+    return rows

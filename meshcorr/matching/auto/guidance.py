@@ -1,0 +1,89 @@
+"""What is known of a map beforehand, from landmarks or descriptors, in the terms that the search uses."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from meshcorr.matching.auto.prepare.limbs import distance_profiles
+from meshcorr.matching.auto.prepare.shape import Prepared
+
+NO_LANDMARKS = np.zeros((0, 2), np.int64)
+MOST_PROFILES = 32
+LANDMARK_REACH = 0.35
+FEATURE_WEIGHT = 0.5
+HINT_WEIGHT = 60.0
+# A map that leaves a landmark farther than this from its partner is another map, however little it strains.
+NEAR_MISS, MISS_WEIGHT = 0.15, 200.0
+
+
+class Guidance(NamedTuple):
+    """Landmarks (L, 2) at each resolution, and descriptors of the samples that a good map preserves."""
+
+    on_surfaces: np.ndarray
+    on_coarse_meshes: np.ndarray
+    on_samples: np.ndarray
+    hints: tuple[np.ndarray, np.ndarray]  # (s, h) and (t, h); h may be 0
+    hint_gaps: np.ndarray  # (s, t)
+    misses: tuple[np.ndarray, np.ndarray]  # (L, s) and (L, t) what each place costs a landmark
+    descriptors: tuple[np.ndarray, np.ndarray]  # the part of the hints that comes from features
+
+    def without_landmarks(self) -> "Guidance":
+        misses = self.misses[0][:0], self.misses[1][:0]
+        return Guidance(
+            *[NO_LANDMARKS] * 3, self.descriptors, cdist(*self.descriptors), misses, self.descriptors
+        )
+
+    def is_met(self, forward: np.ndarray, backward: np.ndarray) -> bool:
+        """Whether one map between samples, (1, s) and (1, t), takes every landmark near to its partner."""
+        return not self._missed(forward, backward).any()
+
+    def _missed(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
+        (on_a, on_b), each = self.on_samples.T, np.arange(len(self.on_samples))
+        return self.misses[0][each, backward[:, on_b]] + self.misses[1][each, forward[:, on_a]]
+
+    def defect(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
+        """How far each of c maps between samples is from the hints and the landmarks."""
+        s, t = map(np.arange, self.hint_gaps.shape)
+        there, back = self.hint_gaps[s, forward], self.hint_gaps[backward, t]
+        missed = self._missed(forward, backward).sum(axis=1) / max(len(self.on_samples), 1)
+        return HINT_WEIGHT * (there.mean(axis=1) + back.mean(axis=1)) + missed
+
+
+def guidance(
+    a: Prepared, b: Prepared, landmarks: np.ndarray, features: tuple[np.ndarray, np.ndarray] | None = None
+) -> Guidance:
+    """From pairs (L, 2) of the surfaces' vertices, and perhaps descriptors (n, d) of those vertices."""
+    coarse = np.stack([a.coarse_vertex[landmarks[:, 0]], b.coarse_vertex[landmarks[:, 1]]], axis=1)
+    samples = np.stack([a.sketch.cell[coarse[:, 0]], b.sketch.cell[coarse[:, 1]]], axis=1)
+    few, descriptors = samples[:: len(samples) // MOST_PROFILES + 1], _descriptors(a, b, features)
+    hints, misses = [], []
+    for side, shape in enumerate((a, b)):
+        # A landmark says much about its own limb, and little about the far end of another species.
+        nearness = np.exp(-distance_profiles(shape.sketch, few[:, side]) / LANDMARK_REACH)
+        hints.append(np.hstack([nearness / np.sqrt(max(len(few), 1)), descriptors[side]], dtype=np.float32))
+        misses.append(MISS_WEIGHT * np.maximum(shape.sketch.distances[samples[:, side]] - NEAR_MISS, 0))
+    gaps = cdist(*hints)
+    return Guidance(
+        landmarks, coarse, samples, (hints[0], hints[1]), gaps, (misses[0], misses[1]), descriptors
+    )
+
+
+def _descriptors(
+    a: Prepared, b: Prepared, features: tuple[np.ndarray, np.ndarray] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The features' means over each sample's cell, in units of their spread over both shapes."""
+    if features is None:
+        return np.zeros((len(a.sketch.samples), 0), np.float32), np.zeros(
+            (len(b.sketch.samples), 0), np.float32
+        )
+    means = []
+    for shape, values in zip((a, b), features, strict=True):
+        members = shape.sample_of(np.arange(len(values))) == np.arange(len(shape.sketch.samples))[:, None]
+        members[np.arange(len(members)), shape.sample_vertices] = True
+        means.append(members @ values / members.sum(axis=1, keepdims=True))
+    both = np.vstack(means)
+    both = (FEATURE_WEIGHT * (both - both.mean(axis=0)) / np.sqrt(both.var(axis=0).sum() + 1e-300)).astype(
+        np.float32
+    )
+    return both[: len(means[0])], both[len(means[0]) :]

@@ -1,0 +1,47 @@
+"""The default matcher's candidates, for finding out why a map failed."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from meshcorr._support.threads import serial_blas
+from meshcorr.correspondence import Correspondence
+from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.pipeline import search, working_map
+from meshcorr.matching.auto.refine.stages import on_surfaces
+from meshcorr.matching.auto.select.vote import score
+from meshcorr.matching.auto.settings import Settings
+from meshcorr.matching.lifting import lift
+from meshcorr.matching.prepared_mesh import PreparedMesh, on_whole_meshes
+
+
+class Candidate(NamedTuple):
+    """A map as the vote saw it. `defect` is the sum of the `terms`, each times its weight in `weights`."""
+
+    match: Correspondence
+    defect: float
+    terms: dict[str, float]
+    weights: dict[str, float]
+
+
+@serial_blas()
+def every_candidate(
+    source: PreparedMesh, target: PreparedMesh, mirror: bool, settings: Settings
+) -> list[Candidate]:
+    """All the maps that survive registration, but for copies of one another, best first."""
+    a, b = source.largest, target.largest
+    is_swapped = b.prepared.rank > a.prepared.rank
+    shapes = (b.prepared, a.prepared) if is_swapped else (a.prepared, b.prepared)
+    settings = replace(
+        settings, finalists=1000, open_finalists=1000, grown_finalists=1000, final_margin=np.inf
+    )
+    pair = Pair(*shapes, guidance(*shapes, NO_LANDMARKS), settings)
+    verdict, found = search(pair.reflected() if mirror else pair), []
+    for each in verdict.finalists:
+        chance = verdict.score if each is verdict.winner else score(each, verdict.winner.total - each.total)
+        working = working_map(each.pair, on_surfaces(each.pair, each.maps), chance)
+        match = on_whole_meshes(source, target, lift(a, b, working.reversed() if is_swapped else working))
+        found.append(Candidate(match, each.defect, each.terms, dict(pair.weights)))
+    return found

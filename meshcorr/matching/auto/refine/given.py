@@ -1,0 +1,72 @@
+"""A map that the user gives: as a start, and as something to keep where it cannot be bettered."""
+
+import numpy as np
+
+from meshcorr.geometry.shell import ElasticShell, moved_normals
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, sizes
+from meshcorr.matching.auto.search.defects import sketch_terms
+from meshcorr.matching.auto.search.registration import Candidates, unpinned
+from meshcorr.matching.method import Arrays
+from meshcorr.mesh.topology import lengths
+
+# The handedness of a map is near 0 if it keeps the side, and near 4 if it does not.
+_REVERSING = 1.3
+
+
+def given_on_samples(pair: Pair, given: Arrays) -> Candidates:
+    """Vertex maps between the surfaces, with -1 for none, as one candidate."""
+    a, b = pair.a, pair.b
+    return unpinned(b.sample_of(_completed(a, given[0]))[None], a.sample_of(_completed(b, given[1]))[None])
+
+
+def reverses_orientation(pair: Pair, candidate: Candidates) -> bool:
+    """Whether a single map is a mirror image."""
+    return bool(
+        sketch_terms(pair.a.sketch, pair.b.sketch, candidate, pair.settings)["handedness"][0] > _REVERSING
+    )
+
+
+def worth_keeping(pair: Pair, given: Arrays, refined: Maps) -> Arrays:
+    """The vertices of a and of b around which the refined map fits no better than the given one."""
+    a, b = pair.a.fine, pair.b.fine
+    size_a, size_b = sizes(overlap_scale(pair, a, b, refined))
+    tolerance = pair.settings.benefit_of_doubt
+    return (
+        _keep(a, b, given[0], refined[0], size_a, size_b, tolerance),
+        _keep(b, a, given[1], refined[1], size_b, size_a, tolerance),
+    )
+
+
+def _completed(shape: Prepared, given: np.ndarray) -> np.ndarray:
+    """The map at the samples, where one without a counterpart follows the nearest that has one."""
+    matched = np.flatnonzero(given >= 0)
+    nearest = matched[shape.sketch.to_vertices[:, shape.coarse_vertex[matched]].argmin(axis=1)]
+    return given[np.where(given[shape.sample_vertices] >= 0, shape.sample_vertices, nearest)]
+
+
+def _keep(
+    a: ElasticShell,
+    b: ElasticShell,
+    given: np.ndarray,
+    refined: OneWay,
+    size: float,
+    other_size: float,
+    tolerance: float,
+) -> np.ndarray:
+    rounded = b.shape.vertex_near(refined.points)  # as the given map is, so that they compare fairly
+    given, has = np.where(given >= 0, given, rounded), given >= 0
+
+    def misfit(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        smooth = a.smooth(b.shape.vertices[images], 0.015 * size)
+        normals = moved_normals(smooth, a.shape.faces)
+        offset = b.shape.vertices[images] - smooth
+        jitter = lengths(np.cross(offset, normals)) / other_size
+        relief = np.abs(a.relief(size) - b.relief(other_size)[images]).sum(axis=1)
+        return relief + 10 * jitter, jitter
+
+    (old, jitter), (new, usual) = misfit(given), misfit(rounded)
+    is_stray = jitter > usual + 0.02
+    old, new = (a.local_mean(each, has, 0.07 * size) for each in (old, new))
+    return has & ~is_stray & (old < tolerance * new)

@@ -1,0 +1,72 @@
+"""Maps between the coarse meshes, from those that the search finds between samples or sites, and back."""
+
+import numpy as np
+
+from meshcorr.geometry.neighbours import nearest_both_ways
+from meshcorr.geometry.shell import moved_normals
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.sketch import SLOPED_MODES
+from meshcorr.matching.auto.refine.elastic import Maps, OneWay
+from meshcorr.matching.auto.search.growth import Growth
+from meshcorr.matching.auto.search.patches import BEYOND, VERTEX
+from meshcorr.matching.auto.search.registration import Candidates, deformation, join, shared_part, unpinned
+from meshcorr.matching.auto.settings import Settings
+
+
+def from_samples(pair: Pair, candidate: Candidates) -> Maps:
+    """One map between samples, spread smoothly over the coarse meshes."""
+    a, b = pair.a, pair.b
+    moved_a, rest_b = _smoothly_moved(a, b, candidate, pair.settings)
+    moved_b, rest_a = _smoothly_moved(b, a, candidate.reversed(), pair.settings)
+    there, back = np.hstack([moved_a, rest_a]), np.hstack([rest_b, moved_b])
+    forward, backward = nearest_both_ways(there, back)
+    on_a = (shared_part(a.sketch, b.sketch, *candidate[:2])[0] == 1)[a.sketch.cell]
+    on_b = (shared_part(b.sketch, a.sketch, *candidate[1::-1])[0] == 1)[b.sketch.cell]
+    # What the other shape lacks stays with the rim that it was sent to.
+    forward = np.where(on_a, forward, b.sketch.samples[candidate.forward[0]][a.sketch.cell])
+    backward = np.where(on_b, backward, a.sketch.samples[candidate.backward[0]][b.sketch.cell])
+    return OneWay(b.coarsened.at_vertices(forward), on_a), OneWay(a.coarsened.at_vertices(backward), on_b)
+
+
+def from_growth(pair: Pair, growth: Growth) -> Maps:
+    """A grown map, with each vertex following its site."""
+    a, b = pair.a, pair.b
+    placed = np.flatnonzero(growth.feet[:, VERTEX] >= 0)
+    stand_in = np.arange(len(growth.feet))
+    if len(stray := np.flatnonzero(growth.feet[:, VERTEX] < 0)):
+        stand_in[stray] = placed[a.lattice.distances[stray][:, placed].argmin(axis=1)]
+    feet = growth.feet[stand_in[a.lattice.cell[a.coarsened.fine_vertex]]]
+    sites = b.lattice.cell[b.coarsened.fine_vertex]
+    forward = b.coarse_vertex[feet[:, VERTEX].astype(int)]
+    backward = a.coarse_vertex[a.lattice.vertices[growth.backward[sites]]]
+    return (
+        OneWay(b.coarsened.at_vertices(forward), feet[:, BEYOND] == 0),
+        OneWay(a.coarsened.at_vertices(backward), growth.covered[sites]),
+    )
+
+
+def on_samples(pair: Pair, maps: Maps) -> Candidates:
+    """Maps between the coarse meshes, as one candidate."""
+    a, b = pair.a, pair.b
+    forward = b.sketch.cell[b.coarsened.vertex_near(maps[0].points)[a.sketch.samples]]
+    backward = a.sketch.cell[a.coarsened.vertex_near(maps[1].points)[b.sketch.samples]]
+    return unpinned(forward[None], backward[None])
+
+
+def with_normals(moved: np.ndarray, shape: Prepared) -> np.ndarray:
+    """Positions (n, 3) of the coarse mesh's vertices, beside the normals that they give it."""
+    return join(moved, 0.05 * moved_normals(moved.astype(float), shape.coarsened.faces))
+
+
+def _smoothly_moved(
+    a: Prepared, b: Prepared, candidate: Candidates, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Position, normal and spectrum on b: as the candidate carries them to a's vertices, and at b's own."""
+    spectrum = 0.015 * b.sketch.vertex_basis[:, :SLOPED_MODES]
+    turn, coefficients = deformation(
+        a.sketch, b.sketch, candidate, spectrum[b.sketch.samples], SLOPED_MODES, settings
+    )
+    carried = a.sketch.vertex_basis[:, :SLOPED_MODES] @ coefficients[0]
+    moved = with_normals(carried[:, :3] + a.coarsened.vertices @ turn[0], a)
+    return join(moved, carried[:, 3:]), join(with_normals(b.coarsened.vertices, b), spectrum)

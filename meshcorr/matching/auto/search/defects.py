@@ -1,0 +1,115 @@
+"""How implausible each of many maps between samples is: the quick measure that ranks proposals.
+
+Each term is taken in both directions, and averaged over the part that the shapes share.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from meshcorr.geometry.procrustes import best_rotation
+from meshcorr.matching.auto.prepare.sketch import SLOPED_MODES, Sketch
+from meshcorr.matching.auto.search.registration import Candidates, in_modes, matched_values, shared_part
+from meshcorr.matching.auto.settings import Settings, Weights
+from meshcorr.mesh.topology import unit
+
+
+class Sampled(NamedTuple):
+    """One direction of c maps, with what several terms need."""
+
+    a: Sketch
+    b: Sketch
+    maps: Candidates
+    shared: np.ndarray  # (c, s)
+    before: np.ndarray  # (s, 12) distances to the nearest samples, over the shape's mean distance
+    after: np.ndarray  # (c, s, 12) the same between their images
+    scale: np.ndarray  # (c, 1) their ratio where a shape is open, and otherwise 1
+    hits: np.ndarray  # (c, s) 1 and the number of b's samples that land on each
+    coefficients: np.ndarray  # (c, k, 3) of the nearest smooth map
+
+
+def stretch(view: Sampled) -> np.ndarray:
+    """Change of the distances to nearby samples."""
+    return np.abs(view.after / view.scale[..., None] - view.before).mean(axis=2)
+
+
+def round_trip(view: Sampled) -> np.ndarray:
+    back = np.take_along_axis(view.maps.backward, view.maps.forward, axis=1)
+    return view.a.distances[np.arange(back.shape[1]), back] / view.a.distances.mean()
+
+
+def handedness(view: Sampled) -> np.ndarray:
+    """About 2 where the map turns the surface over; it rejects mirror images."""
+    carried = unit(np.cross(*(view.a.slopes[:, None] @ view.coefficients)))
+    return 1 - np.einsum("csx,csx->cs", carried, view.b.normals[view.maps.forward])
+
+
+def change_of_pose(view: Sampled) -> np.ndarray:
+    a, b, forward = view.a, view.b, view.maps.forward
+    turned = a.normals @ best_rotation(a.positions, b.positions[forward], view.shared)
+    return 1 - np.einsum("csx,csx->cs", turned, b.normals[forward])
+
+
+def uncovered(view: Sampled) -> np.ndarray:
+    return view.hits < 1.5
+
+
+def unevenness(view: Sampled) -> np.ndarray:
+    """Distance from the nearest smooth map."""
+    smooth = view.a.basis[:, :SLOPED_MODES] @ view.coefficients
+    return np.linalg.norm(smooth - view.b.positions[view.maps.forward], axis=2) / view.scale
+
+
+def unshared(view: Sampled) -> np.ndarray:
+    return np.broadcast_to(1 - view.shared.mean(axis=1, keepdims=True), view.shared.shape)
+
+
+def _trait(column: int) -> Callable[[Sampled], np.ndarray]:
+    return lambda view: np.abs(view.a.traits[:, column] - view.b.traits[:, column][view.maps.forward])
+
+
+TERMS: dict[str, Callable[[Sampled], np.ndarray]] = {
+    "stretch": stretch,
+    "round trip": round_trip,
+    "handedness": handedness,
+    "change of pose": change_of_pose,
+    "uncovered": uncovered,
+    "unevenness": unevenness,
+    "girth": _trait(0),
+    "fine relief": _trait(1),
+    "broad relief": _trait(2),
+    "roughness": _trait(3),
+    "unshared": unshared,
+}
+"""Each gives a value (c, s) for every sample under every map."""
+
+
+def sketch_terms(a: Sketch, b: Sketch, maps: Candidates, settings: Settings) -> dict[str, np.ndarray]:
+    """Each term (c,), summed over both directions."""
+    views = _sampled(a, b, maps, settings), _sampled(b, a, maps.reversed(), settings)
+    shares = [view.shared / view.shared.sum(axis=1, keepdims=True) for view in views]
+    return {
+        name: np.vecdot(term(views[0]), shares[0]) + np.vecdot(term(views[1]), shares[1])
+        for name, term in TERMS.items()
+    }
+
+
+def weighted(terms: dict, weights: Weights) -> np.ndarray:
+    """The sum of the terms that have a weight."""
+    return np.sum([weight * terms[name] for name, weight in weights.items()], axis=0)
+
+
+def _sampled(a: Sketch, b: Sketch, maps: Candidates, settings: Settings) -> Sampled:
+    forward, backward, pins = maps
+    shared = shared_part(a, b, forward, backward)
+    before = np.take_along_axis(a.distances, a.neighbours, axis=1) / a.distances.mean()
+    pairs = forward[:, :, None] * len(b.samples) + forward[:, a.neighbours]
+    after = b.distances.take(pairs) / b.distances.mean()
+    scale = np.ones((len(forward), 1), np.float32)
+    if a.on_rim.any() or b.on_rim.any():
+        scale = (np.vecdot(shared, after.mean(axis=2)) / (shared @ before.mean(axis=1)))[:, None].clip(0.3, 3)
+    hits, targets = matched_values(a, b, Candidates(forward, backward, np.full_like(pins, -1)), b.positions)
+    return Sampled(
+        a, b, maps, shared, before, after, scale, hits, in_modes(a, hits, targets, SLOPED_MODES, settings)
+    )

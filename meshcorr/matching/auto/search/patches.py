@@ -1,0 +1,195 @@
+"""Kernels that lay a shape's patches on another surface, each rigidly and all at one scale.
+
+A motion is (4, 3): the images of the three axes, then a translation. `feet` (p, 8) holds each site's position
+and normal on the other surface, the vertex there, and 1 if it lies beyond the rim.
+"""
+
+import numpy as np
+from numba import njit
+
+from meshcorr.geometry.sliding import Osculating, Vector, cross, dot, land, normalised, plus, read, write
+
+VERTEX, BEYOND = 6, 7
+_ZERO = (0.0, 0.0, 0.0)
+
+
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+def _turned(motion: np.ndarray, x: Vector) -> Vector:
+    return plus(
+        plus(plus(_ZERO, x[0], read(motion, 0, 0)), x[1], read(motion, 1, 0)), x[2], read(motion, 2, 0)
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+def _moved(motion: np.ndarray, scale: float, points: np.ndarray, site: int) -> tuple[Vector, Vector]:
+    position = plus(read(motion, 3, 0), scale, _turned(motion, read(points, site, 0)))
+    return position, _turned(motion, read(points, site, 3))
+
+
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+def _drop(
+    surface: Osculating,
+    start: float,
+    point: Vector,
+    normal: Vector,
+    radian: float,
+    feet: np.ndarray,
+    site: int,
+) -> None:
+    vertex, foot, up, beyond = land(surface, np.int64(start), point, normal, radian)
+    write(feet, site, 0, foot)
+    write(feet, site, 3, up)
+    feet[site, VERTEX], feet[site, BEYOND] = vertex, beyond
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+def _fit(
+    motion: np.ndarray, scale: float, patch: np.ndarray, points: np.ndarray, feet: np.ndarray, radian: float
+) -> float:
+    """One Newton step of the motion towards the patch's feet. Returns the scale that they suggest."""
+    middle, centre = _ZERO, _ZERO
+    for site in patch:
+        middle = plus(middle, 1 / len(patch), read(points, site, 0))
+        centre = plus(centre, 1 / len(patch), read(feet, site, 0))
+    x, y, z, before, after = _ZERO, _ZERO, _ZERO, 1e-12, 1e-12
+    for site in patch:
+        old, new = plus(read(points, site, 0), -1.0, middle), plus(read(feet, site, 0), -1.0, centre)
+        normal, up = read(points, site, 3), plus(_ZERO, scale * radian * radian, read(feet, site, 3))
+        x = plus(plus(x, old[0], new), normal[0], up)
+        y = plus(plus(y, old[1], new), normal[1], up)
+        z = plus(plus(z, old[2], new), normal[2], up)
+        before, after = before + dot(old, old), after + dot(new, new)
+    u, v, w = read(motion, 0, 0), read(motion, 1, 0), read(motion, 2, 0)
+    # In the patch's own axes, the Hessian is the covariance's trace less its symmetric part.
+    xx, yy, zz = dot(x, u), dot(y, v), dot(z, w)
+    torque = dot(y, w) - dot(z, v), dot(z, u) - dot(x, w), dot(x, v) - dot(y, u)
+    xy, xz, yz = (dot(x, v) + dot(y, u)) / 2, (dot(x, w) + dot(z, u)) / 2, (dot(y, w) + dot(z, v)) / 2
+    trace = abs(xx + yy + zz) * 1.03 + 0.5 * np.sqrt(dot(torque, torque)) + 1e-12
+    first, second, third = (trace - xx, -xy, -xz), (-xy, trace - yy, -yz), (-xz, -yz, trace - zz)
+    minors = cross(second, third)
+    half = dot(minors, torque), dot(cross(third, first), torque), dot(cross(first, second), torque)
+    half = _turned(motion, plus(_ZERO, 0.5 / (abs(dot(first, minors)) + 1e-3 * trace**3), half))
+    for axis in range(3):
+        old = read(motion, axis, 0)
+        swing = cross(half, old)
+        write(motion, axis, 0, plus(old, 2 / (1 + dot(half, half)), plus(swing, 1.0, cross(half, swing))))
+    write(motion, 3, 0, plus(centre, -scale, _turned(motion, middle)))
+    return np.sqrt(after / before)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+def _misfit(point: Vector, normal: Vector, scale: float, feet: np.ndarray, site: int, radian: float) -> float:
+    offset, turn = plus(point, -1.0, read(feet, site, 0)), plus(normal, -1.0, read(feet, site, 3))
+    return np.sqrt(dot(offset, offset) / scale**2 + radian**2 * dot(turn, turn))
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def seat(
+    motions: np.ndarray,
+    scales: np.ndarray,
+    starts: np.ndarray,
+    patch: np.ndarray,
+    parents: np.ndarray,
+    points: np.ndarray,
+    surface: Osculating,
+    radian: float,
+    absent: float,
+) -> np.ndarray:
+    """Improve placements (c,) of one patch in place, by closest points, and return their misfits.
+
+    The patch's first site starts at the vertex in `starts`, and each other where its site in `parents` lies.
+    """
+    feet, misfits = np.empty((len(points), 8)), np.zeros(len(motions))
+    for c in range(len(motions)):
+        feet[patch[0], VERTEX] = starts[c]
+        for step in range(4):
+            if step:
+                scales[c] = _fit(motions[c], scales[c], patch, points, feet, radian)
+            misfits[c] = 0
+            for k, site in enumerate(patch):
+                point, normal = _moved(motions[c], scales[c], points, site)
+                start = feet[site if step else parents[k], VERTEX]
+                _drop(surface, start, point, normal, radian * scales[c], feet, site)
+                misfits[c] += (
+                    _misfit(point, normal, scales[c], feet, site, radian) + absent * feet[site, BEYOND]
+                )
+        starts[c] = feet[patch[0], VERTEX]
+    return misfits / len(patch)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def spread(
+    motions: np.ndarray,
+    feet: np.ndarray,
+    scale: float,
+    order: np.ndarray,
+    parents: np.ndarray,
+    patches: np.ndarray,
+    points: np.ndarray,
+    surface: Osculating,
+    radian: float,
+) -> None:
+    """Place the nodes in `order`, each starting as its parent lies. One that is its own has been placed."""
+    fixed = np.zeros(len(points), np.bool_)
+    for k, node in enumerate(order):
+        motion, patch = motions[node], patches[node]
+        for axis in range(4):
+            write(motion, axis, 0, read(motions[parents[k]], axis, 0))
+        for _ in range(3):
+            for site in patch:
+                if not fixed[site]:
+                    point, normal = _moved(motion, scale, points, site)
+                    start = feet[site if feet[site, VERTEX] >= 0 else parents[k], VERTEX]
+                    _drop(surface, start, point, normal, radian * scale, feet, site)
+            _fit(motion, scale, patch, points, feet, radian)
+        for site in patch[: len(patch) // 2]:
+            fixed[site] = True
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def settle(
+    motions: np.ndarray,
+    feet: np.ndarray,
+    scale: float,
+    limits: tuple[float, float],
+    sweeps: int,
+    patches: np.ndarray,
+    points: np.ndarray,
+    surface: Osculating,
+    radian: float,
+) -> tuple[float, np.ndarray]:
+    """Slide the sites to where their patches agree. Returns the scale, and each site's misfit (p,)."""
+    wanted, before = np.empty((len(points), 8)), np.zeros((len(points), 3))
+    for sweep in range(sweeps + 1):
+        wanted[:] = 0
+        suggested = 0.0
+        for node in range(len(patches)):
+            motion = motions[node]
+            suggested += _fit(motion, scale, patches[node], points, feet, radian) / len(patches)
+            for site in patches[node]:
+                point, normal = _moved(motion, scale, points, site)
+                write(wanted, site, 0, plus(read(wanted, site, 0), 1.0, point))
+                write(wanted, site, 3, plus(read(wanted, site, 3), 1.0, normal))
+                wanted[site, 6] += 1
+                if sweep == sweeps:
+                    wanted[site, 7] += _misfit(point, normal, scale, feet, site, radian)
+        if sweep == sweeps:
+            break
+        momentum = 0.7 if 0 < sweep < sweeps - 2 else 0.0
+        for site in range(len(points)):
+            if wanted[site, 6]:
+                mean = plus(_ZERO, 1 / wanted[site, 6], read(wanted, site, 0))
+                point = plus(mean, momentum, plus(mean, -1.0, read(before, site, 0)))
+                write(before, site, 0, mean)
+                _drop(
+                    surface,
+                    feet[site, VERTEX],
+                    point,
+                    normalised(read(wanted, site, 3)),
+                    radian * scale,
+                    feet,
+                    site,
+                )
+        # Feet lie inside convex bends, so the scale that they suggest is a little small.
+        scale = min(max(suggested * 1.01, limits[0]), limits[1])
+    return scale, wanted[:, 7] / np.maximum(wanted[:, 6], 1)

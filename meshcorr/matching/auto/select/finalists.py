@@ -1,0 +1,73 @@
+"""The leading maps, relaxed on the coarse meshes and given their defects."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale, relax
+from meshcorr.matching.auto.refine.starts import from_growth, from_samples, on_samples
+from meshcorr.matching.auto.search.defects import sketch_terms, weighted
+from meshcorr.matching.auto.search.growth import Growth, distinct_growths, laid_along
+from meshcorr.matching.auto.search.race import race
+from meshcorr.matching.auto.search.registration import Candidates, concatenate
+from meshcorr.matching.auto.select.terms import pressings, shell_terms
+
+Start = Candidates | Growth | Maps
+
+
+class Finalist(NamedTuple):
+    pair: Pair
+    maps: Maps
+    samples: Candidates  # the same between samples, before and after it was relaxed
+    terms: dict[str, float]
+    defect: float  # of the geometry alone
+    guidance_gap: float  # what it adds to stray from landmarks and features
+
+    @property
+    def total(self) -> float:
+        return self.defect + self.guidance_gap
+
+
+def grown_leaders(pair: Pair, growths: list[Growth]) -> list[Start]:
+    """The best grown maps as they are, and the best once registered, which lets proportions change."""
+    leaders = distinct_growths(pair, growths, pair.settings.grown_finalists)
+    starts = concatenate([on_samples(pair, from_growth(pair, growth)) for growth in leaders])
+    # Deforming in turns would shrink a whole onto its part.
+    return [*leaders, *race(pair, starts, len(leaders), in_turns=False).leaders(pair, 2)]
+
+
+def finalist(pair: Pair, start: Start, patches: bool = True) -> Finalist:
+    """One map, between samples, sites or the coarse meshes, briefly relaxed."""
+    if isinstance(start, Candidates):
+        before, maps = start, from_samples(pair, start)
+    else:
+        maps = from_growth(pair, start) if isinstance(start, Growth) else start
+        before = on_samples(pair, maps)
+    maps = relax(pair, maps, pair.settings.trial)
+    return judged(pair, maps, concatenate([before, on_samples(pair, maps)]), patches)
+
+
+def judged(pair: Pair, maps: Maps, samples: Candidates, patches: bool = True) -> Finalist:
+    """A relaxed map with its terms."""
+    terms = {
+        name: float(term.mean())
+        for name, term in sketch_terms(pair.a.sketch, pair.b.sketch, samples, pair.settings).items()
+    }
+    terms |= shell_terms(pressings(pair, maps))
+    if pair.is_open and patches:
+        terms |= {f"patch {name}": term for name, term in _as_patches(pair, maps).terms.items()}
+    defect = weighted(terms, pair.weights if patches else pair.settings.closed_weights)
+    return Finalist(
+        pair, maps, samples, terms, float(defect), 0.7 * float(pair.known.defect(*samples[:2]).mean())
+    )
+
+
+def _as_patches(pair: Pair, maps: Maps) -> Growth:
+    a, b, (points, shared, moved) = pair.a, pair.b, maps[0]
+    sites, on_b = a.coarse_vertex[a.lattice.vertices], b.coarsened
+    images = on_b.sample(np.hstack([on_b.vertices, on_b.normals]), points)
+    images[~shared, :3] = moved[~shared]
+    vertices = on_b.fine_vertex[on_b.vertex_near(points)]
+    scale = pair.scale or overlap_scale(pair, a.coarse, b.coarse, maps)
+    return laid_along(pair, images[sites], ~shared[sites], vertices[sites], scale, 8)

@@ -1,0 +1,258 @@
+"""How implausible a map is, once it has been relaxed on the coarse meshes.
+
+Each term is taken in both directions, over the part that the shapes share, and in a unit of length that lies
+half way between theirs. So maps of different scale and overlap are judged alike.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from meshcorr.geometry.procrustes import best_rotation
+from meshcorr.geometry.shell import SCALE_REACH, ElasticShell, moved_normals
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, sizes
+from meshcorr.matching.lifting import round_trip
+from meshcorr.mesh.topology import area_vectors, lengths, sum_at_vertices
+
+
+class Pressing(NamedTuple):
+    """One direction of a relaxed map, with what several terms need."""
+
+    own: ElasticShell
+    other: ElasticShell
+    there: OneWay
+    back: OneWay
+    size: float  # of the common unit, on the own shape
+    other_size: float
+    weights: np.ndarray  # (n,) summing to 1 over the shared vertices
+    images: np.ndarray  # (n, 3)
+    normals: np.ndarray  # (n, 3) of the other shape, at the images
+    reliefs: tuple[np.ndarray, np.ndarray]  # (n, 2) own, and at the images
+    twist: np.ndarray  # (n,) between the rotations of neighbouring vertices
+    log_scale: np.ndarray  # (n,) smoothly varying
+    distances: tuple[np.ndarray, np.ndarray]  # (s, t) in the common unit: see `_distances`
+    pairs: np.ndarray  # (s, t) their weights
+    rim_distances: np.ndarray  # (s, t) the length of a path between the two that touches the own rim
+    girths: tuple[np.ndarray, np.ndarray]  # (n,) own, and at the images
+
+
+def returns(view: Pressing) -> np.ndarray:
+    """How far each vertex lands from itself, there and back."""
+    return round_trip(view.own.shape, view.other.shape, view.there.points, view.back.points) / view.size
+
+
+def folds(view: Pressing) -> np.ndarray:
+    """The share of the faces around each vertex whose image is turned over."""
+    shape = view.own.shape
+    facing = np.vecdot(area_vectors(view.images, shape.faces), view.normals[shape.faces].sum(axis=1))
+    return sum_at_vertices((facing <= 0) * 1.0, shape.faces, len(view.images)) / np.diff(shape.rings[0])
+
+
+def normals(view: Pressing) -> np.ndarray:
+    return 1 - np.vecdot(moved_normals(view.there.moved, view.own.shape.faces), view.normals)
+
+
+def offset(view: Pressing) -> np.ndarray:
+    """How far the pressed shell stays from the other shape."""
+    return lengths(view.there.moved - view.images) / view.other_size
+
+
+def change_of_pose(view: Pressing) -> np.ndarray:
+    shape = view.own.shape
+    return 1 - np.vecdot(
+        shape.normals @ best_rotation(shape.vertices, view.there.moved, view.weights), view.normals
+    )
+
+
+def twist(view: Pressing) -> np.ndarray:
+    return view.twist
+
+
+def spread_of_twist(view: Pressing) -> np.ndarray:
+    """Low for a body that bends at its joints and is rigid between them."""
+    return np.log(view.twist + 0.02)
+
+
+def strain(view: Pressing) -> np.ndarray:
+    """Change of the edges' lengths, beyond that of the smooth scale."""
+    ends, vertices = view.own.springs.edges.T, view.own.shape.vertices
+    before = lengths(vertices[ends[0]] - vertices[ends[1]]) * np.exp(view.log_scale[ends[0]])
+    after = lengths(view.images[ends[0]] - view.images[ends[1]])
+    return _at_vertices(view.own, np.abs(after - before) / (after + before + 1e-12))
+
+
+def spread_of_scale(view: Pressing) -> np.ndarray:
+    return np.abs(view.log_scale - view.weights @ view.log_scale)
+
+
+def girth(view: Pressing) -> np.ndarray:
+    """Difference in the shared area within a short walk, which tells a limb from a trunk."""
+    return np.abs(view.girths[0] - view.girths[1])
+
+
+def near_stretch(view: Pressing) -> float:
+    own, other = view.distances
+    return _mean(np.abs(own - other) / (own + other + 0.05), view.pairs * (np.minimum(own, other) < 0.2))
+
+
+def far_stretch(view: Pressing) -> float:
+    """Distances that are longer here than on the other shape, where no hole here can have made them so."""
+    own, other = view.distances
+    return _mean(
+        np.maximum(own - np.maximum(other, view.rim_distances * 0), 0) * (other <= view.rim_distances),
+        view.pairs,
+    )
+
+
+def detours(view: Pressing) -> float:
+    """The same where a hole can."""
+    own, other = view.distances
+    return _mean(np.maximum(own - other, 0) * (other > view.rim_distances), view.pairs)
+
+
+def tears(view: Pressing) -> float:
+    """The share of nearby pairs of points whose images lie far apart."""
+    own, other = view.distances
+    return _mean(other > own + 0.15, view.pairs * (own < 0.15))
+
+
+def lacking(view: Pressing) -> float:
+    """The share of the area that has no counterpart."""
+    return float(1 - np.average(view.there.shared, weights=view.own.shape.mass))
+
+
+def both_lacking(view: Pressing) -> float:
+    """What the better covered shape lacks: a part within a whole has none of it."""
+    return min(lacking(view), 1 - np.average(view.back.shared, weights=view.other.shape.mass))
+
+
+def _relief_gap(column: int) -> Callable[[Pressing], np.ndarray]:
+    return lambda view: np.abs(view.reliefs[0][:, column] - view.reliefs[1][:, column])
+
+
+def _relief_mismatch(column: int, reach: float) -> Callable[[Pressing], float]:
+    """One less the correlation of the bumps and hollows that are smaller than `reach`."""
+
+    def term(view: Pressing) -> float:
+        both = np.column_stack([each[:, column] for each in view.reliefs])
+        x, y = (both - view.own.smooth(both, reach * view.size)).T
+        return 1 - view.weights @ (x * y) / np.sqrt((view.weights @ x**2) * (view.weights @ y**2) + 1e-12)
+
+    return term
+
+
+TERMS: dict[str, Callable[[Pressing], np.ndarray | float]] = {
+    "shell round trip": returns,
+    "folds": folds,
+    "normals": normals,
+    "offset": offset,
+    "shell fine relief": _relief_gap(0),
+    "shell broad relief": _relief_gap(1),
+    "fine mismatch": _relief_mismatch(0, 0.02),
+    "broad mismatch": _relief_mismatch(1, 0.07),
+    "shell change of pose": change_of_pose,
+    "twist": twist,
+    "spread of twist": spread_of_twist,
+    "strain": strain,
+    "spread of scale": spread_of_scale,
+    "shared girth": girth,
+    "near stretch": near_stretch,
+    "far stretch": far_stretch,
+    "detours": detours,
+    "tears": tears,
+    "lacking": lacking,
+    "both lacking": both_lacking,
+}
+"""Each gives a value (n,) at every vertex, or one for the whole map."""
+
+
+def shell_terms(views: tuple[Pressing, Pressing]) -> dict[str, float]:
+    """Each term's mean, summed over both directions."""
+    return {
+        name: sum(float(np.sum(view.weights * term(view))) for view in views) for name, term in TERMS.items()
+    }
+
+
+def pressings(pair: Pair, maps: Maps) -> tuple[Pressing, Pressing]:
+    """Both directions of a map that has been relaxed on the coarse meshes."""
+    a, b = pair.a, pair.b
+    size_a, size_b = sizes(pair.scale or overlap_scale(pair, a.coarse, b.coarse, maps))
+    scale = overlap_scale(pair, a.coarse, b.coarse, maps)
+    on_a, on_b = _Seen.of(a, b, maps[0], scale**-0.5), _Seen.of(b, a, maps[1], scale**0.5)
+    return (
+        _pressing(a, b, *maps, size_a, size_b, on_a, on_b),
+        _pressing(b, a, *maps[::-1], size_b, size_a, on_b, on_a),
+    )
+
+
+class _Seen(NamedTuple):
+    """A shape's distances, in the common unit."""
+
+    to_vertices: np.ndarray  # (s, n)
+    to_rim: np.ndarray  # (n,)
+    girth: np.ndarray  # (n,)
+    area: np.ndarray  # (s,) of each sample, if it is shared
+    images: np.ndarray  # (s,) a coarse vertex of the other shape for each sample
+
+    @classmethod
+    def of(cls, own: Prepared, other: Prepared, there: OneWay, size: float) -> "_Seen":
+        sketch = own.sketch
+        to_vertices = sketch.to_vertices / np.float32(size)
+        area = np.bincount(sketch.cell, own.coarsened.mass * there.shared, len(to_vertices)).astype(
+            np.float32
+        )
+        girth = np.log(area @ np.square(np.maximum(1 - np.square(to_vertices * 4), 0)) / size**2 + 1e-3)
+        to_rim = to_vertices[sketch.on_rim].min(axis=0, initial=9)
+        return cls(
+            to_vertices, to_rim, girth, area, other.coarsened.vertex_near(there.points)[sketch.samples]
+        )
+
+
+def _pressing(
+    a: Prepared,
+    b: Prepared,
+    there: OneWay,
+    back: OneWay,
+    size: float,
+    other_size: float,
+    on_a: _Seen,
+    on_b: _Seen,
+) -> Pressing:
+    own, other = a.coarse, b.coarse
+    weights = own.weights * (there.shared + 1e-6)
+    rotations, log_scale = own.local_similarities(there.moved, moved_normals(there.moved, own.shape.faces))
+    tail, head = own.springs.edges.T
+    values = np.column_stack(
+        [other.shape.vertices, other.shape.normals, other.relief(other_size), on_b.girth]
+    )
+    carried = other.shape.sample(values, there.points)
+    return Pressing(
+        own,
+        other,
+        there,
+        back,
+        size,
+        other_size,
+        weights / weights.sum(),
+        carried[:, :3],
+        carried[:, 3:6],
+        (own.relief(size), carried[:, 6:8]),
+        _at_vertices(own, lengths((rotations[tail] - rotations[head]).reshape(-1, 9))),
+        own.local_mean(log_scale, there.shared, SCALE_REACH * size),
+        (on_a.to_vertices[:, on_b.images], on_b.to_vertices[:, on_a.images].T),
+        np.outer(on_a.area, on_b.area),
+        on_a.to_rim[a.sketch.samples, None] + on_a.to_rim[on_b.images],
+        (on_a.girth, carried[:, 8]),
+    )
+
+
+def _at_vertices(shell: ElasticShell, on_edges: np.ndarray) -> np.ndarray:
+    ends = shell.springs.edges.ravel()
+    return np.bincount(ends, on_edges.repeat(2)) / np.bincount(ends)
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> float:
+    return float((values * weights).sum() / (weights.sum() + 1e-12))

@@ -1,0 +1,149 @@
+"""Every number of the default matcher that was tuned.
+
+Lengths are for shapes of unit area. Defects have no unit: a right map between whole shapes has about 70, and a
+lead of 10 is decisive. The weights that were fitted, not chosen, are in `select/judge.json`.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.resources import files
+
+Weights = Mapping[str, float]
+Schedule = tuple[tuple[float, int], ...]
+"""Pairs of a reach, the length over which a shell stays stiff, and the number of steps to take at it."""
+
+_FITTED = json.loads(files(__package__).joinpath("select/judge.json").read_bytes())
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Pass one as `align(a, b, settings=Settings(mending_rounds=0))` to change or switch off a stage."""
+
+    # Propose
+    sources: tuple[str, ...] = ("intrinsic", "limbs", "rigid", "hints")
+    """The names in `search.proposals.SOURCES` to draw on."""
+    limb_starts: int = 24
+    """Assignments of limbs to start from; mending reaches the rest."""
+    hint_penalty: float = 2.0
+    """Cost of pairing two limbs, for each unit of gap between their tips' hints."""
+
+    # Grow
+    seeds: int = 32
+    """Patches of a part that are sought on the other shape; some must avoid its joints and holes."""
+    placements: int = 24
+    """Places for each seed that are tried rigidly."""
+    grown: int = 5
+    """How many of those are grown: a limb looks much the same at several."""
+    stocks: int = 3
+    grafting_rounds: int = 3
+    grafts: int = 8
+    seam_cost: float = 0.3
+    settled: int = 24
+    """Grown maps that are settled to the end."""
+    sweeps: tuple[int, int] = (4, 24)
+    """Sweeps of settling for every grown map, and for the best."""
+    patch_radian: float = 0.065
+    """Length that a radian between normals counts as. Less lets limbs twist, and more tears patches apart."""
+    growth_weights: Weights = field(default_factory=_FITTED["growth"].copy)
+    """Of the terms in `search.growth.TERMS`."""
+
+    # Register
+    early_levels: tuple[int, ...] = (8, 10, 12, 15)
+    """Numbers of modes with which every proposal is deformed."""
+    late_levels: tuple[int, ...] = (18, 22, 27, 33, 40)
+    """The same for the survivors."""
+    survivors: int = 20
+    sample_radian: float = 0.12
+    """Length that a radian between normals counts as, between samples; it keeps a limb's two sides apart."""
+    spectral_weight: float = 0.14
+    """Length that a unit of the carried eigenfunctions counts as; it keeps touching limbs apart."""
+    trait_weights: tuple[float, ...] = (0.1, 0.2, 0.2, 0.1)
+    """Length that a unit of girth, fine relief, broad relief and roughness counts as."""
+    smoothness: float = 2e-4
+    """Area by which a deformation's Dirichlet energy is weighed, against its squared misses."""
+    sketch_weights: Weights = field(
+        default_factory=lambda: {
+            "stretch": 65.0,
+            "round trip": 18.0,
+            "handedness": 18.0,
+            "change of pose": 3.0,
+            "uncovered": 14.0,
+            "unevenness": 200.0,
+            "girth": 12.0,
+            "fine relief": 40.0,
+            "broad relief": 55.0,
+            "roughness": 20.0,
+            "unshared": 15.0,
+        }
+    )
+    """Of the terms in `search.defects.TERMS`, which rank the proposals."""
+
+    # Mend
+    mending_rounds: int = 3
+    mended: int = 3
+    """Leading maps whose limbs are reassigned in each round."""
+    mendings: int = 24
+    """New assignments for each of them."""
+    mending_margin: float = 12.0
+    """Defect behind the leader past which a map is not worth mending."""
+
+    # Select
+    finalists: int = 8
+    """The most registered maps that are relaxed on the coarse meshes."""
+    open_finalists: int = 4
+    """The same where a shape may be a part."""
+    grown_finalists: int = 8
+    """The grown maps that join those; 0 switches growth off."""
+    final_margin: float = 6.0
+    """Defect behind the leader past which a map is not relaxed, so that a clear vote is a quick one."""
+    finalist_gap: float = 0.04
+    """Mean distance between finalists; as little as a twisted head makes."""
+    same_map: float = 0.06
+    """Mean distance within which two maps need the same mending."""
+    other_map: float = 0.13
+    """Mean distance past which two maps are different answers, such as head for tail."""
+    closed_weights: Weights = field(default_factory=_FITTED["closed"].copy)
+    """Of the terms in `select.terms.TERMS`, between shapes without boundaries."""
+    open_weights: Weights = field(default_factory=_FITTED["open"].copy)
+    """The same where either shape may be a part."""
+    closed_score_weights: Weights = field(default_factory=_FITTED["closed score"].copy)
+    """Of `select.vote.evidence`, in the log odds that a map between shapes without boundaries is right."""
+    open_score_weights: Weights = field(default_factory=_FITTED["open score"].copy)
+    """The same where either shape may be a part."""
+    misjudgement: float = 6.0
+    """Defect by which a right map may trail a wrong one; only beyond it do landmarks raise doubt."""
+    symmetric: float = 0.5
+    """Mismatch of relief with its own reflection, below which a shape has no left or right."""
+    mirror_handicap: float = 30.0
+    """Lead in defect that a mirrored map needs between shapes that are all but symmetric."""
+    mirrored_lacking: float = 0.4
+    """The most that two open shapes may lack of each other, summed, for one to be mirrored."""
+
+    # Refine
+    trial: Schedule = ((0.07, 6), (0.04, 4), (0.02, 2))
+    """For every finalist, on the coarse meshes."""
+    settle: Schedule = ((0.07, 14), (0.04, 6))
+    """For the winner, on the coarse meshes."""
+    polish: Schedule = ((0.02, 8),)
+    """On the fine meshes, to bring small features together."""
+    finish: Schedule = ((0.015, 2),)
+    """On the fine meshes, to smooth out folds."""
+    finish_detail: float = 0.4
+    """Share of the weights of normals and relief that is left in `finish`."""
+    shell_radian: float = 0.06
+    """Length that a radian between normals counts as, between shells."""
+    relief_weight: float = 0.06
+    """Length that a unit of relief counts as; it draws knees to knees."""
+    momentum: float = 0.85
+    """Share of a step that is repeated: closest points hold a surface back from sliding."""
+    most_pull: float = 1.6
+    """Many vertices may land on one; it is drawn at most this many times as hard as usual."""
+    yield_strain: float = 0.08
+    """Strain past which a spring yields, so that joints take the distortion."""
+    part_elasticity: float = 1.0
+    """Share of a change of local scale that a part keeps; at 1 it creeps over what it lacks."""
+    benefit_of_doubt: float = 1.4
+    """Ratio of misfits up to which `initial` is kept: the refined map was fitted to that very measure."""
+    isometric: float = 77.0
+    """Defect below which the shapes' spectra agree well enough to untwist their limbs."""

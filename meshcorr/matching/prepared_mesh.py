@@ -1,0 +1,72 @@
+"""A user's mesh, with the work on it that serves in every pair."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from meshcorr._support.threads import serial_blas
+from meshcorr.correspondence import Correspondence
+from meshcorr.matching.auto.guidance import NO_LANDMARKS
+from meshcorr.matching.auto.prepare.shape import WorkingCopy
+from meshcorr.matching.auto.select.sides import asymmetry
+from meshcorr.matching.auto.settings import Settings
+from meshcorr.matching.pieces import align_objects
+from meshcorr.mesh import Mesh
+from meshcorr.mesh.objects import Part, Scene, find_objects
+
+
+@dataclass(eq=False, repr=False)
+class PreparedMesh:
+    """What `meshcorr.prepare` returns. `mesh` is the shape as you gave it; do not edit that afterwards."""
+
+    mesh: Mesh
+    _scene: Scene | None = None
+    _copies: dict[Part, WorkingCopy] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<PreparedMesh {self.mesh.name}>"
+
+    @property
+    def scene(self) -> Scene:
+        """The objects in the mesh."""
+        if self._scene is None:
+            self._scene = find_objects(self.mesh)
+        return self._scene
+
+    def scene_keeping(self, vertices: np.ndarray) -> Scene:
+        """The same, given that these vertices are not clutter."""
+        return find_objects(self.mesh, vertices) if len(vertices) and not self.scene.is_plain else self.scene
+
+    @property
+    def largest(self) -> WorkingCopy:
+        """The working copy of the largest object."""
+        return self.working_copy(self.scene.objects[0].outer)
+
+    @serial_blas()
+    def working_copy(self, part: Part) -> WorkingCopy:
+        if part not in self._copies:
+            self._copies[part] = WorkingCopy(part.mesh)
+        return self._copies[part]
+
+    @serial_blas()
+    def completed(self) -> "PreparedMesh":
+        """Itself, once all that `align` would otherwise do on first use has been done."""
+        for each in self.scene.objects:
+            asymmetry(self.working_copy(each.outer).prepared, Settings())
+        return self
+
+
+def on_whole_meshes(a: PreparedMesh, b: PreparedMesh, match: Correspondence) -> Correspondence:
+    """A map between the largest objects, as one between the meshes that hold them."""
+    first, second = (
+        replace(each.scene, objects=each.scene.objects[:1], is_assembly=False) for each in (a, b)
+    )
+    return align_objects(first, second, _Given(match), NO_LANDMARKS)
+
+
+@dataclass(frozen=True)
+class _Given:
+    match: Correspondence
+
+    def __call__(self, *_: object) -> Correspondence:
+        return self.match

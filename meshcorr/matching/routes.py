@@ -1,0 +1,106 @@
+"""Which pairs of a collection to align, and along which of their maps each shape reaches the template.
+
+Each shape is aligned with a central one and with its most similar neighbours. A wrong map fails to close
+the triangles that it is part of, so each shape goes along the maps that close theirs.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial.distance import cdist
+
+from meshcorr.correspondence import DOUBTFUL_BELOW
+from meshcorr.matching.auto.prepare.shape import Prepared
+
+NEIGHBOURS = 4
+# A triangle of maps is closed if it moves points less than this on average.
+CLOSED = 0.1
+
+
+class Link(NamedTuple):
+    """One direction of a map between two shapes' samples."""
+
+    samples: np.ndarray
+    defect: float
+    score: float
+    mirrored: bool = False
+
+
+class Route(NamedTuple):
+    """Maps between samples, from the template and to it, and the score of the weakest link on the way."""
+
+    there: np.ndarray
+    back: np.ndarray
+    score: float
+    mirrored: bool
+
+
+def plan(shapes: Sequence[Prepared]) -> tuple[int, list[tuple[int, int]]]:
+    """The most typical whole shape, and the pairs to align, judged by the spread of distances and girths."""
+    levels = np.linspace(0.02, 0.98, 16)
+    signatures = [
+        np.concatenate(
+            [np.quantile(x, levels) for x in (shape.sketch.distances, shape.sketch.traits[:, 0] / 4)]
+        )
+        for shape in shapes
+    ]
+    unlike = cdist(signatures, signatures)
+    hub = int(np.lexsort((unlike.sum(axis=1), [shape.is_open for shape in shapes]))[0])
+    np.fill_diagonal(unlike, np.inf)
+    partners = [{hub, *np.argsort(row, kind="stable")[:NEIGHBOURS].tolist()} for row in unlike]
+    return hub, sorted({(min(i, j), max(i, j)) for i, some in enumerate(partners) for j in some if i != j})
+
+
+def cycle_errors(
+    shapes: Sequence[Prepared], links: dict[tuple[int, int], Link]
+) -> dict[tuple[int, int], float]:
+    """How far each link is from the detours through a third shape; NaN if it has none.
+
+    Detours along links that are themselves in error count for less and less (Lerman and Shi 2022).
+    """
+    partners: list[set[int]] = [set() for _ in shapes]
+    for i, j in links:
+        partners[i].add(j)
+
+    def gap(i: int, k: int, j: int) -> float:
+        detour = links[k, j].samples[links[i, k].samples]
+        return float(shapes[j].sketch.distances[detour, links[i, j].samples].mean())
+
+    gaps = {(i, j): {k: min(gap(i, k, j), gap(j, k, i)) for k in partners[i] & partners[j]} for i, j in links}
+    errors = dict.fromkeys(links, 0.0)
+    for sharpness in (0, 5, 10, 20, 40):
+        before = errors.copy()
+        for (i, j), detours in gaps.items():
+            weights = np.exp([-sharpness * (before[i, k] + before[k, j]) for k in detours]) + 1e-300
+            errors[i, j] = float(np.average(list(detours.values()), weights=weights)) if detours else np.nan
+    return errors
+
+
+def routes_from(
+    template: int, links: dict[tuple[int, int], Link], errors: dict[tuple[int, int], float]
+) -> dict[int, Route]:
+    """For each other shape, the safest path."""
+    cost, scores = np.zeros((max(links)[0] + 1,) * 2), {}
+    for pair, link in links.items():
+        error = errors[pair]
+        # Triangles that close make a link no surer, as look-alikes close them around one wrong map.
+        scores[pair] = link.score * (DOUBTFUL_BELOW if error >= CLOSED else 1)
+        # A steep cost prefers several easy steps to one that strains the shapes.
+        strain = link.defect / 20 + np.nan_to_num(error, nan=CLOSED) / CLOSED * 2
+        cost[pair] = np.exp(min(strain, 50)) / (link.score + 0.05)
+    previous = dijkstra(cost, indices=template, return_predecessors=True)[1]
+    routes = {}
+    for end in set(range(len(cost))) - {template}:
+        path = [end]
+        while path[-1] != template:
+            path.append(int(previous[path[-1]]))
+        steps = list(itertools.pairwise(path))
+        back, there = links[steps[0]].samples, links[steps[0][::-1]].samples
+        for i, j in steps[1:]:
+            back, there = links[i, j].samples[back], there[links[j, i].samples]
+        mirrored = sum(bool(links[step].mirrored) for step in steps) % 2 == 1
+        routes[end] = Route(there, back, float(min(scores[step] for step in steps)), mirrored)
+    return routes
