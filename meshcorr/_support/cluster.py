@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import joblib
 
+from meshcorr._support.extras import needs_extra
 from meshcorr.errors import InputError
 
 
@@ -14,10 +15,8 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
         yield
         return
-    try:
+    with needs_extra("cluster", "--scheduler"):
         from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask, from the `cluster` extra") from None
     try:
         client = Client(scheduler, timeout=10)
     except (OSError, ValueError) as error:

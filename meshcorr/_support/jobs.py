@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,9 @@ def run_jobs(
 
 def _result_files(folder: Path, label: str, keys: Sequence[Any]) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
-    release = version("meshcorr")
+    release = ""
+    with suppress(PackageNotFoundError):  # run from a clone
+        release = version("meshcorr")
     return [folder / f"{joblib.hash(repr(_flat((release, label, key), '', _digest)))}.npz" for key in keys]
 
 

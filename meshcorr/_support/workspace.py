@@ -60,12 +60,13 @@ class Workspace:
         ours = {self._key(path) for path in present if _digest(path) in before[self._key(path)]}
         for key in staged.keys() - ours:
             self.check_own(self.output / key)
+        for key in staged.keys() & ours:
+            check_writable(self.output / key)
         # Until all are moved, either version of a file is ours.
         self._note(before | {key: [digest, *before.get(key, [])] for key, digest in digests.items()})
         for key, path in staged.items():
             (self.output / key).parent.mkdir(exist_ok=True)
             if key in ours:
-                check_writable(self.output / key)
                 shutil.copymode(self.output / key, path)
             path.replace(self.output / key)
         for key in ours - staged.keys():

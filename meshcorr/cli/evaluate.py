@@ -67,7 +67,8 @@ def command(
       meshcorr evaluate study/ --truth known_landmarks/
     """
     is_archive = map_file.suffix.lower() == ".npz"
-    if truth and not (is_archive or meshes or map_file.suffix.lower() in (".npy", ".mat", ".map")):
+    suffixes = {path.suffix.lower() for path in (map_file, *truth)}
+    if truth and not meshes and not suffixes & {".npz", ".npy", ".mat", ".map", ".vts"}:
         if curve or inverse or truth_base is not None or index_base is not None or distance != "exact":
             raise InputError(
                 f"{map_file}: give its two meshes after it; landmarks take only --truth, -o and --json"

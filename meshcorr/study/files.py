@@ -57,8 +57,9 @@ def corrections(work: Workspace, meshes: dict[str, Mesh], like: Landmarks) -> di
     return corrected
 
 
-def write_study(study: Study, folder: Path) -> None:
-    """Fill an empty folder with all but the Slicer files of corrected specimens."""
+def write_study(study: Study, work: Workspace, jobs: int | None) -> None:
+    """Stage all the files, but for those of corrected specimens in landmarks/."""
+    folder = work.staging
     (folder / "landmarks").mkdir()
     for one in study.specimens:
         if one.source != "corrected":
@@ -70,7 +71,7 @@ def write_study(study: Study, folder: Path) -> None:
     _write_statistics(study, folder)
     plot = plot_components(study)
     (folder / "components.png").write_bytes(plot)
-    write_text(folder / "report.html", report_page(study, plot))
+    write_text(folder / "report.html", report_page(study, plot, jobs, work.checkpoint))
 
 
 def _write_landmarks(study: Study, points: np.ndarray, stem: Path) -> None:

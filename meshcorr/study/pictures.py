@@ -22,9 +22,9 @@ _VIEWS = np.array([np.eye(3), np.diag([-1, 1, -1]), [[1, 0, 0], [0, 0, -1], [0, 
 
 
 class View(NamedTuple):
-    """A JPEG picture, the landmarks' places in it (L, 2), NaN if unplaced, and which are in sight (L,)."""
+    """A JPEG file's bytes, the landmarks' places in it (L, 2) or NaN, and which are in sight (L,)."""
 
-    picture: bytes
+    picture: np.ndarray
     places: np.ndarray
     in_sight: np.ndarray
 
@@ -41,7 +41,7 @@ def pose(study: Study) -> np.ndarray:
     return points * (REFLECTION if sound.reflected else 1)
 
 
-def views(specimen: Specimen, like: np.ndarray) -> list[View]:
+def views(specimen: Specimen, like: np.ndarray) -> tuple[View, ...]:
     """The specimen from three sides, turned to lie as the landmarks `like` (L, 3) do, but not reflected."""
     mesh, points, placed = specimen.mesh, specimen.landmarks.positions(), specimen.landmarks.placed
     both, turn = placed & np.isfinite(like).all(axis=1), np.eye(3)
@@ -56,8 +56,8 @@ def views(specimen: Specimen, like: np.ndarray) -> list[View]:
         )
         places, in_sight = np.full((len(points), 2), np.nan), np.zeros(len(points), bool)
         places[placed], in_sight[placed] = portrait.find(points[placed])
-        found.append(View(picture.getvalue(), places, in_sight))
-    return found
+        found.append(View(np.frombuffer(picture.getvalue(), np.uint8), places, in_sight))
+    return tuple(found)
 
 
 def plot_components(study: Study) -> bytes:

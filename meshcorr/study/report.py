@@ -2,19 +2,21 @@
 
 import base64
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 
-from meshcorr._support.progress import progress
+from meshcorr._support.jobs import run_jobs
 from meshcorr.study.consensus import CONTRADICTION, radius
-from meshcorr.study.pictures import SIZE, pose, views
+from meshcorr.study.pictures import SIZE, View, pose, views
 from meshcorr.study.results import Specimen, Study
 
 # A landmark's disagreement as a share of the specimen's radius, from which it is drawn amber, and red.
 LEVELS = (CONTRADICTION / 3, CONTRADICTION)
 
 
-def report_page(study: Study, plot: bytes) -> str:
+def report_page(study: Study, plot: bytes, jobs: int | None, checkpoint: Path) -> str:
+    """The page. Pictures that an earlier run left in `checkpoint` are not drawn again."""
     from jinja2 import Environment, StrictUndefined
 
     environment = Environment(
@@ -25,11 +27,14 @@ def report_page(study: Study, plot: bytes) -> str:
     template = environment.from_string(
         files(__package__).joinpath("report.html.j2").read_text(encoding="utf-8")
     )
-    like = pose(study)
+    like, ranked = pose(study), study.worst_first
+    keys = [(one.mesh.fingerprint, one.landmarks.points, one.reflected, like) for one in ranked]
+    calls = [(one, like) for one in ranked]
+    drawn = run_jobs(views, calls, label="drawing", jobs=jobs, checkpoint=checkpoint, keys=keys)
     sizes = dict(zip(study.specimens, study.statistics.centroid_sizes, strict=True))
     cards = [
-        {"specimen": one, "size": sizes[one], "views": views(one, like), "levels": _levels(one)}
-        for one in progress(study.worst_first, label="drawing")
+        {"specimen": one, "size": sizes[one], "views": [View(*view) for view in own], "levels": _levels(one)}
+        for one, own in zip(ranked, drawn, strict=True)
     ]
     return template.render(
         study=study,

@@ -69,7 +69,7 @@ def landmark_study(
         check_folder(work, [voter.file for voter in voters if voter.file])
         corrected = corrections(work, named, voters[0].landmarks)
         study = _study(named, voters, corrected, options, jobs, work.checkpoint)
-        write_study(study, work.staging)
+        write_study(study, work, jobs)
     return study
 
 
