@@ -10,6 +10,7 @@ from numba import njit
 from meshcorr.geometry.sliding import Osculating, Vector, cross, dot, land, normalised, plus, read, write
 
 VERTEX, BEYOND = 6, 7
+_RETURN = 0.6  # radians, or the equivalent length
 _ZERO = (0.0, 0.0, 0.0)
 
 
@@ -28,15 +29,16 @@ def _moved(motion: np.ndarray, scale: float, points: np.ndarray, site: int) -> t
 
 @njit(cache=True, nogil=True, fastmath=True, _nrt=False)
 def _drop(
-    surface: Osculating,
-    start: float,
-    point: Vector,
-    normal: Vector,
-    radian: float,
-    feet: np.ndarray,
-    site: int,
+    surface: Osculating, feet: np.ndarray, site: int, guide: int, point: Vector, normal: Vector, radian: float
 ) -> None:
-    vertex, foot, up, beyond = land(surface, np.int64(start), point, normal, radian)
+    """Land a site, starting from where the site `guide` lies."""
+    start = np.int64(feet[guide, VERTEX])
+    vertex, foot, up, beyond = land(surface, start, point, normal, radian)
+    if feet[guide, BEYOND] > 0 and not beyond:
+        # What has left the surface comes back only where it fits, not wherever it passes nearest.
+        offset, turn = plus(point, -1.0, foot), plus(normal, -1.0, up)
+        if dot(offset, offset) / radian**2 + dot(turn, turn) > _RETURN**2:
+            vertex, foot, up, beyond = start, point, normal, True
     write(feet, site, 0, foot)
     write(feet, site, 3, up)
     feet[site, VERTEX], feet[site, BEYOND] = vertex, beyond
@@ -101,15 +103,14 @@ def seat(
     """
     feet, misfits = np.empty((len(points), 8)), np.zeros(len(motions))
     for c in range(len(motions)):
-        feet[patch[0], VERTEX] = starts[c]
+        feet[patch[0], VERTEX], feet[patch[0], BEYOND] = starts[c], 0
         for step in range(4):
             if step:
                 scales[c] = _fit(motions[c], scales[c], patch, points, feet, radian)
             misfits[c] = 0
             for k, site in enumerate(patch):
                 point, normal = _moved(motions[c], scales[c], points, site)
-                start = feet[site if step else parents[k], VERTEX]
-                _drop(surface, start, point, normal, radian * scales[c], feet, site)
+                _drop(surface, feet, site, site if step else parents[k], point, normal, radian * scales[c])
                 misfits[c] += (
                     _misfit(point, normal, scales[c], feet, site, radian) + absent * feet[site, BEYOND]
                 )
@@ -139,8 +140,8 @@ def spread(
             for site in patch:
                 if not fixed[site]:
                     point, normal = _moved(motion, scale, points, site)
-                    start = feet[site if feet[site, VERTEX] >= 0 else parents[k], VERTEX]
-                    _drop(surface, start, point, normal, radian * scale, feet, site)
+                    guide = site if feet[site, VERTEX] >= 0 else parents[k]
+                    _drop(surface, feet, site, guide, point, normal, radian * scale)
             _fit(motion, scale, patch, points, feet, radian)
         for site in patch[: len(patch) // 2]:
             fixed[site] = True
@@ -181,15 +182,7 @@ def settle(
                 mean = plus(_ZERO, 1 / wanted[site, 6], read(wanted, site, 0))
                 point = plus(mean, momentum, plus(mean, -1.0, read(before, site, 0)))
                 write(before, site, 0, mean)
-                _drop(
-                    surface,
-                    feet[site, VERTEX],
-                    point,
-                    normalised(read(wanted, site, 3)),
-                    radian * scale,
-                    feet,
-                    site,
-                )
+                _drop(surface, feet, site, site, point, normalised(read(wanted, site, 3)), radian * scale)
         # Feet lie inside convex bends, so the scale that they suggest is a little small.
         scale = min(max(suggested * 1.01, limits[0]), limits[1])
     return scale, wanted[:, 7] / np.maximum(wanted[:, 6], 1)
