@@ -104,9 +104,7 @@ KINDS = [spikes, needles, collapsed_edges, far_specks, shreds, cracks, tangles, 
 
 @cache
 def intact(index: int) -> Arrays:
-    species, pose, count = [("dog", "walk", 400), ("horse", "trot", 800), ("giraffe", "stand", 1500)][
-        index % 3
-    ]
+    species, pose, count = [("dog", "walk", 400), ("horse", "trot", 800), ("giraffe", "stand", 1500)][index]
     creature = quadruped(species, pose, count)
     return creature.vertices, creature.faces
 
