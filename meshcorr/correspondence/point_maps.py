@@ -53,14 +53,24 @@ def usable_vertex(mesh: Mesh) -> np.ndarray:
 
 
 def nearest_among(vertices: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each vertex, the nearest of those in the mask `chosen` (n,), and the distance to it."""
+    """For each vertex, the nearest of those in the mask `chosen` (n,), and the distance to it.
+
+    From far off, a great many are almost equally near, so on a large mesh the answer is one of those.
+    """
     index, gap = np.arange(len(chosen)), np.zeros(len(chosen))
-    if not chosen.all():
-        vertices = np.nan_to_num(vertices, posinf=0, neginf=0)
-        # Seen from afar, a great many vertices are almost equally near, and proving which takes long.
-        tree = KDTree(vertices[chosen], balanced_tree=False)
-        gap[~chosen], nearest = tree.query(vertices[~chosen], eps=0.05 * (len(chosen) > 100_000))
-        index[~chosen] = index[chosen][nearest]
+    if chosen.all():
+        return index, gap
+    vertices = np.nan_to_num(vertices, posinf=0, neginf=0)
+    among, asking = index[chosen], index[~chosen]
+    for _ in range(10):  # enough to thin out any mesh
+        spacing = np.ptp(vertices[among], axis=0).max() / np.sqrt(len(among))
+        reach = np.inf if len(among) <= 5000 else 8 * spacing
+        gaps, nearest = KDTree(vertices[among]).query(vertices[asking], distance_upper_bound=reach)
+        found = nearest < len(among)
+        index[asking[found]], gap[asking[found]] = among[nearest[found]], gaps[found]
+        among, asking = among[::8], asking[~found]
+        if not len(asking):
+            break
     return index, gap
 
 
