@@ -1,0 +1,277 @@
+"""Editing a glTF file's own document, so that its scene, rig, animations and materials stay."""
+
+import copy
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from meshcorr.mesh.editing.editor import Editor, Images, Layer
+from meshcorr.mesh.editing.gltf_block import Block, direction, times
+from meshcorr.mesh.editing.gltf_images import add_images, image_paint, whiten
+from meshcorr.mesh.editing.gltf_nodes import drop_rig, move_to_roots, parents, with_ancestors
+from meshcorr.mesh.editing.inline import Accessor, appended, inlined, write_inlined
+from meshcorr.mesh.files import load, save
+from meshcorr.mesh.formats import gltf, materials
+from meshcorr.mesh.formats.frame import frame_comment
+from meshcorr.mesh.formats.gltf_document import Document, Json, invalid_as_input_error
+from meshcorr.mesh.formats.gltf_materials import Painter, material_of, texture_uv
+from meshcorr.mesh.mesh import Mesh
+from meshcorr.mesh.moving import deformation_gradients, moved_normals
+
+
+class GltfEditor(Editor):
+    """`content` is the inlined document, and `transforms` has each node's 4 × 4 place in the scene at rest.
+
+    With `written`, the mesh comes from another format or from none, and that is a GLB file made of it.
+    """
+
+    def __init__(self, mesh: Mesh, written: Mesh | None = None) -> None:
+        super().__init__(mesh)
+        path, vertices, faces = mesh.path, np.arange(len(mesh.vertices)), np.arange(len(mesh.faces))
+        if written:  # it lacks the faces that are not finite, and has copies of the vertices on seams
+            path, faces, vertices = written.path, mesh.finite_faces, np.arange(len(written.vertices))
+            vertices[written.faces] = mesh.faces[faces]
+        assert path
+        with invalid_as_input_error():
+            self._document = Document(path)
+            self.transforms, self._parts = gltf.parts(self._document)
+            self.content = content = inlined(self._document)
+            roots = [node for node, parent in enumerate(parents(content)) if parent < 0]
+            content["scenes"] = content.get("scenes") or [{"nodes": roots}]
+            self._faces: list[np.ndarray] = []
+            self.blocks = self._find_blocks(vertices, faces)
+            self.own_uv = self._corner_uv([{}] * len(self._parts), missing=np.nan)
+        if np.isnan(self.own_uv).any():
+            self.own_uv = None
+        for (*_, primitive), own in zip(self._parts, self._faces, strict=True):
+            self.material[own] = primitive.get("material", len(content.get("materials", [])))
+        self.vertices = mesh.vertices
+
+    @classmethod
+    def of(cls, editor: Editor) -> "GltfEditor":
+        """The editor itself if it is one of these, or else one for its mesh as a GLB file."""
+        if isinstance(editor, cls):
+            return editor
+        with tempfile.TemporaryDirectory() as folder:
+            save(editor.result, scratch := Path(folder, "mesh.glb"))
+            converted = cls(editor.result, load(scratch, textures=False))
+        converted.content["nodes"][0]["name"] = Path(editor.mesh.name).stem
+        return converted
+
+    def layer(self, name: str) -> Layer:
+        painter, part = Painter(self._document), np.zeros(len(self.material), np.int64)
+        for number, faces in enumerate(self._faces):
+            part[faces] = number
+        with invalid_as_input_error():
+            used = [material_of(self._document, primitive) for *_, primitive in self._parts]
+            found = {key: image_paint(painter, own, name) for key, own in {id(m): m for m in used}.items()}
+            paints, references = zip(*(found[id(material)] for material in used), strict=True)
+            return Layer.of(
+                self._corner_uv(list(references), 0) if any(references) else None, part, list(paints)
+            )
+
+    def set_colours(self, colours: np.ndarray) -> None:
+        for block in self.blocks:
+            linear = materials.to_linear(colours[block.vertices])
+            for table in block.tables(shapes=False):
+                opacity = table["COLOR_0"].values[:, 3:] if "COLOR_0" in table else linear[:, :0]
+                table["COLOR_0"] = Accessor(np.hstack([linear, opacity]))
+        for _, material in self._materials():
+            whiten(material)
+
+    def set_images(self, images: dict[int, Images], uv: np.ndarray | None = None) -> None:
+        number = 0
+        if uv is not None:
+            # Materials are shared, so the new set has one number everywhere. None before it may be missing.
+            tables = [table for block in self.blocks for table in block.tables(shapes=False)]
+            number = max(sum(name.startswith("TEXCOORD_") for name in table) for table in tables)
+            if not any(images.values()) and not self.content.get("textures"):
+                number = 0  # the UVs themselves are what is given, and no image needs the old ones
+            for block in self.blocks:
+                block.add_uv(f"TEXCOORD_{number}", uv)
+            for table in tables:
+                for earlier in range(number):
+                    table.setdefault(f"TEXCOORD_{earlier}", table[f"TEXCOORD_{number}"])
+        if not any(images.values()):
+            return
+        textures: dict[tuple, int] = {}
+        for index, material in self._materials():
+            add_images(self.content, material, images[index], number, textures)
+        for block in self.blocks:  # vertex colours would tint the image
+            block.change("COLOR_0", lambda old: np.hstack([np.ones((len(old), 3)), old[:, 3:]]))
+
+    def set_vertices(self, vertices: np.ndarray, mirrored: bool = False) -> None:
+        """As for any editor. The skeleton would no longer fit, so it goes, and is for the caller to set."""
+        self.flatten()
+        gradients = deformation_gradients(self.vertices, vertices, self.mesh.faces, mirrored)
+        normals = self.normals_at(vertices, mirrored)
+        for block in self.blocks:
+            block.turn(gradients[block.vertices])
+            if normals is not None:
+                block.set("NORMAL", Accessor(direction(normals[block.vertices])), add=False)
+            if mirrored:
+                block.triangles = [triangles[:, [0, 2, 1]] for triangles in block.triangles]
+                block.write_triangles()
+        self._place(vertices)
+
+    def set_frame(self, space: str | None, units: str | None) -> None:
+        super().set_frame(space, units)
+        if (space, units) != (self.mesh.space, self.mesh.units):
+            self.content["asset"]["extras"] = {"coordinates": frame_comment(self.result)}
+
+    def save(self, path: Path) -> None:
+        # Some exporters name a root that is not one. It is only a hint, but makes the file invalid.
+        parent = parents(self.content)
+        for skin in self.content.get("skins", []):
+            if any(skin.get("skeleton") not in with_ancestors({joint}, parent) for joint in skin["joints"]):
+                skin.pop("skeleton", None)
+        write_inlined(self.content, path)
+
+    def influences(self, block: Block) -> tuple[sp.csr_array, list[int], np.ndarray]:
+        """What places a block: weights (k, j) on these nodes, and each one's 4 × 4 matrix into the scene."""
+        entry, table, count = self.content["nodes"][block.node], next(block.tables()), len(block.vertices)
+        nodes, matrices, weights = [block.node], self.transforms[block.node][None], sp.csr_array((count, 1))
+        if "skin" in entry and "JOINTS_0" in table:
+            skin = self.content["skins"][entry["skin"]]
+            placed = np.array([self.transforms[joint] for joint in skin["joints"]])
+            if "inverseBindMatrices" in skin:
+                placed = placed @ skin["inverseBindMatrices"].values.reshape(-1, 4, 4).mT[: len(placed)]
+            nodes, matrices = [*nodes, *skin["joints"]], np.vstack([matrices, placed])
+            sets = [name.removeprefix("JOINTS") for name in table if name.startswith("JOINTS_")]
+            joints, shares = (
+                np.hstack([table[kind + n].values for n in sets]) for kind in ("JOINTS", "WEIGHTS")
+            )
+            rows, slots = np.nonzero(shares > 0)
+            weights = sp.csr_array(
+                (shares[rows, slots], (rows, joints[rows, slots] + 1)), (count, len(nodes))
+            )
+        # What no joint holds goes with the node itself.
+        total = weights.sum(axis=1)
+        weights = weights + sp.csr_array(
+            (total == 0, (np.arange(count), np.zeros(count, int))), weights.shape
+        )
+        return sp.csr_array(sp.diags_array(1 / (total + (total == 0))) @ weights), nodes, matrices
+
+    def placement(self, block: Block) -> np.ndarray:
+        """The matrices (k, 3, 3), or one for all, that take steps of a block's vertices into the scene."""
+        weights, nodes, matrices = self.influences(block)
+        linear = matrices[:, :3, :3]
+        return linear if len(nodes) == 1 else (weights @ linear.reshape(-1, 9)).reshape(-1, 3, 3)
+
+    def shape_weights(self, node: int) -> list[float]:
+        """How much of each of its blend shapes a node shows at rest."""
+        entry = self.content["nodes"][node]
+        mesh = self.content["meshes"][entry["mesh"]]
+        return entry.get(
+            "weights", mesh.get("weights", [0.0] * len(mesh["primitives"][0].get("targets", [])))
+        )
+
+    def normals_at(self, vertices: np.ndarray, mirrored: bool = False) -> np.ndarray | None:
+        """The file's normals (n, 3) in the scene, for the mesh with these vertices; None if it has none."""
+        normals = np.zeros(vertices.shape)
+        for block in self.blocks:
+            for table in [table for table in block.tables(shapes=False) if "NORMAL" in table][:1]:
+                across = np.linalg.pinv(self.placement(block)).mT
+                normals[block.vertices] = direction(times(across, table["NORMAL"].values))
+        return (
+            moved_normals(self.vertices, vertices, self.mesh.faces, normals, mirrored)
+            if normals.any()
+            else None
+        )
+
+    def flatten(self) -> None:
+        """Take out the skeleton and its animations, and put each mesh at the root as it is shown at rest."""
+        for block in self.blocks:
+            if (placement := self.placement(block)).shape[0] > 1 or not np.array_equal(
+                placement[0], np.eye(3)
+            ):
+                block.turn(placement)
+            if block.inside_out:
+                block.inside_out = False
+                block.write_triangles()
+        number = move_to_roots(self.content, list(dict.fromkeys(block.node for block in self.blocks)))
+        kept = drop_rig(self.content)
+        for block in self.blocks:
+            block.node = kept[number[block.node]]
+        self._place(self.vertices)
+
+    def _place(self, vertices: np.ndarray) -> None:
+        """Give flattened blocks these positions at rest."""
+        # Positions are float32, so a mesh far from the origin is stored about its centre.
+        finite = np.isfinite(vertices).all(axis=1)
+        low, high = vertices[finite].min(axis=0), vertices[finite].max(axis=0)
+        origin = (low + high) / 2 * (np.abs(low + high).max() > 200 * (high - low).max())
+        self.vertices = vertices
+        for block in self.blocks:
+            points = np.where(finite[:, None], vertices, low)[block.vertices] - origin
+            for weight, shape in zip(
+                self.shape_weights(block.node), block.primitives[0].get("targets", []), strict=False
+            ):
+                points = points - weight * shape["POSITION"].values if "POSITION" in shape else points
+            block.set("POSITION", Accessor(points))
+            self.transforms[block.node] = np.block([[np.eye(3), origin[:, None]], [np.zeros(3), 1]])
+            self.content["nodes"][block.node].pop("translation", None)
+            if origin.any():
+                self.content["nodes"][block.node]["translation"] = origin.tolist()
+
+    def _find_blocks(self, vertices: np.ndarray, faces: np.ndarray) -> list[Block]:
+        content, blocks, vertex_count, face_count = self.content, {}, 0, 0
+        users = Counter(node["mesh"] for node in content["nodes"] if "mesh" in node)
+        for index in dict.fromkeys(node for node, *_ in self._parts):
+            node = content["nodes"][index]
+            if users[node["mesh"]] > 1:  # each copy in the scene is about to become different
+                users[node["mesh"]] -= 1
+                node["mesh"] = appended(content, "meshes", copy.deepcopy(content["meshes"][node["mesh"]]))
+        for node, key, stored in self._parts:
+            siblings = self._document.json["meshes"][self._document.json["nodes"][node]["mesh"]]["primitives"]
+            place = [other is stored for other in siblings].index(True)
+            primitive = content["meshes"][content["nodes"][node]["mesh"]]["primitives"][place]
+            count, inside_out = (
+                len(primitive["attributes"]["POSITION"].values),
+                np.linalg.det(self.transforms[node]) < 0,
+            )
+            if key not in blocks:
+                blocks[key] = Block(
+                    node, vertices[vertex_count : vertex_count + count], [], [], [], inside_out
+                )
+                vertex_count += count
+            triangles = gltf.triangles(self._document, stored, count)
+            self._faces.append(faces[face_count : face_count + len(triangles)])
+            face_count += len(triangles)
+            blocks[key].primitives.append(primitive)
+            blocks[key].faces.append(self._faces[-1])
+            blocks[key].triangles.append(triangles[:, [0, 2, 1]] if inside_out else triangles)
+        return list(blocks.values())
+
+    def _corner_uv(self, references: list[Json], missing: float) -> np.ndarray:
+        """(m, 3, 2) in each part's texture, as the file was."""
+        corner_uv = np.full((len(self.material), 3, 2), float(missing))
+        for (node, _, primitive), reference, faces in zip(self._parts, references, self._faces, strict=True):
+            if (uv := texture_uv(self._document, primitive, reference)) is not None:
+                corners = uv[gltf.triangles(self._document, primitive, len(uv))]
+                corner_uv[faces] = (
+                    corners[:, [0, 2, 1]] if np.linalg.det(self.transforms[node]) < 0 else corners
+                )
+        return corner_uv
+
+    def _materials(self) -> Iterator[tuple[int, Json]]:
+        """Each material of the mesh, to change, by its number in `material`. No other primitive has it."""
+        own = [primitive for block in self.blocks for primitive in block.primitives]
+        library = self.content.setdefault("materials", [])
+        default, every = len(library), (p for mesh in self.content["meshes"] for p in mesh["primitives"])
+        shared = Counter(p.get("material") for p in every) - Counter(p.get("material") for p in own)
+        numbers = [primitive.get("material", default) for primitive in own]
+        for index in dict.fromkeys(numbers):
+            new = index
+            if index == default:
+                new = appended(self.content, "materials", {"pbrMetallicRoughness": {"metallicFactor": 0}})
+            elif index in shared:
+                new = appended(self.content, "materials", copy.deepcopy(library[index]))
+            for primitive, number in zip(own, numbers, strict=True):
+                if number == index:
+                    primitive["material"] = new
+            yield index, library[new]
