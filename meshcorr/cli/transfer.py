@@ -1,118 +1,100 @@
 """`meshcorr transfer`."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from meshcorr.cli._shared import (
-    PATH,
-    TEXT_MAP_SUFFIXES,
-    check_outputs,
-    check_suffix,
-    index_base_option,
-    report,
-)
+from meshcorr.cli._pair import Pair, takes_pair
+from meshcorr.cli._shared import PATH, TEXT_MAP_SUFFIXES, check_suffix
 from meshcorr.errors import InputError
-
-if TYPE_CHECKING:
-    from meshcorr.correspondence import Correspondence
-    from meshcorr.mesh import Mesh
-
-Writer = Callable[["Correspondence"], None]
 
 
 @click.command("transfer", options_metavar="-o OUT [OPTIONS]")
-@click.argument("source", type=PATH, metavar="FROM")
-@click.argument("target", type=PATH, metavar="TO")
+@takes_pair
+@click.option("--texture", is_flag=True, help="The texture, into an .obj, .glb, .gltf or .ply mesh.")
 @click.option(
-    "-o", "--output", type=PATH, required=True, help="The file to write; its suffix sets the format."
+    "--bake/--no-bake",
+    default=None,
+    help="Paint it into TO's own UVs, with normal and roughness maps. The default if those do not overlap.",
 )
-@click.option(
-    "--map", "map_file", type=PATH, help="A map between the two. Without it they are aligned first."
-)
-@click.option("--texture", is_flag=True, help="The texture, into an .obj, .glb or .ply mesh.")
+@click.option("--size", type=int, metavar="TEXELS", help="The side of a baked image.")
 @click.option("--uv", is_flag=True, help="The UVs, keeping their layout so that all of FROM's images fit.")
-@click.option("--colours", "--colors", "colours", is_flag=True, help="Vertex colours, into a mesh.")
+@click.option(
+    "--colours", "--colors", "colours", is_flag=True, help="Vertex colours, into a mesh or a cloud."
+)
+@click.option(
+    "--rig", is_flag=True, help="The skeleton, skin weights, blend shapes and animations, into glTF."
+)
+@click.option(
+    "--keep-pose", is_flag=True, help="With --rig: move TO from its own pose, not into FROM's poses."
+)
 @click.option(
     "--labels", type=PATH, help="A label for each vertex, into .txt, .csv, .npy or a coloured mesh."
 )
-@click.option("--landmarks", type=PATH, help="Landmarks, into .mrk.json, .fcsv, .csv, or .txt for vertices.")
+@click.option(
+    "--landmarks",
+    type=PATH,
+    help="Landmarks, into .mrk.json, .fcsv, .csv, .tps, .nts, .pts, .pp, .ljson, or .txt for vertices.",
+)
 @click.option("--indices", is_flag=True, help="The map itself as text: a vertex of TO for each of FROM.")
 @click.option("--barycentric", is_flag=True, help="The same, as a face of TO and three weights.")
-@index_base_option
+@click.option(
+    "--extend", is_flag=True, help="In those, give what has no counterpart the nearest thing on TO."
+)
 def command(
-    source: Path,
-    target: Path,
-    output: Path,
-    map_file: Path | None,
-    index_base: int | None,
+    pair: Pair,
+    bake: bool | None,
+    size: int | None,
+    keep_pose: bool,
+    extend: bool,
     **choices: Path | bool | None,
 ) -> None:
-    """Carry a texture, colours, labels or landmarks from one mesh to another.
+    """Carry a texture, colours, a rig, labels or landmarks from one mesh to another.
 
-    Unless told otherwise, it carries FROM's texture or, failing that, its colours. A map saved by
-    `meshcorr align` serves in both directions.
+    Unless told otherwise, it carries FROM's texture or, failing that, its colours. All else in TO comes out
+    as it went in. A map saved by `meshcorr align` serves in both directions.
 
     \b
       meshcorr transfer dog.obj giraffe.glb --map match.npz -o painted.glb
+      meshcorr transfer --rig wolf.glb scan.ply -o rigged.glb
       meshcorr transfer a.ply b.ply --landmarks a.mrk.json -o b.mrk.json
     """
     chosen = [name for name, value in choices.items() if value]
     if len(chosen) > 1:
         raise InputError(f"--{chosen[0]} and --{chosen[1]} are both given; transfer one thing at a time")
-    if ".npz" in (source.suffix.lower(), target.suffix.lower()):
-        raise InputError("give the two meshes, and the map as an option: `transfer FROM TO --map match.npz`")
-    what, base = next(iter(chosen), None), index_base or 0
-    data = next((value for value in choices.values() if isinstance(value, Path)), None)
-    check_outputs([output], [source, target, map_file, data])
+    baking = bake is not None or size is not None
+    what, base = next(iter(chosen), "texture" if baking else None), pair.index_base or 0
+    if baking and what != "texture":
+        raise InputError(f"--bake, --no-bake and --size are for a texture, not for --{what}")
+    if keep_pose and what != "rig":
+        raise InputError("--keep-pose goes with --rig")
+    if extend and what not in ("indices", "barycentric"):
+        raise InputError("--extend goes with --indices or --barycentric")
+    data, output = next((value for value in choices.values() if isinstance(value, Path)), None), pair.output
+    a, b = pair.load(data, textures=what not in ("indices", "barycentric", "landmarks"))
 
-    from meshcorr.api import align
-    from meshcorr.map_files import read_map, write_map
-    from meshcorr.mesh import load
+    from meshcorr.cli._marks import labels_writer, landmarks_writer
+    from meshcorr.map_files import write_map
+    from meshcorr.transfer import writers
+    from meshcorr.transfer.sampling import is_textured
 
-    a = load(source, textures=what in (None, "texture", "uv", "colours"))
-    b = load(target, textures=False)
-    # Each branch checks all that it can before the meshes are aligned.
+    # Each writer checks all that it can before the meshes are aligned.
     if what in ("indices", "barycentric"):
         check_suffix(output, TEXT_MAP_SUFFIXES, "a text map")
-        write: Writer = partial(write_map, path=output, base=base, barycentric=what == "barycentric")
-    elif data is None:
-        write = _appearance(a, what, output)
-    else:
-        from meshcorr.cli._marks import labels_writer, landmarks_writer
-
+        write: writers.Writer = partial(
+            write_map, path=output, base=base, barycentric=what == "barycentric", extend=extend
+        )
+    elif data is not None:
         write = (
             labels_writer(a, data, output) if what == "labels" else landmarks_writer(a, b, data, output, base)
         )
-    if map_file:
-        match = read_map(map_file, a, b, index_base)
+    elif what == "rig":
+        write = writers.rig_writer(a, b, output, keep_pose)
+    elif what == "uv":
+        write = writers.uv_writer(a, b, output)
+    elif what == "texture" or (what is None and is_textured(a) and not b.is_cloud):
+        write = writers.texture_writer(a, b, output, bake, size)
     else:
-        match = align(a, b)
-        report(match, base)
-    write(match)
-
-
-def _appearance(source: "Mesh", what: str | None, output: Path) -> Writer:
-    from meshcorr.mesh.files import check_writable, save
-    from meshcorr.transfer import transfer_colours, transfer_texture, transfer_uv
-
-    textured = source.uv is not None and source.texture is not None
-    what = what or ("texture" if textured else "colours")
-    check_writable(output, uv=what != "colours")
-    if not {
-        "texture": textured,
-        "uv": source.uv is not None,
-        "colours": textured or source.colours is not None,
-    }[what]:
-        if source.uv is not None:
-            raise InputError(
-                f"{source.name}: has UVs, but no texture image was found; --uv carries them alone"
-            )
-        raise InputError(
-            f"{source.name}: has no {'colours or texture' if what == 'colours' else 'UVs'} to transfer"
-        )
-    transfer = {"texture": transfer_texture, "uv": transfer_uv, "colours": transfer_colours}[what]
-    return lambda match: save(transfer(match), output)
+        write = writers.colours_writer(a, b, output)
+    write(pair.match(a, b))

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from meshcorr.errors import InputError
 from meshcorr.geometry.cage import Cage
-from meshcorr.geometry.procrustes import best_similarity, nearest_rotation, transformed, turned
+from meshcorr.geometry.procrustes import level_similarity, nearest_rotation, transformed, turned
 from meshcorr.mesh import Mesh
 
 TURN_REACH = 0.01  # over which rotations are smoothed, at unit area
@@ -22,9 +22,11 @@ class Morph:
 
     def __init__(self, mesh: Mesh, end: np.ndarray, mirrored: bool = False) -> None:
         self._cage = cage = Cage(mesh, mirrored)
-        # In the cage's frame: the similarity that stands for the whole, and the end without it.
-        self._whole = best_similarity(cage.rest, cage.frame(end[cage.origin]), cage.mass)
-        self._end = transformed(np.linalg.inv(self._whole), cage.frame(end))
+        # The similarity that stands for the whole, about the mesh's centre; and the end without it.
+        frame = cage.frame
+        start, end = frame.size * cage.rest @ frame.rotation.T, end - frame.centre
+        self._whole = level_similarity(start, end[cage.origin], cage.mass)
+        self._end = transformed(np.linalg.inv(self._whole), end) @ frame.rotation / frame.size
         goal, trust = self._end[cage.origin], cage.mass / TURN_REACH**2
         smooth = cage.solver(trust)(trust[:, None] * cage.similarities(goal)[0].reshape(-1, 9))
         rotations = nearest_rotation(smooth.reshape(-1, 3, 3))
@@ -49,8 +51,8 @@ class Morph:
 
         share, size = t * travel, np.cbrt(np.linalg.det(self._whole[:3, :3]))
         turn = Rotation.from_matrix(self._whole[:3, :3] / size) ** share
-        points = size**share * points @ turn.as_matrix().T + share * self._whole[:3, 3]
-        return frame.size * points @ frame.rotation.T + frame.centre
+        points = size**share * frame.size * points @ (turn.as_matrix() @ frame.rotation).T
+        return points + share * self._whole[:3, 3] + frame.centre
 
 
 def _inverse(matrices: np.ndarray) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+MOST_TILT = np.radians(25)
+
 
 def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     """The rotation (..., d, d) closest to each matrix; never a reflection."""
@@ -23,6 +25,24 @@ def best_similarity(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.nda
     spread_x, spread_y = (shares @ np.square(points - shares @ points).sum(axis=1) for points in (x, y))
     motion = np.eye(4)
     motion[:3, :3] = best_rotation(x - shares @ x, y - shares @ y, weights).T * np.sqrt(spread_y / spread_x)
+    motion[:3, 3] = shares @ y - motion[:3, :3] @ (shares @ x)
+    return motion
+
+
+def level_similarity(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`best_similarity`, with the y and z axes taken onto axes where the fit leaves room for that.
+
+    Files mostly have one of them pointing up, and a long neck must not tilt the floor.
+    """
+    from scipy.spatial.transform import Rotation
+
+    motion, shares = best_similarity(x, y, weights), weights / weights.sum()
+    misfit, spread = (shares @ np.square(y - z).sum(axis=1) for z in (transformed(motion, x), shares @ y))
+    room = min(1.5 * np.sqrt(misfit / spread), MOST_TILT)
+    for column in 1, 2:
+        image = motion[:3, column] / np.linalg.norm(motion[:3, column])
+        if (axis := np.sign(image) * (np.abs(image) > np.cos(room))).any():
+            motion[:3, :3] = Rotation.align_vectors(axis, image)[0].as_matrix() @ motion[:3, :3]
     motion[:3, 3] = shares @ y - motion[:3, :3] @ (shares @ x)
     return motion
 

@@ -11,12 +11,14 @@ from scipy.spatial import KDTree
 
 from meshcorr.errors import InputError
 from meshcorr.geometry.cage import Cage, Reduction, blend_matrix
+from meshcorr.geometry.closest_points import ClosestPoints
 from meshcorr.geometry.folds import unfold
 from meshcorr.geometry.procrustes import nearest_rotation, turned
 from meshcorr.geometry.projection import walk_to_closest
 from meshcorr.geometry.surface import SurfacePoints, Triangulation
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import are_finite, standardise
+from meshcorr.mesh.reconstruction import reconstruct
 from meshcorr.mesh.topology import face_areas, unit, vertex_areas, vertex_normals
 
 REACHES = (0.03, 0.015, 0.008, 0.004)  # over which the springs resist the target, stage by stage
@@ -46,6 +48,11 @@ def wrap_vertices(
     """
     if source.is_cloud:
         raise InputError(f"{source.name}: is a point cloud; only a mesh can be wrapped, so swap the two")
+    if target.is_cloud:
+        cloud, target = ClosestPoints(target), reconstruct(target)
+        there = there._replace(vertices=KDTree(target.vertices).query(there.points)[1])
+        nearest = cloud.points(target.vertices)[0]
+        back = Matches(*(values[nearest] for values in back))
     cage, (body, frame, _) = Cage(source, mirrored), standardise(target)
     points, confidence = frame(there.points[cage.origin]), there.confidence[cage.origin]
     matched = cage.shape.faces[(confidence > 0)[cage.shape.faces].all(axis=1)]

@@ -1,4 +1,4 @@
-"""Colours and labels on vertices."""
+"""Labels on vertices."""
 
 import re
 import unicodedata
@@ -14,22 +14,9 @@ from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.mesh import Mesh
 from meshcorr.render.paint import NO_COUNTERPART
-from meshcorr.transfer.texture import sample, uv_at
 
 _HEADINGS = {"label", "labels", "class", "segment", "part", "region", "name"}
 _NO_LABEL = ["", "NA", "#N/A"]
-
-
-def transfer_colours(match: Correspondence) -> Mesh:
-    """The target with the source's vertex colours or, if it has none, those of its texture."""
-    source, back = match.source, match.inverse
-    if source.colours is not None:
-        colours = match.push(source.colours)
-    elif source.uv is not None and source.texture is not None:
-        colours = sample(source.texture, uv_at(source.uv, back.faces, back.barycentric)) / 255
-    else:
-        raise InputError(f"{source.name}: has neither vertex colours nor a texture image")
-    return replace(match.target, colours=colours, uv=None, texture=None)
 
 
 def transfer_labels(match: Correspondence, labels: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import trimesh
 
+from assets.rigged import write_rigged
 from meshcorr import Correspondence, Mesh
 from meshcorr.correspondence import point_map
 from meshcorr.geometry.closest_points import ClosestPoints
@@ -20,3 +21,11 @@ def spheres():
     return replace(
         Correspondence.from_vertex_map(a, b, forward.vertex_map), forward=forward, backward=backward
     )
+
+
+@pytest.fixture(scope="session")
+def rigged_dog(tmp_path_factory):
+    """The file of the generated, rigged dog, whose mesh is `quadruped("dog")`."""
+    path = tmp_path_factory.mktemp("rig") / "dog.glb"
+    write_rigged(path, vertices=1000)
+    return path

@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from meshcorr import Correspondence, InputError
+from meshcorr import Correspondence, InputError, Mesh, load, save
+from meshcorr.correspondence import point_map
+from meshcorr.geometry.closest_points import ClosestPoints
 from meshcorr.mesh.topology import unit
 from meshcorr.transfer import (
     read_labels,
@@ -120,3 +122,90 @@ def test_label_tables_may_be_headed_and_numbered_but_must_be_complete(tmp_path, 
     path.write_text("1\n" * (count + 1))
     with pytest.raises(InputError, match=f"{count + 1} labels, but large has {count} vertices"):
         read_labels(path, spheres.target)
+
+
+def northern(match):
+    """The map with no counterpart for the target's vertices below its equator."""
+    confidence = 1.0 * (match.target.vertices[:, 2] > 0)
+    return replace(match, backward=match.backward._replace(confidence=confidence))
+
+
+def shown(mesh, height):
+    """The colours at the centres of the faces near one height of the unit sphere, and those points."""
+    centres = unit(mesh.vertices[mesh.faces].mean(axis=1))
+    near = np.abs(centres[:, 2] - height) < 0.3
+    return sample(mesh.texture, mesh.uv[near].mean(axis=1)), centres[near]
+
+
+@pytest.mark.parametrize("coloured", [False, True])
+def test_a_target_with_uvs_of_its_own_keeps_them_and_is_baked_into(spheres, coloured):
+    source, target = globe(spheres.source), replace(spheres.target, vertices=spheres.target.vertices / 2)
+    if coloured:
+        source = replace(spheres.source, colours=colour_of(source.vertices) / 255)
+    target = replace(spheres.target, uv=two_discs(target).uv)
+    result = transfer_texture(replace(spheres, source=source, target=target))
+    assert np.array_equal(result.uv, target.uv)
+    assert worst_colour_error(result, away_from_poles=True) < 10
+
+
+def test_uvs_that_overlap_are_baked_into_only_on_request(spheres):
+    target = replace(spheres.target, uv=spheres.target.vertices[:, :2] / 4 + 0.5)
+    match = replace(spheres, source=two_discs(spheres.source), target=target)
+    assert worst_colour_error(transfer_texture(match)) < 10
+    forced = transfer_texture(match, size=32)
+    assert np.array_equal(forced.uv, target.uv)
+    assert forced.texture.shape == (32, 32, 3)
+    with pytest.raises(InputError, match="large: has no UVs to bake into"):
+        transfer_texture(replace(match, target=spheres.target), bake=True)
+
+
+@pytest.mark.parametrize("bake", [False, True])
+@pytest.mark.parametrize("own", ["nothing", "colours", "texture"])
+def test_what_has_no_counterpart_keeps_its_own_look_or_is_grey(spheres, bake, own):
+    layout = two_discs(replace(spheres.target, vertices=spheres.target.vertices / 2)).uv
+    looks = {
+        "nothing": {},
+        "colours": {"colours": np.tile([10, 200, 30], (len(spheres.target.vertices), 1))},
+        "texture": {"texture": np.tile(np.uint8([10, 200, 30]), (4, 4, 1))},
+    }
+    target = replace(spheres.target, uv=layout, **looks[own])
+    match = northern(replace(spheres, source=two_discs(spheres.source), target=target))
+    expected = 168 if own == "nothing" else (10, 200, 30)
+    result = transfer_texture(match, bake=bake)
+    above, points = shown(result, 0.7)
+    assert np.abs(above - colour_of(points)).max() < 10
+    assert np.abs(shown(result, -0.7)[0] - expected).max() < 1
+    assert np.abs(255 * transfer_colours(match).colours[target.vertices[:, 2] < 0] - expected).max() < 1
+
+
+@pytest.mark.parametrize("transfer", [transfer_texture, transfer_uv])
+def test_quads_stay_whole_across_seams(spheres, tmp_path, transfer):
+    ring, step = np.mgrid[:8, :20].reshape(2, -1)
+    height, angle = ring / 5 - 0.67, step * np.pi / 10
+    points = np.column_stack(
+        [np.sqrt(1 - height**2) * [np.cos(angle), np.sin(angle)][k] for k in (0, 1)] + [height]
+    )
+    first, second = (20 * ring + step)[:-20], (20 * ring + (step + 1) % 20)[:-20]
+    quads = np.column_stack([first, second, second + 20, first + 20]) + 1
+    lines = [f"v {x} {y} {z}" for x, y, z in points] + [f"f {a} {b} {c} {d}" for a, b, c, d in quads]
+    (tmp_path / "band.obj").write_text("\n".join([*lines, ""]))
+    source, band = two_discs(spheres.source), load(tmp_path / "band.obj")
+    back = point_map(source, *ClosestPoints(source)(points), np.ones(len(points)))
+    result = transfer(replace(spheres, source=source, target=band, backward=back))
+    save(result, tmp_path / "out.obj")
+    assert load(tmp_path / "out.obj").polygons.sizes.tolist() == [4] * len(quads)
+    assert worst_colour_error(result) < 10 or transfer is transfer_uv
+
+
+def test_colours_go_to_and_from_clouds(spheres):
+    mesh = two_discs(spheres.source)
+    cloud = Mesh(mesh.vertices[::-1])
+    match = Correspondence.from_vertex_map(mesh, cloud, np.arange(len(mesh.vertices))[::-1])
+    painted = transfer_colours(match)
+    assert painted.is_cloud
+    assert np.abs(255 * painted.colours - colour_of(cloud.vertices)).max() < 3
+    back = replace(match.inverse, source=painted, target=replace(mesh, texture=None))
+    assert np.allclose(transfer_colours(back).colours, painted.colours[::-1])
+    assert worst_colour_error(transfer_texture(back, size=128)) < 16
+    with pytest.raises(InputError, match="point cloud, which takes colours"):
+        transfer_texture(match)
