@@ -26,7 +26,7 @@ from meshcorr.matching.lifting import from_vertex_maps, lift, lower, lower_value
 from meshcorr.matching.method import Arrays, Method, WorkingMap
 from meshcorr.matching.pieces import align_objects
 from meshcorr.matching.prepared_mesh import PreparedMesh
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.mesh import Mesh, MeshLike
 from meshcorr.mesh.objects import Part
 
 # Each module meets the contract in `matching.method`. They are named, not imported, as some need torch.
@@ -66,7 +66,7 @@ def align(
         **options: These go to the method. One that it does not use is an error.
     """
     function, working_copy = _method(method)
-    shapes = [each if isinstance(each, PreparedMesh) else PreparedMesh(as_mesh(each)) for each in (a, b)]
+    shapes = [PreparedMesh.of(each) for each in (a, b)]
     meshes = shapes[0].mesh, shapes[1].mesh
     pairs = checked_landmarks([] if landmarks is None else landmarks, *meshes)
     known = {
@@ -92,9 +92,12 @@ def align(
     return replace(match, make_alternatives=Deferred(match.make_alternatives, afresh))
 
 
-def prepare(mesh: MeshLike) -> PreparedMesh:
-    """The default matcher's work on one shape, done once. `align` takes the result in place of the shape."""
-    return PreparedMesh(as_mesh(mesh)).completed()
+def prepare(mesh: MeshLike | PreparedMesh) -> PreparedMesh:
+    """The default matcher's work on one shape, done once. `align` takes the result in place of the shape.
+
+    Its `save` writes an .npz file, which this function and `align` read.
+    """
+    return PreparedMesh.of(mesh).completed()
 
 
 def candidates(
@@ -108,7 +111,7 @@ def candidates(
 
     The maps are as the vote sees them, before refinement. Only the largest object in each file takes part.
     """
-    source, target = (each if isinstance(each, PreparedMesh) else prepare(each) for each in (a, b))
+    source, target = PreparedMesh.of(a), PreparedMesh.of(b)
     return every_candidate(source, target, bool(_checked_side(mirror)), settings or Settings())
 
 
@@ -135,7 +138,7 @@ def align_collection(
         raise InputError(
             "the meshes of a collection cannot all be mirror images of each other; leave mirror out"
         )
-    loaded = [mesh.mesh if isinstance(mesh, PreparedMesh) else as_mesh(mesh) for mesh in meshes]
+    loaded = [PreparedMesh.of(mesh).mesh for mesh in meshes]
     if len(loaded) < 2:
         raise InputError(f"a collection needs at least 2 meshes, not {len(loaded)}")
     if template is not None and not (isinstance(template, Integral) and 0 <= template < len(loaded)):

@@ -82,9 +82,9 @@ class Collection:
         pair, forward = _pair(a, b, to_a.mirrored != to_b.mirrored), composed(b, to_a, to_b)
         if pair.mirrored:
             forward = forward._replace(points=reversed_corners(forward.points))
-        return working_map(
-            pair, polish(pair, (forward, composed(a, to_b, to_a))), min(to_a.score, to_b.score)
-        )
+        maps = polish(pair, (forward, composed(a, to_b, to_a)))
+        sound = np.maximum(to_a.confidence[1], 1e-3), np.maximum(to_b.confidence[1], 1e-3)
+        return working_map(pair, maps, min(to_a.score, to_b.score), sound)
 
 
 def match_collection(

@@ -34,6 +34,12 @@ class Guidance(NamedTuple):
             *[NO_LANDMARKS] * 3, self.descriptors, cdist(*self.descriptors), misses, self.descriptors
         )
 
+    def swapped(self) -> "Guidance":
+        landmarks = (each[:, ::-1] for each in (self.on_surfaces, self.on_coarse_meshes, self.on_samples))
+        return Guidance(
+            *landmarks, self.hints[::-1], self.hint_gaps.T, self.misses[::-1], self.descriptors[::-1]
+        )
+
     def is_met(self, forward: np.ndarray, backward: np.ndarray) -> bool:
         """Whether one map between samples, (1, s) and (1, t), takes every landmark near to its partner."""
         return not self._missed(forward, backward).any()

@@ -11,6 +11,7 @@ from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.pipeline import search, working_map
 from meshcorr.matching.auto.refine.stages import on_surfaces
+from meshcorr.matching.auto.select.confidence import soundness
 from meshcorr.matching.auto.select.vote import score
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.lifting import lift
@@ -41,7 +42,7 @@ def every_candidate(
     verdict, found = search(pair.reflected() if mirror else pair), []
     for each in verdict.finalists:
         chance = verdict.score if each is verdict.winner else score(each, verdict.winner.total - each.total)
-        working = working_map(each.pair, on_surfaces(each.pair, each.maps), chance)
+        working = working_map(each.pair, on_surfaces(each.pair, each.maps), chance, soundness(each, []))
         match = on_whole_meshes(source, target, lift(a, b, working.reversed() if is_swapped else working))
         found.append(Candidate(match, each.defect, each.terms, dict(pair.weights)))
     return found

@@ -26,6 +26,12 @@ class Pair(NamedTuple):
         """Of the terms by which its finalists are judged."""
         return self.settings.open_weights if self.is_open else self.settings.closed_weights
 
+    def swapped(self) -> "Pair":
+        """The same problem from b into a."""
+        return self._replace(
+            a=self.b, b=self.a, known=self.known.swapped(), scale=self.scale and 1 / self.scale
+        )
+
     def reflected(self) -> "Pair":
         """The same problem, for a map that reverses orientation."""
         return self._replace(b=self.b.mirror_image, mirrored=True)

@@ -1,5 +1,6 @@
 """The default matcher: prepare, propose, register, select, refine. `align` then lifts its map."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,10 +13,9 @@ from meshcorr.matching.auto.prepare.shape import WorkingCopy, reversed_corners
 from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale
 from meshcorr.matching.auto.refine.given import given_on_samples, reverses_orientation, worth_keeping
 from meshcorr.matching.auto.refine.stages import refine
-from meshcorr.matching.auto.search.growth import grow
 from meshcorr.matching.auto.search.race import mend, propose, race
 from meshcorr.matching.auto.search.registration import Candidates, concatenate
-from meshcorr.matching.auto.select.confidence import vertex_confidence
+from meshcorr.matching.auto.select.confidence import soundness, vertex_confidence
 from meshcorr.matching.auto.select.finalists import Finalist, Start, finalist, grown_leaders
 from meshcorr.matching.auto.select.sides import may_be_mirrored, mirror_lead
 from meshcorr.matching.auto.select.vote import Verdict, aided_margin, score, vote
@@ -68,10 +68,8 @@ def select(pair: Pair) -> Verdict:
         return search(pair)
     unaided = search(pair._replace(known=pair.known.without_landmarks()))
     verdict = vote(in_threads(finalist, [(pair, each.maps) for each in unaided.finalists[:3]]))
-    if not pair.known.is_met(*unaided.winner.samples.take([1])[:2]):
-        verdict = search(
-            pair, concatenate([each.samples.take([1]) for each in unaided.finalists]), verdict.finalists
-        )
+    if not pair.known.is_met(*unaided.winner.relaxed[:2]):
+        verdict = search(pair, concatenate([each.relaxed for each in unaided.finalists]), verdict.finalists)
     return verdict._replace(margin=min(verdict.margin, aided_margin(verdict.winner, unaided.winner)))
 
 
@@ -83,20 +81,23 @@ def search(pair: Pair, starts: Candidates | None = None, rivals: list[Finalist] 
         *field.leaders(pair, pair.settings.open_finalists if pair.is_open else pair.settings.finalists)
     ]
     if pair.is_open and pair.settings.grown_finalists:
-        leaders += grown_leaders(pair, grow(pair))
+        leaders += grown_leaders(pair)
     return vote(in_threads(finalist, [(pair, start) for start in leaders]) + (rivals or []), field)
 
 
-def finish(chosen: Finalist, chance: float, rivals: list[Finalist] | None = None) -> WorkingMap:
+def finish(chosen: Finalist, chance: float, rivals: Sequence[Finalist] = ()) -> WorkingMap:
     """A finalist, refined on the surfaces."""
-    return working_map(chosen.pair, refine(chosen.pair, chosen.maps, chosen.defect), chance)
+    maps = refine(chosen.pair, chosen.maps, chosen.defect)
+    return working_map(chosen.pair, maps, chance, soundness(chosen, rivals))
 
 
-def working_map(pair: Pair, maps: Maps, chance: float) -> WorkingMap:
+def working_map(pair: Pair, maps: Maps, chance: float, sound: Arrays) -> WorkingMap:
     """Maps between the fine shells, with their confidence, onto the shape that the caller gave."""
     forward = reversed_corners(maps[0].points) if pair.mirrored else maps[0].points
     scale = pair.scale or overlap_scale(pair, pair.a.fine, pair.b.fine, maps)
-    return WorkingMap(forward, maps[1].points, vertex_confidence(pair, maps), chance, pair.mirrored, scale)
+    return WorkingMap(
+        forward, maps[1].points, vertex_confidence(pair, maps, sound), chance, pair.mirrored, scale
+    )
 
 
 def _refine_given(pair: Pair, given: Arrays, mirror: bool | None) -> WorkingMap:
@@ -106,7 +107,10 @@ def _refine_given(pair: Pair, given: Arrays, mirror: bool | None) -> WorkingMap:
     chosen = finalist(pair.reflected() if is_mirrored else pair, start)
     maps = refine(chosen.pair, chosen.maps, chosen.defect)
     chance = score(chosen, aided_margin(chosen, decide(unaided, mirror).winner))
-    return replace(working_map(chosen.pair, maps, chance), kept=worth_keeping(chosen.pair, given, maps))
+    return replace(
+        working_map(chosen.pair, maps, chance, soundness(chosen, [])),
+        kept=worth_keeping(chosen.pair, given, maps),
+    )
 
 
 @serial_blas()

@@ -95,6 +95,8 @@ class Settings:
     """The same where a shape may be a part."""
     grown_finalists: int = 8
     """The grown maps that join those; 0 switches growth off."""
+    grown_margin: float = 8.0
+    """Defect of growth behind the leader past which a map is not relaxed."""
     final_margin: float = 6.0
     """Defect behind the leader past which a map is not relaxed, so that a clear vote is a quick one."""
     finalist_gap: float = 0.04
@@ -108,9 +110,11 @@ class Settings:
     open_weights: Weights = field(default_factory=_FITTED["open"].copy)
     """The same where either shape may be a part."""
     closed_score_weights: Weights = field(default_factory=_FITTED["closed score"].copy)
-    """Of `select.vote.evidence`, in the log odds that a map between shapes without boundaries is right."""
+    """Of `select.vote.evidence`, in the log odds that a map between shapes without boundaries is wrong."""
     open_score_weights: Weights = field(default_factory=_FITTED["open score"].copy)
     """The same where either shape may be a part."""
+    confidence_weights: Weights = field(default_factory=_FITTED["confidence"].copy)
+    """Of `select.confidence.local_evidence`, in the log odds that a map is wrong at a vertex."""
     misjudgement: float = 6.0
     """Defect by which a right map may trail a wrong one; only beyond it do landmarks raise doubt."""
     symmetric: float = 0.5

@@ -160,10 +160,10 @@ def laid_along(
 
 
 def _shifts(pair: Pair) -> np.ndarray:
-    """The scales to try, as powers of SCALE_STEP: from a sixth of b's area to all, or beyond if b is open."""
+    """The scales to try, as powers of SCALE_STEP: from a sixth of b's area to all, or a little more if b is open."""
     if pair.scale:
         return np.array([np.clip(round(np.log(pair.scale) / np.log(SCALE_STEP)), -5, 3)])
-    return np.arange(-5, 4 if pair.b.is_open else 1) if pair.is_open else np.array([0])
+    return np.arange(-5, 2 if pair.b.is_open else 1)
 
 
 def _recognise(

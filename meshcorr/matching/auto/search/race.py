@@ -27,7 +27,14 @@ class Field(NamedTuple):
             self.defects <= self.defects.min() + pair.settings.final_margin, self.defects, np.inf
         )
         rows = distinct(pair.a.sketch, pair.b.sketch, self.maps, close, count, pair.settings.finalist_gap)
-        return [self.maps.take([row]) for row in rows]
+        # The best other answer takes part from farther behind, as the score depends on how close it comes.
+        close = np.where(
+            self.defects < self.defects.min() + 2 * pair.settings.final_margin, self.defects, np.inf
+        )
+        rows += distinct(
+            pair.a.sketch, pair.b.sketch, self.maps, close, min(count, 2), pair.settings.other_map
+        )
+        return [self.maps.take([row]) for row in dict.fromkeys(rows)]
 
     def joined(self, other: "Field") -> "Field":
         return Field(concatenate([self.maps, other.maps]), np.concatenate([self.defects, other.defects]))

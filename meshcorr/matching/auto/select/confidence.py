@@ -1,23 +1,86 @@
 """How far to trust a map at each vertex, and where it has no counterpart."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.special import expit, softmax
 
 from meshcorr.correspondence import round_trip_confidence
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay
+from meshcorr.matching.auto.search.defects import weighted
+from meshcorr.matching.auto.select.finalists import Finalist
+from meshcorr.matching.auto.select.terms import TERMS, Pressing, pressings
+from meshcorr.matching.auto.select.vote import DEFECT_UNIT
 from meshcorr.matching.lifting import round_trip
 from meshcorr.matching.method import Arrays
+from meshcorr.mesh.topology import lengths
 
 # A vertex on the other shape's rim still has a counterpart if it comes back this near to itself.
 ON_THE_RIM = 0.015
+LOCAL_TERMS = (
+    "shell round trip",
+    "folds",
+    "normals",
+    "shell fine relief",
+    "shell broad relief",
+    "twist",
+    "strain",
+    "spread of scale",
+    "shared girth",
+)
 
 
-def vertex_confidence(pair: Pair, maps: Maps) -> Arrays:
-    """In [0, 1] on the fine meshes of a and b; 0 only where there is no counterpart."""
-    return _one_way(pair.a.fine, pair.b.fine, *maps), _one_way(pair.b.fine, pair.a.fine, *maps[::-1])
+def vertex_confidence(pair: Pair, maps: Maps, soundness: Arrays) -> Arrays:
+    """In [0, 1] on the fine meshes of a and b: the `soundness` there, less where a vertex does not come back.
+
+    It is 0 only where there is no counterpart.
+    """
+    return (
+        soundness[0] * _returns(pair.a.fine, pair.b.fine, *maps),
+        soundness[1] * _returns(pair.b.fine, pair.a.fine, *maps[::-1]),
+    )
 
 
-def _one_way(a: ElasticShell, b: ElasticShell, there: OneWay, back: OneWay) -> np.ndarray:
+def soundness(chosen: Finalist, rivals: Sequence[Finalist]) -> Arrays:
+    """The chance, at each fine vertex of a and of b, that a finalist is right around it."""
+    pair = chosen.pair
+    on_a, on_b = (
+        shape.coarsened.sample(
+            expit(-weighted(found, pair.settings.confidence_weights)), shape.coarsened.feet
+        )
+        for shape, found in zip((pair.a, pair.b), local_evidence(chosen, rivals), strict=True)
+    )
+    return on_a.clip(1e-3, 1), on_b.clip(1e-3, 1)
+
+
+def local_evidence(chosen: Finalist, rivals: Sequence[Finalist]) -> list[dict[str, np.ndarray]]:
+    """What counts against a finalist at each coarse vertex of a, and of b."""
+    everyone = [chosen, *(each for each in rivals if each is not chosen)]
+    # A vote is less sure of one limb than of the whole.
+    chances = softmax([-each.total / (2 * DEFECT_UNIT) for each in everyone])
+    found = []
+    for side, view in enumerate(pressings(chosen.pair, chosen.maps)):
+        other = view.other.shape
+        gaps = [
+            lengths(other.sample(other.vertices, each.maps[side].points) - view.images) for each in everyone
+        ]
+        local = {name: np.asarray(TERMS[name](view)) for name in LOCAL_TERMS}
+        local["dissent"] = chances @ np.minimum(np.array(gaps) / view.other_size, 0.15)
+        local["trunk"] = view.girths[0] - view.weights @ view.girths[0]  # skin slides where it is broad
+        found.append(_smoothed(view, local))
+    return found
+
+
+def _smoothed(view: Pressing, local: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    sums = view.own.smooth(
+        np.column_stack([*local.values(), np.ones(len(view.weights))]) * (view.there.shared + 1e-3)[:, None],
+        0.04 * view.size,
+    )
+    return {"bias": -np.ones(len(sums)), **dict(zip(local, (sums[:, :-1] / sums[:, -1:]).T, strict=True))}
+
+
+def _returns(a: ElasticShell, b: ElasticShell, there: OneWay, back: OneWay) -> np.ndarray:
     gap = round_trip(a.shape, b.shape, there.points, back.points)
     return round_trip_confidence(gap) * (there.shared | (gap < ON_THE_RIM))

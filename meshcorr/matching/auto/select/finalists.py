@@ -8,12 +8,12 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale, relax
 from meshcorr.matching.auto.refine.starts import from_growth, from_samples, on_samples
 from meshcorr.matching.auto.search.defects import sketch_terms, weighted
-from meshcorr.matching.auto.search.growth import Growth, distinct_growths, laid_along
+from meshcorr.matching.auto.search.growth import Growth, distinct_growths, grow, growth_defect, laid_along
 from meshcorr.matching.auto.search.race import race
-from meshcorr.matching.auto.search.registration import Candidates, concatenate
+from meshcorr.matching.auto.search.registration import Candidates, concatenate, distinct
 from meshcorr.matching.auto.select.terms import pressings, shell_terms
 
-Start = Candidates | Growth | Maps
+Start = Candidates | Maps
 
 
 class Finalist(NamedTuple):
@@ -25,25 +25,48 @@ class Finalist(NamedTuple):
     guidance_gap: float  # what it adds to stray from landmarks and features
 
     @property
+    def relaxed(self) -> Candidates:
+        return self.samples.take([1])
+
+    @property
     def total(self) -> float:
         return self.defect + self.guidance_gap
 
 
-def grown_leaders(pair: Pair, growths: list[Growth]) -> list[Start]:
+def grown_leaders(pair: Pair) -> list[Start]:
     """The best grown maps as they are, and the best once registered, which lets proportions change."""
-    leaders = distinct_growths(pair, growths, pair.settings.grown_finalists)
-    starts = concatenate([on_samples(pair, from_growth(pair, growth)) for growth in leaders])
+    # Growth succeeds from the shape that the overlap is the larger share of, and of two parts that may be either.
+    ways = [pair, pair.swapped()] if pair.b.is_open and not pair.mirrored else [pair]
+    grown: list[tuple[float, Maps]] = []
+    for way in ways:
+        for growth in distinct_growths(way, grow(way), pair.settings.grown_finalists):
+            there, back = from_growth(way, growth)
+            grown.append((growth_defect(way, growth), (there, back) if way is pair else (back, there)))
+    defects, starts = (
+        np.array([defect for defect, _ in grown]),
+        concatenate([on_samples(pair, maps) for _, maps in grown]),
+    )
+    defects[defects > defects.min() + pair.settings.grown_margin] = np.inf
+    defects += 0.1 * pair.known.defect(*starts[:2])
+    rows = distinct(
+        pair.a.sketch,
+        pair.b.sketch,
+        starts,
+        defects,
+        pair.settings.grown_finalists,
+        pair.settings.finalist_gap,
+    )
     # Deforming in turns would shrink a whole onto its part.
-    return [*leaders, *race(pair, starts, len(leaders), in_turns=False).leaders(pair, 2)]
+    registered = race(pair, starts.take(rows), len(rows), in_turns=False).leaders(pair, 2)
+    return [*(grown[row][1] for row in rows), *registered]
 
 
 def finalist(pair: Pair, start: Start, patches: bool = True) -> Finalist:
-    """One map, between samples, sites or the coarse meshes, briefly relaxed."""
+    """One map, between samples or the coarse meshes, briefly relaxed."""
     if isinstance(start, Candidates):
         before, maps = start, from_samples(pair, start)
     else:
-        maps = from_growth(pair, start) if isinstance(start, Growth) else start
-        before = on_samples(pair, maps)
+        before, maps = on_samples(pair, start), start
     maps = relax(pair, maps, pair.settings.trial)
     return judged(pair, maps, concatenate([before, on_samples(pair, maps)]), patches)
 
@@ -64,10 +87,13 @@ def judged(pair: Pair, maps: Maps, samples: Candidates, patches: bool = True) ->
 
 
 def _as_patches(pair: Pair, maps: Maps) -> Growth:
+    """The smaller shape's patches, laid along the map."""
+    scale = pair.scale or overlap_scale(pair, pair.a.coarse, pair.b.coarse, maps)
+    if scale > 1 and pair.b.is_open:
+        pair, maps, scale = pair.swapped(), maps[::-1], 1 / scale
     a, b, (points, shared, moved) = pair.a, pair.b, maps[0]
     sites, on_b = a.coarse_vertex[a.lattice.vertices], b.coarsened
     images = on_b.sample(np.hstack([on_b.vertices, on_b.normals]), points)
     images[~shared, :3] = moved[~shared]
     vertices = on_b.fine_vertex[on_b.vertex_near(points)]
-    scale = pair.scale or overlap_scale(pair, a.coarse, b.coarse, maps)
     return laid_along(pair, images[sites], ~shared[sites], vertices[sites], scale, 8)

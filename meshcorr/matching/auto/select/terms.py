@@ -102,7 +102,7 @@ def far_stretch(view: Pressing) -> float:
     """Distances that are longer here than on the other shape, where no hole here can have made them so."""
     own, other = view.distances
     return _mean(
-        np.maximum(own - np.maximum(other, view.rim_distances * 0), 0) * (other <= view.rim_distances),
+        np.maximum(own - other, 0) * (other <= view.rim_distances),
         view.pairs,
     )
 
@@ -179,8 +179,8 @@ def shell_terms(views: tuple[Pressing, Pressing]) -> dict[str, float]:
 def pressings(pair: Pair, maps: Maps) -> tuple[Pressing, Pressing]:
     """Both directions of a map that has been relaxed on the coarse meshes."""
     a, b = pair.a, pair.b
-    size_a, size_b = sizes(pair.scale or overlap_scale(pair, a.coarse, b.coarse, maps))
-    scale = overlap_scale(pair, a.coarse, b.coarse, maps)
+    scale = pair.scale if pair.scale and pair.is_open else overlap_scale(pair, a.coarse, b.coarse, maps)
+    size_a, size_b = sizes(scale)
     on_a, on_b = _Seen.of(a, b, maps[0], scale**-0.5), _Seen.of(b, a, maps[1], scale**0.5)
     return (
         _pressing(a, b, *maps, size_a, size_b, on_a, on_b),
