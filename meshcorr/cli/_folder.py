@@ -52,7 +52,9 @@ def align_folder(
             located = locate(landmarks, meshes[index])  # a mistake in them should not wait for the alignment
         with on_cluster(scheduler):
             options = given(jobs=jobs, mirror=mirror)
-            collection = meshcorr.align_collection(meshes, template=index, **options)
+            collection = meshcorr.align_collection(
+                meshes, template=index, checkpoint=work.checkpoint, **options
+            )
         hub, out = collection.template, work.staging
 
         for part in "maps", "meshes", *["landmarks"] * (landmark_file is not None):

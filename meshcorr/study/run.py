@@ -85,9 +85,10 @@ def _study(
     template_of = {template.mesh.fingerprint: k for k, template in enumerate(templates)}
     others = [name for name in meshes if fingerprints[name] not in template_of]
     setup = *template_of, np.array([template.landmarks.points for template in templates]), repr(options)
+    prepared = [api.prepare(template.mesh) for template in templates if others]
     found = run_jobs(
         _votes,
-        [(templates, meshes[name], options) for name in others],
+        [(templates, prepared, meshes[name], options) for name in others],
         label="placing landmarks",
         jobs=jobs,
         checkpoint=checkpoint,
@@ -121,10 +122,10 @@ def _study(
     return Study(tuple(specimens), tuple(template.mesh.name for template in templates))
 
 
-def _votes(templates: list[Template], specimen: Mesh, options: dict[str, Any]) -> Votes:
-    rows = []
-    for template in templates:
-        match = api.align(template.mesh, specimen, **options)
+def _votes(templates: list[Template], prepared: list, mesh: Mesh, options: dict[str, Any]) -> Votes:
+    specimen, rows = api.prepare(mesh), []
+    for template, shape in zip(templates, prepared, strict=True):
+        match = api.align(shape, specimen, **options)
         points = carry(match, template.landmarks, template.located).points
         rows.append((points, match.score, match.mirrored, match.scale))
     return Votes(*map(np.array, zip(*rows, strict=True)))

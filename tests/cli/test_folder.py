@@ -8,6 +8,7 @@ import pytest
 
 import meshcorr
 from meshcorr import Correspondence, load
+from meshcorr._support import jobs
 from meshcorr.mesh import save
 from meshcorr.transfer import Landmarks, read_landmarks, write_landmarks
 
@@ -53,8 +54,8 @@ def table(path):
 
 
 def test_a_folder_gives_maps_meshes_landmarks_and_a_model(run, herd, identities):
-    run("align herd -o out --landmarks =b.mrk.json --jobs 3")
-    assert identities[0]["jobs"] == 3
+    run("align herd -o out --landmarks =b.mrk.json --jobs 3 --no-mirror")
+    assert (identities[0]["jobs"], identities[0]["mirror"]) == (3, False)
     for name in NAMES[1:]:
         mesh = load(f"herd/{name}")
         assert np.allclose(load(f"out/meshes/{name}.ply").vertices, mesh.vertices)
@@ -107,8 +108,7 @@ def test_doubtful_broken_and_mirrored_shapes_are_named_and_kept_from_spoiling_th
         return replace(match, **changes[match.target.name])
 
     identities.altered = altered
-    result = run("align herd -o out --landmarks =b.mrk.json --mirror")
-    assert identities[0]["mirror"] is True
+    result = run("align herd -o out --landmarks =b.mrk.json")
     assert "mirror images of =b.obj: left.ply" in result.stdout
     doubtful, broken, unplaced = result.stderr.splitlines()
     assert "doubtful" in doubtful
@@ -138,6 +138,25 @@ def test_a_folder_of_clouds(run, herd, identities):
     )
     assert load("out/mean.ply").is_cloud
     assert len(table("out/scores.csv")) == 3
+
+
+def test_a_stopped_run_picks_up_where_it_was(run, herd, monkeypatch):
+    done, work = [], jobs._numbered
+
+    def stop_after_one(number, function, arguments):
+        if any(Path("out").glob(".*/jobs/*.npz")) and not done:
+            done.append("stopped")
+            raise KeyboardInterrupt
+        return work(number, function, arguments)
+
+    monkeypatch.setattr(jobs, "_numbered", stop_after_one)
+    run("align herd -o out", fails="interrupted")
+    kept, read = list(Path("out").glob(".*/jobs/*.npz")), jobs.read_archive
+    monkeypatch.setattr(jobs, "read_archive", lambda path, *rest: (read(path, *rest), done.append(path))[0])
+    run("align herd -o out")
+    assert done == ["stopped", *kept]
+    assert len(table("out/alignment.csv")) == 2
+    assert not list(Path("out").glob(".*"))
 
 
 def test_a_dask_cluster_does_the_work(run, herd):

@@ -46,13 +46,13 @@ def aligned(run, quadruped, monkeypatch):
     write_landmarks(Landmarks(load("dogs/b.ply").vertices[VERTICES[::-1]], names=names), "dogs/b.csv")
 
     def align(a, b, **_):
-        a, b = (getattr(shape, "mesh", shape) for shape in (a, b))
         pairs.append((a.name, b.name))
         indices = np.where((np.arange(500) == 10) & (b.name == "broken.ply"), -1, np.arange(500))
         match = Correspondence.from_vertex_map(a, b, indices)
         return replace(match, score=0.1 if b.name == "odd.ply" else 0.9, mirrored=b.name == "left.ply")
 
     monkeypatch.setattr("meshcorr.api.align", align)
+    monkeypatch.setattr("meshcorr.api.prepare", lambda mesh: mesh)
     return pairs
 
 
