@@ -17,6 +17,7 @@ from meshcorr.benchmark.tables import markdown_table
 from meshcorr.benchmark.trials import Disguise, generator
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints
+from meshcorr.learn.data.bodies import survey
 from meshcorr.learn.data.instances import Instance
 from meshcorr.learn.data.renders import renders_of
 from meshcorr.learn.model import CanonicalMaps
@@ -108,15 +109,16 @@ def ablate(shapes: Sequence[Shape], settings: Settings, photos: AnimalPose | Non
     with process_group(None) as device:
         trunk = learn.Trunk(settings.trunk).to(device)
     templates = [learn.Template.from_mesh(mesh, settings.samples) for mesh in meshes]
-    hub, maps = starts.maps_into_hub(meshes)
-    first = run.starting_model(trunk, templates, hub, maps, None, settings)
+    found = survey([each.surface for each in templates])
+    first = run.blank_model(trunk, templates, found.ups, found.people, settings)
     examples, unseen = run.gather_examples(first, templates, (), settings), unseen_renders(first)
     for label, used in ABLATION.items():
         results = []
         for seed in range(3):
             changes: dict[str, Any] = {name: weight * (name in used) for name, weight in weights.items()}
             variant = replace(settings, seed=seed, **changes)
-            model = run.starting_model(trunk, templates, hub, maps, None, variant)
+            model = run.blank_model(trunk, templates, found.ups, found.people, variant)
+            starts.start_embeddings(model, templates, found, variant)
             model.encoder.mean, model.encoder.deviation = first.encoder.mean, first.encoder.deviation
             optimise(model, dict(enumerate(templates)), examples, variant)
             figures = alignment(model.eval(), shapes) | dense_pose(model, unseen)

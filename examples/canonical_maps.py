@@ -5,10 +5,11 @@ The run is cut down to seconds. With the default options it takes minutes, and w
 
 from pathlib import Path
 
+import meshcorr
 from meshcorr import learn
 from meshcorr.viewer.photograph import draw
 
-meshes = ["assets/dog.ply", "assets/horse.ply"]
+meshes = [meshcorr.sample("dog"), meshcorr.sample("horse")]
 model = learn.train(meshes, renders=12, steps=60, samples=200, consensus="never")
 
 Path("out").mkdir(exist_ok=True)

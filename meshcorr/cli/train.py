@@ -33,7 +33,9 @@ def _settings_options(function: Callable) -> Callable:
 @click.command("train")
 @click.argument("meshes", type=PATH, nargs=-1, required=True, metavar="MESH...")
 @click.option("-o", "--output", type=PATH, required=True, help="The model to write (.safetensors).")
-@click.option("--up", help="The first mesh's up axis: x, y, z, -x, -y or -z. Guessed for quadrupeds.")
+@click.option(
+    "--up", help="The first mesh's up axis: x, y, z, -x, -y or -z. Found for people and quadrupeds."
+)
 @click.option("--densepose", type=PATH, multiple=True, help="A DensePose file with dp_vertex.")
 @click.option("--keypoints", type=PATH, multiple=True, help="A COCO keypoint file; needs --vertices.")
 @click.option(
@@ -87,6 +89,8 @@ def command(
     Settings(**options)
 
     from meshcorr import learn
+    from meshcorr.learn.data.people import as_person
+    from meshcorr.learn.detection import labels_for
     from meshcorr.learn.training.processes import process_group
     from meshcorr.mesh import load
 
@@ -101,10 +105,11 @@ def command(
         else:
             data = [learn.read_densepose(path, loaded, images) for path in densepose]
             data += [learn.read_keypoints(path, loaded, vertices, images) for path in keypoints]
-            if photos:
-                data.append(
-                    learn.find_animals(photos, None if detector == "none" else detector, device=chosen)
-                )
+            if photos and detector == "none":
+                data.append(learn.find_animals(photos, None))
+            elif photos:
+                labels = labels_for([as_person(mesh) is not None for mesh in loaded])
+                data.append(learn.find_animals(photos, detector, labels=labels, device=chosen))
             landmarks = vertices if options["start"] == "zoomout" else None
             if checkpoint.exists():
                 click.echo(f"resuming from {checkpoint}", err=True)
@@ -121,6 +126,7 @@ def command(
         model.save(output)
         if not add_to:
             checkpoint.unlink(missing_ok=True)
-        for mesh, direction in zip(model.meshes, model.ups, strict=True):
-            click.echo("{}: up is ({:.2f}, {:.2f}, {:.2f})".format(mesh.name, *direction.round(2) + 0))
+        for mesh, direction, person in zip(model.meshes, model.ups, model.people, strict=True):
+            axis = ", ".join(f"{value:.2f}" for value in direction.round(2) + 0)
+            click.echo(f"{mesh.name}: {'a person; ' * person}up is ({axis})")
         click.echo(f"wrote {output}")

@@ -21,9 +21,9 @@ class Stance(NamedTuple):
     """How many it then stands on; none if it is lying down."""
 
 
-def standing_direction(vertices: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """A guess at the unit vector (3,) from a quadruped's feet towards its back."""
-    return max(stances(vertices, mass), key=lambda stance: (stance.legs >= 3, stance.score)).up
+def best_stance(vertices: np.ndarray, mass: np.ndarray) -> Stance:
+    """A guess at how a quadruped stands: its `up` is the unit vector (3,) from the feet towards the back."""
+    return max(stances(vertices, mass), key=lambda stance: (stance.legs >= 3, stance.score))
 
 
 def stances(vertices: np.ndarray, mass: np.ndarray) -> list[Stance]:

@@ -1,6 +1,6 @@
 """Boxes around the animals in a photograph, from an object detector on the Hugging Face hub."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from meshcorr.learn.data.instances import Instance, as_picture, photographs_in
 from meshcorr.learn.data.pretrained import DEFAULT_DETECTOR, from_pretrained
 
 ANIMALS = ("bear", "cat", "cow", "dog", "elephant", "giraffe", "horse", "sheep", "zebra")
+PERSON = "person"
 
 # DETR's weights are named for timm's ResNet-50, and timm needs torchvision. Renamed, they fit the
 # same network in transformers.
@@ -94,6 +95,11 @@ class Detector:
         return [Detection(boxes[k].astype(float), float(scores[k]), names[labels[k]]) for k in order]
 
 
+def labels_for(people: Sequence[bool]) -> tuple[str, ...]:
+    """What to look for on behalf of some meshes, given which of them are of a person."""
+    return (PERSON,) * any(people) + ANIMALS * (not all(people))
+
+
 def detect(picture: Image.Image, detector: Detector | None) -> list[Detection]:
     """What the detector finds; without one, the whole picture."""
     return [Detection(np.array([0.0, 0.0, *picture.size]))] if detector is None else detector(picture)
@@ -103,15 +109,17 @@ def find_animals(
     photographs: Iterable[Photograph],
     detector: str | Detector | None = DEFAULT_DETECTOR,
     *,
+    labels: tuple[str, ...] = ANIMALS,
     device: str | torch.device = "cpu",
 ) -> Iterator[Instance]:
     """Unlabelled instances for training, from photographs and folders of them.
 
-    With no `detector`, each photograph is taken to be cropped to one animal. A named one runs on `device`.
+    With no `detector`, each photograph is taken to be cropped to one animal. A named one looks for
+    the `labels`, on the `device`.
     """
     if isinstance(photographs, str | Path):
         photographs = [photographs]
-    find = Detector(detector, device=device) if isinstance(detector, str) else detector
+    find = Detector(detector, labels, device=device) if isinstance(detector, str) else detector
     count = 0
     for entry in photographs:
         for photograph in photographs_in(entry) if isinstance(entry, str | Path) else [entry]:

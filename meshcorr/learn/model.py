@@ -21,7 +21,7 @@ from meshcorr.learn.data.instances import as_box, as_picture, cell_centres, crop
 from meshcorr.learn.data.prediction import Prediction, at_points
 from meshcorr.learn.data.pretrained import DEFAULT_DETECTOR
 from meshcorr.learn.data.weights import read_tensors, write_tensors
-from meshcorr.learn.detection import Detection, Detector
+from meshcorr.learn.detection import PERSON, Detection, Detector, labels_for
 from meshcorr.learn.embedding import WORKING_VERTICES, SpectralEmbedding
 from meshcorr.learn.encoder import PixelEncoder, Trunk
 from meshcorr.matching.lifting import lift_vertex_maps
@@ -36,7 +36,8 @@ VIEWING_SIZE = 336
 class CanonicalMaps(nn.Module):
     """An `embeddings[i]` for each of the `meshes`, and an `encoder` of pixels into the same space.
 
-    `ups` (meshes, 3) are the directions, in each mesh's own coordinates, that were up in its renders.
+    `ups` (meshes, 3) are the directions, in each mesh's own coordinates, that were up in its renders,
+    and `people` says which of the meshes are of a person.
     Wherever a mesh is asked for, give its position or its file's name, with or without the suffix.
     """
 
@@ -46,10 +47,12 @@ class CanonicalMaps(nn.Module):
         ups: ArrayLike,
         embeddings: Sequence[SpectralEmbedding],
         encoder: PixelEncoder,
+        people: Sequence[bool] | None = None,
     ) -> None:
         super().__init__()
         self.meshes, self.ups = list(meshes), np.array(ups, dtype=float)
         self.embeddings, self.encoder = nn.ModuleList(embeddings), encoder
+        self.people = list(people or [False] * len(meshes))
         self.surfaces: dict[int, Surface] = {}
 
     def index(self, mesh: int | str) -> int:
@@ -82,7 +85,7 @@ class CanonicalMaps(nn.Module):
 
     def detector(self, name: str = DEFAULT_DETECTOR) -> Detector:
         """A detector of what this model knows, on its device."""
-        return Detector(name, device=self.encoder.mean.device)
+        return Detector(name, labels_for(self.people), self.encoder.mean.device)
 
     def predict(
         self,
@@ -125,6 +128,8 @@ class CanonicalMaps(nn.Module):
         logits: Tensor,
         features: Tensor,
     ) -> Prediction:
+        if found.label is not None and any(self.people):  # The detector knows a person better than the head.
+            logits = logits - 1e6 * (torch.tensor(self.people) != (found.label == PERSON))
         category = int(logits.argmax())
         mesh = category if mesh is None else mesh
         cells = cell_centres(found.box, GRID, GRID).reshape(-1, 2)
@@ -152,6 +157,7 @@ class CanonicalMaps(nn.Module):
         notes = {
             "names": [mesh.name for mesh in self.meshes],
             "ups": self.ups.tolist(),
+            "people": self.people,
             "trunk": self.encoder.trunk.name,
             "trunk_norm": _norm(self.encoder.trunk),
         }
@@ -181,7 +187,11 @@ def load(
             )
         width = len(tensors["encoder.narrow.weight"])
         model = CanonicalMaps(
-            meshes, notes["ups"], embeddings, PixelEncoder(network, len(meshes), dimension, width)
+            meshes,
+            notes["ups"],
+            embeddings,
+            PixelEncoder(network, len(meshes), dimension, width),
+            notes.get("people"),
         )
         if missing := model.own_state().keys() - tensors.keys():
             raise KeyError(min(missing))

@@ -4,7 +4,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from assets.creature import keypoint_pairs
-from meshcorr.geometry.upright import standing_direction
+from meshcorr.geometry.upright import best_stance
 from meshcorr.mesh.topology import vertex_areas
 from meshcorr.render.paint import checkerboard, position_colours
 from meshcorr.render.portrait import Portrait
@@ -21,7 +21,7 @@ def test_animals_stand_side_on_however_they_lie_in_the_file(quadruped, species):
         right, up, _ = side_view(vertices, animal.faces) @ turn.T
         assert up[1] > 0.9 and abs(right[0]) > 0.9
         assert np.isclose(np.linalg.det(pleasant_view(vertices, animal.faces)), 1)
-        assert standing_direction(vertices, vertex_areas(vertices, animal.faces)) @ turn[1] > 0.9
+        assert best_stance(vertices, vertex_areas(vertices, animal.faces)).up @ turn[1] > 0.9
 
 
 def test_a_shape_without_legs_is_put_on_end():

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meshcorr.geometry.surface import Surface
+from meshcorr.learn.data.bodies import as_direction, survey
 from meshcorr.learn.data.instances import Instance
 from meshcorr.learn.embedding import WORKING_VERTICES
-from meshcorr.learn.training.starts import as_direction, maps_into_hub, up_directions
-from meshcorr.mesh import MeshLike, as_mesh
+from meshcorr.mesh import MeshLike
 from meshcorr.render.scenes import Studio
 from meshcorr.transfer.texture import sample
 
@@ -20,9 +20,8 @@ def render(
     meshes: Sequence[MeshLike], count: int, *, up: str | ArrayLike | None = None, seed: int = 0
 ) -> Iterator[Instance]:
     """`count` renders of each mesh, as training makes them. `up` is the first mesh's up axis."""
-    loaded, first = [as_mesh(mesh) for mesh in meshes], None if up is None else as_direction(up)
-    surfaces = [Surface.from_mesh(mesh, WORKING_VERTICES) for mesh in loaded]
-    ups = up_directions(surfaces, maps_into_hub(loaded)[1], first)
+    first, surfaces = as_direction(up), [Surface.from_mesh(mesh, WORKING_VERTICES) for mesh in meshes]
+    ups = survey(surfaces, first).ups
     for index, surface in enumerate(surfaces):
         yield from renders_of(surface, index, ups[index], range(count), seed)
 

@@ -1,1 +1,1 @@
-"""The machinery behind `train` and `add_mesh`, which `run` strings together."""
+"""The machinery behind `train` (in `run`) and `add_mesh` (in `adding`)."""

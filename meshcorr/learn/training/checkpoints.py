@@ -66,7 +66,7 @@ class Checkpoint:
             for name, parameter in model.named_parameters()
             for key, value in optimiser.state.get(parameter, {}).items()
         }
-        notes = {"run": self.run, "steps": steps, "ups": model.ups.tolist()}
+        notes = {"run": self.run, "steps": steps, "ups": model.ups.tolist(), "people": model.people}
         write_tensors(self.path, KIND, VERSION, model.own_state() | moments, notes)
 
 

@@ -10,13 +10,13 @@ from torch.nn import functional
 
 from meshcorr._support.progress import progress
 from meshcorr.learn import losses
+from meshcorr.learn.data.templates import Template
 from meshcorr.learn.encoder import Encoding, grid_positions, sample
 from meshcorr.learn.model import CanonicalMaps
 from meshcorr.learn.training import processes
 from meshcorr.learn.training.checkpoints import Checkpoint
 from meshcorr.learn.training.examples import UNLABELLED, Batch, Examples
 from meshcorr.learn.training.settings import Settings
-from meshcorr.learn.training.templates import Template
 
 CHECKPOINT_SECONDS = 15.0
 

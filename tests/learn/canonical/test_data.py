@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from meshcorr import InputError, learn
 from meshcorr.geometry.surface import Surface
+from meshcorr.learn.data.bodies import survey
 from meshcorr.learn.data.instances import cell_centres, crop, look_up
-from meshcorr.learn.training import starts
 from meshcorr.mesh import Mesh
 from meshcorr.render.posing import distances_from_extremities, random_pose
 from meshcorr.render.raster import Camera
@@ -54,10 +54,8 @@ def test_up_is_found_in_any_orientation(meshes, named):
     turns = Rotation.random(2, rng=3).as_matrix()
     turned = [Mesh(mesh.vertices @ turn, mesh.faces) for mesh, turn in zip(meshes, turns, strict=True)]
     # A named axis is believed even if it is upside down, and carried to the other mesh.
-    sign, maps = -1 if named else 1, starts.maps_into_hub(turned)[1]
-    ups = starts.up_directions(
-        [Surface.from_mesh(mesh) for mesh in turned], maps, -turns[0, 1] if named else None
-    )
+    ups = survey([Surface.from_mesh(mesh) for mesh in turned], -turns[0, 1] if named else None).ups
+    sign = -1 if named else 1
     assert ((ups * turns[:, 1]).sum(1) * sign > 0.9).all()
 
 

@@ -1,0 +1,94 @@
+"""Telling a person from an animal, and pairing their limbs, by way of the bundled meshes.
+
+By shape alone, a person fits a quadruped about as well belly up or tail first. But a person is easily
+aligned with the bundled person, an animal with a bundled animal, and those have named points in common.
+"""
+
+import json
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from meshcorr import api
+from meshcorr._support.samples import sample
+from meshcorr.geometry.procrustes import best_rotation
+from meshcorr.learn.data.templates import Template, stretch
+from meshcorr.matching.prepared_mesh import PreparedMesh
+from meshcorr.mesh import Mesh
+
+# A map changes geodesic distances by about 0.05 of their mean between two people, and by 0.2 to 0.3 between
+# a person and a quadruped.
+SAME_BODY, OTHER_BODY = 0.15, 0.2
+QUADRUPEDS = "dog", "horse", "elephant", "giraffe"
+SHARED_POINTS = (
+    "nose",
+    "chest",
+    "back",
+    "left_front_foot",
+    "right_front_foot",
+    "left_hind_foot",
+    "right_hind_foot",
+)
+
+
+class Likeness(NamedTuple):
+    """What the map from one of the bundled meshes says about another mesh."""
+
+    up: np.ndarray
+    """The unit vector (3,) that the bundled mesh's up direction turns into."""
+    points: np.ndarray
+    """The vertices at the `SHARED_POINTS`."""
+    stretch: float
+    """The share by which it changes geodesic distances."""
+
+
+_known: dict[tuple[str, str], Likeness] = {}  # by the bundled mesh's name and the other's fingerprint
+
+
+def as_person(mesh: Mesh) -> Likeness | None:
+    """The mesh's likeness to the bundled person, if it is a person in any pose and orientation."""
+    likeness = _likeness("person", mesh)
+    return likeness if likeness.stretch < SAME_BODY else None
+
+
+def is_quadruped(mesh: Mesh) -> bool:
+    """Whether the mesh is like one of the bundled animals, and more so than like the bundled person."""
+    return _as_animal(mesh).stretch < min(_likeness("person", mesh).stretch, OTHER_BODY)
+
+
+def limb_pairs(a: Mesh, b: Mesh) -> np.ndarray:
+    """Pairs (L, 2) of vertices that take arms to forelegs, legs to hind legs and left to left."""
+    on_a, on_b = ((as_person(mesh) or _as_animal(mesh)).points for mesh in (a, b))
+    return np.array(distinct_pairs(zip(on_a, on_b, strict=True)))
+
+
+def distinct_pairs(pairs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The pairs, with no vertex twice: two names may fall on one, which `align` refuses."""
+    return [(a, b) for b, a in {b: a for a, b in dict(pairs).items()}.items()]
+
+
+def _as_animal(mesh: Mesh) -> Likeness:
+    """The first close likeness to a bundled animal, or else the closest."""
+    for species in QUADRUPEDS:
+        if (likeness := _likeness(species, mesh)).stretch < SAME_BODY:
+            return likeness
+    return min((_likeness(species, mesh) for species in QUADRUPEDS), key=lambda each: each.stretch)
+
+
+@cache
+def _prepared(name: str) -> PreparedMesh:
+    return api.prepare(sample(name))
+
+
+def _likeness(name: str, mesh: Mesh) -> Likeness:
+    if (key := (name, mesh.fingerprint)) not in _known:
+        match = api.align(_prepared(name), mesh, mirror=False)
+        keypoints = json.loads(sample(name).with_name("keypoints.json").read_bytes())[name]
+        _known[key] = Likeness(
+            best_rotation(match.source.vertices, match.points)[1],
+            match.vertex_map[[keypoints[point] for point in SHARED_POINTS]],
+            stretch(Template.from_mesh(match.source, 200), Template.from_mesh(mesh, 200), match.vertex_map),
+        )
+    return _known[key]
