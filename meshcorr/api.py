@@ -19,6 +19,7 @@ from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
 from meshcorr.matching.auto.inspection import Candidate, every_candidate
 from meshcorr.matching.auto.prepare.shape import WorkingCopy
+from meshcorr.matching.auto.search.layouts import SCALE_LIMITS
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.collection import Collection, match_collection
 from meshcorr.matching.landmarks import checked_landmarks, pin
@@ -183,6 +184,14 @@ def _align_parts(
         )
     if "scale" in options:
         options["scale"] *= source.frame.size / target.frame.size
+        if (
+            all(each.scene.is_plain for each in shapes)
+            and not SCALE_LIMITS[0] <= options["scale"] <= SCALE_LIMITS[1]
+        ):
+            raise InputError(
+                f"at this scale {a.mesh.name} has {options['scale'] ** 2:.3g} times the area of {b.mesh.name}, "
+                "which is too unequal to match; check their units, or leave scale out"
+            )
     found = function(source, target, **options)
     if not isinstance(found, WorkingMap):
         return lift(source, target, from_vertex_maps(source, target, *found))

@@ -13,6 +13,7 @@ from meshcorr.matching.auto.prepare.shape import WorkingCopy, reversed_corners
 from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale
 from meshcorr.matching.auto.refine.given import given_on_samples, reverses_orientation, worth_keeping
 from meshcorr.matching.auto.refine.stages import refine
+from meshcorr.matching.auto.search.layouts import SCALE_LIMITS
 from meshcorr.matching.auto.search.race import mend, propose, race
 from meshcorr.matching.auto.search.registration import Candidates, concatenate
 from meshcorr.matching.auto.select.confidence import soundness, vertex_confidence
@@ -42,7 +43,9 @@ def match(
         known = {"landmarks": landmarks[:, ::-1], "initial": initial, "features": features}
         return match(b, a, **known, mirror=mirror, scale=scale and 1 / scale, settings=settings).reversed()
     known = guidance(a.prepared, b.prepared, landmarks, features)
-    pair = Pair(a.prepared, b.prepared, known, settings or Settings(), scale)
+    pair = Pair(
+        a.prepared, b.prepared, known, settings or Settings(), scale and float(np.clip(scale, *SCALE_LIMITS))
+    )
     with serial_blas():
         if initial is not None:
             return _refine_given(pair, initial, mirror)

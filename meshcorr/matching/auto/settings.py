@@ -1,7 +1,7 @@
 """Every number of the default matcher that was tuned.
 
-Lengths are for shapes of unit area. Defects have no unit: a right map between whole shapes has about 70, and a
-lead of 10 is decisive. The weights that were fitted, not chosen, are in `select/judge.json`.
+Lengths are for shapes of unit area. Defects have no unit: a lead of 2.5 makes a map e times as likely, and
+one of 12 is decisive. The weights that were fitted, not chosen, are in `select/judge.json`.
 """
 
 import json
@@ -35,18 +35,24 @@ class Settings:
     """Places for each seed that are tried rigidly."""
     grown: int = 5
     """How many of those are grown: a limb looks much the same at several."""
-    stocks: int = 3
-    grafting_rounds: int = 3
-    grafts: int = 8
-    seam_cost: float = 0.3
     settled: int = 24
     """Grown maps that are settled to the end."""
     sweeps: tuple[int, int] = (4, 24)
     """Sweeps of settling for every grown map, and for the best."""
     patch_radian: float = 0.065
     """Length that a radian between normals counts as. Less lets limbs twist, and more tears patches apart."""
+    stocks: int = 3
+    """Leading grown maps that are mended with limbs from the others."""
+    grafting_rounds: int = 3
+    """Each round replaces at most one limb."""
+    grafts: int = 8
+    """Limbs that are tried in each round."""
+    seam_cost: float = 0.3
+    """Misfit, summed over nodes, that a graft must save for each unit of gap at its edge."""
+    growth_miss: float = 20.0
+    """Defect of growth for each unit of length by which a landmark is missed."""
     growth_weights: Weights = field(default_factory=_FITTED["growth"].copy)
-    """Of the terms in `search.growth.TERMS`."""
+    """Of the terms in `search.layouts.TERMS`."""
 
     # Register
     early_levels: tuple[int, ...] = (8, 10, 12, 15)
@@ -54,6 +60,7 @@ class Settings:
     late_levels: tuple[int, ...] = (18, 22, 27, 33, 40)
     """The same for the survivors."""
     survivors: int = 20
+    """Proposals that go on to the late levels."""
     sample_radian: float = 0.12
     """Length that a radian between normals counts as, between samples; it keeps a limb's two sides apart."""
     spectral_weight: float = 0.14
@@ -81,6 +88,7 @@ class Settings:
 
     # Mend
     mending_rounds: int = 3
+    """At most; a round that finds nothing better is the last."""
     mended: int = 3
     """Leading maps whose limbs are reassigned in each round."""
     mendings: int = 24
@@ -145,9 +153,7 @@ class Settings:
     """Many vertices may land on one; it is drawn at most this many times as hard as usual."""
     yield_strain: float = 0.08
     """Strain past which a spring yields, so that joints take the distortion."""
-    part_elasticity: float = 1.0
-    """Share of a change of local scale that a part keeps; at 1 it creeps over what it lacks."""
-    benefit_of_doubt: float = 1.4
+    benefit_of_doubt: float = 2.0
     """Ratio of misfits up to which `initial` is kept: the refined map was fitted to that very measure."""
     isometric: float = 77.0
     """Defect below which the shapes' spectra agree well enough to untwist their limbs."""

@@ -131,8 +131,6 @@ class _Side:
         rotations, log_scale = own.local_similarities(self.moved, self.normals)
         if self.is_open:
             log_scale = own.local_mean(log_scale, self.shared, SCALE_REACH * self.size)
-            mean = trust[0] @ log_scale / (trust[0].sum() + 1e-12)
-            log_scale = mean + settings.part_elasticity * (log_scale - mean)
         else:
             log_scale = own.smooth(log_scale[:, None], SCALE_REACH)[:, 0]
         forces = own.forces(self.moved, rotations, log_scale, settings.yield_strain)

@@ -7,7 +7,7 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Prepared
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, sizes
 from meshcorr.matching.auto.search.defects import sketch_terms
-from meshcorr.matching.auto.search.registration import Candidates, unpinned
+from meshcorr.matching.auto.search.registration import RIM_GAP, Candidates, unpinned
 from meshcorr.matching.method import Arrays
 from meshcorr.mesh.topology import lengths
 
@@ -17,8 +17,13 @@ _REVERSING = 1.3
 
 def given_on_samples(pair: Pair, given: Arrays) -> Candidates:
     """Vertex maps between the surfaces, with -1 for none, as one candidate."""
-    a, b = pair.a, pair.b
-    return unpinned(b.sample_of(_completed(a, given[0]))[None], a.sample_of(_completed(b, given[1]))[None])
+    a, b = pair.a.sketch, pair.b.sketch
+    forward, backward = _medoids(pair.a, pair.b, given[0]), _medoids(pair.b, pair.a, given[1])
+    # The inverse of a map with strays has strays of its own, even where it should have no match at all.
+    gaps = b.distances[forward]
+    is_stray = gaps[backward, np.arange(len(backward))] > gaps.min(axis=0) + RIM_GAP
+    backward[is_stray] = (gaps - RIM_GAP / 2 * a.on_rim[:, None]).argmin(axis=0)[is_stray]
+    return unpinned(forward[None], backward[None])
 
 
 def reverses_orientation(pair: Pair, candidate: Candidates) -> bool:
@@ -39,11 +44,13 @@ def worth_keeping(pair: Pair, given: Arrays, refined: Maps) -> Arrays:
     )
 
 
-def _completed(shape: Prepared, given: np.ndarray) -> np.ndarray:
-    """The map at the samples, where one without a counterpart follows the nearest that has one."""
+def _medoids(own: Prepared, other: Prepared, given: np.ndarray) -> np.ndarray:
+    """For each sample, the other shape's sample that is most central among the matches of the vertices near it."""
     matched = np.flatnonzero(given >= 0)
-    nearest = matched[shape.sketch.to_vertices[:, shape.coarse_vertex[matched]].argmin(axis=1)]
-    return given[np.where(given[shape.sample_vertices] >= 0, shape.sample_vertices, nearest)]
+    nearest = np.argsort(own.sketch.to_vertices[:, own.coarse_vertex[matched]], axis=1, kind="stable")[:, :16]
+    images = other.sample_of(given[matched[nearest]])
+    spread = other.sketch.distances[images[:, :, None], images[:, None]].sum(axis=2)
+    return images[np.arange(len(images)), spread.argmin(axis=1)]
 
 
 def _keep(

@@ -8,7 +8,7 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Prepared
 from meshcorr.matching.auto.prepare.sketch import SLOPED_MODES
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay
-from meshcorr.matching.auto.search.growth import Growth
+from meshcorr.matching.auto.search.layouts import Growth
 from meshcorr.matching.auto.search.patches import BEYOND, VERTEX
 from meshcorr.matching.auto.search.registration import Candidates, deformation, join, shared_part, unpinned
 from meshcorr.matching.auto.settings import Settings

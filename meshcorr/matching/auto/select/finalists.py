@@ -8,7 +8,8 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale, relax
 from meshcorr.matching.auto.refine.starts import from_growth, from_samples, on_samples
 from meshcorr.matching.auto.search.defects import sketch_terms, weighted
-from meshcorr.matching.auto.search.growth import Growth, distinct_growths, grow, growth_defect, laid_along
+from meshcorr.matching.auto.search.growth import grow
+from meshcorr.matching.auto.search.layouts import Growth, distinct_growths, growth_defect, laid_along
 from meshcorr.matching.auto.search.race import race
 from meshcorr.matching.auto.search.registration import Candidates, concatenate, distinct
 from meshcorr.matching.auto.select.terms import pressings, shell_terms
@@ -35,7 +36,7 @@ class Finalist(NamedTuple):
 
 def grown_leaders(pair: Pair) -> list[Start]:
     """The best grown maps as they are, and the best once registered, which lets proportions change."""
-    # Growth succeeds from the shape that the overlap is the larger share of, and of two parts that may be either.
+    # Growth does best from the smaller shape, and of two parts that may be either.
     ways = [pair, pair.swapped()] if pair.b.is_open and not pair.mirrored else [pair]
     grown: list[tuple[float, Maps]] = []
     for way in ways:
