@@ -10,8 +10,9 @@ from meshcorr.geometry.cells import area_of_vertices
 from meshcorr.geometry.geodesics import Geodesics
 from meshcorr.geometry.laplacian import SLIVER, cotangents
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.clean import welded_surface, wind_outwards
+from meshcorr.mesh.clean import welded_surface
 from meshcorr.mesh.topology import area_vectors, face_areas, sides, vertex_areas, vertex_normals
+from meshcorr.mesh.winding import wind_outwards
 
 # A triangle whose image has less than this share of its area has no side that it could be said to face.
 COLLAPSED = 1e-3

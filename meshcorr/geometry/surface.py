@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numba import njit
 from scipy.spatial import KDTree
 
 from meshcorr.errors import InputError
@@ -31,6 +32,8 @@ from meshcorr.mesh.topology import (
 
 # How many rings of vertices without a place can follow their neighbours.
 MOST_HOPS = 32
+# On more vertices than this, walks are long enough to gain by going from vertex to vertex first.
+DENSE = 50_000
 
 
 class SurfacePoints(NamedTuple):
@@ -80,7 +83,15 @@ class Triangulation:
 
     def closest(self, positions: np.ndarray, seeds: np.ndarray) -> SurfacePoints:
         """The points closest to the positions (p, 3), walking from the seed vertices (p,)."""
-        return SurfacePoints(*walk_to_closest(self.vertices, self.faces, self.rings, positions, seeds, 3))
+        arrays = self.vertices, self.faces, self.rings
+        if len(self.vertices) <= DENSE:
+            return SurfacePoints(*walk_to_closest(*arrays, positions, seeds, 3))
+        order = np.argsort(seeds)  # walks from one seed then find their way in the processor's cache
+        positions, seeds = positions.take(order, axis=0), seeds[order].astype(np.int64)
+        _descend(self.vertices, self.faces, *self.rings, positions, seeds)
+        found = SurfacePoints(np.empty(len(order), np.int64), np.empty((len(order), 3)))
+        found.faces[order], found.barycentric[order] = walk_to_closest(*arrays, positions, seeds, 3)
+        return found
 
     def at_vertices(self, indices: np.ndarray) -> SurfacePoints:
         """The given vertices as points."""
@@ -167,15 +178,19 @@ class Surface(Coarsened):
             found = matched[tree.query(self.pressed.sample(self.detail, points))[1]]
             return SurfacePoints(found, np.tile([1.0, 0.0, 0.0], (len(found), 1)))
         faces = self.face_origin[points.faces]
-        corners = self._body.vertices[self._body.index[self.mesh.faces[faces]]]
-        offset = self.pressed.sample(self.detail, points) - corners[:, 0]
-        u, v = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
-        normal = np.cross(u, v)
-        s, t = (np.cross(offset, v) * normal).sum(axis=1), (np.cross(u, offset) * normal).sum(axis=1)
-        weights = np.maximum(np.stack([np.square(normal).sum(axis=1) - s - t, s, t], axis=1), 0)
+        corners = self._body.index.take(self.mesh.faces.take(faces, axis=0))
+        origin, u, v = (self._body.vertices.take(corner, axis=0) for corner in corners.T)
+        offset = self.pressed.sample(self.detail, points)
+        for vector in (offset, u, v):
+            vector -= origin
+        uu, uv, vv, up, vp = (
+            np.einsum("px,px->p", x, y) for x, y in ((u, u), (u, v), (v, v), (u, offset), (v, offset))
+        )
+        s, t, whole = vv * up - uv * vp, uu * vp - uv * up, uu * vv - uv * uv
+        weights = np.maximum(np.stack([whole - s - t, s, t], axis=1), 0)
         # A face without area has no coordinates; its nearest corner serves.
-        flat = np.flatnonzero(weights.sum(axis=1) < 1e-24)
-        gaps = np.linalg.norm(corners[flat] - corners[flat, :1] - offset[flat, None], axis=2)
+        flat = np.flatnonzero(whole <= 1e-12 * uu * vv)
+        gaps = np.stack([np.zeros(len(flat)), uu[flat] - 2 * up[flat], vv[flat] - 2 * vp[flat]], axis=1)
         weights[flat] = np.eye(3)[gaps.argmin(axis=1)]
         return SurfacePoints(faces, weights / weights.sum(axis=1, keepdims=True))
 
@@ -238,3 +253,25 @@ class Surface(Coarsened):
             missing = index[frontier] < 0
             index[frontier[missing]] = index[frontier].max(axis=1).repeat(missing.sum(axis=1))
         return np.maximum(index, 0), is_matched
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _descend(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    start: np.ndarray,
+    ring: np.ndarray,
+    points: np.ndarray,
+    seeds: np.ndarray,
+) -> None:
+    """Move each seed along edges for as long as that brings it nearer to its point."""
+    for p in range(len(points)):
+        x, y, z, least, centre = points[p, 0], points[p, 1], points[p, 2], 1e300, -1
+        while centre != seeds[p]:
+            centre = seeds[p]
+            for slot in range(start[centre], start[centre + 1]):
+                for corner in range(3):
+                    v = faces[ring[slot], corner]
+                    gap = (vertices[v, 0] - x) ** 2 + (vertices[v, 1] - y) ** 2 + (vertices[v, 2] - z) ** 2
+                    if gap < least:
+                        least, seeds[p] = gap, v

@@ -32,17 +32,24 @@ from meshcorr.mesh.winding import agreeing_signs
 # In radii of the bulk of the cloud. Points beyond are outliers whatever their neighbours.
 FARTHEST = 10.0
 # Lengths and areas from here on are in units of the samples' local spacing.
-# Against a vote of at most 1 from each corner of a tetrahedron, a facet costs this much for each unit of
-# area, up to LARGEST_FACET, and twice OVERLAP if the balls around its two tetrahedra coincide.
-AREA, LARGEST_FACET, OVERLAP = 1.0, 30.0, 0.5
-# Adjacent faces of over this radius span an opening, if one is this far from any sample and all have this area.
+# Against a vote of at most 1 from each corner of a tetrahedron, a facet costs AREA for each unit of area and
+# SPAN for each unit by which its longest side squared is over USUAL_SPAN, up to LARGEST_FACET in all. It
+# costs twice OVERLAP more if the balls around its two tetrahedra coincide.
+AREA, SPAN, USUAL_SPAN, LARGEST_FACET, OVERLAP = 0.7, 0.3, 6.0, 30.0, 0.5
+# Adjacent faces with a radius over WIDE span an opening, if they have the area OPENING and one of them is
+# BARE of samples for that distance. Chance leaves gaps with a radius of up to about 1.7.
 WIDE, BARE, OPENING = 1.5, 2.0, 30.0
 # Pieces this close are one limb, broken where it is thinner than the spacing.
 BREAK = 3.0
-ROUNDS, LIMIT = 3, 4.0
+# Rounds of smoothing, and how many times the median a sample may move in them: noise is much the same
+# everywhere, and a fingertip is not noise.
+SMOOTHING, MOST_MOVE = 3, 4.0
+# Given normals may disagree with the empty balls this much more than estimated ones do.
+UNSOUND = 0.03
 
 _FACETS = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])  # opposite each corner, facing out
 _EDGES = np.array([[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]])
+_FACET_EDGES = np.array([[3, 4, 5], [1, 2, 5], [0, 2, 4], [0, 1, 3]])
 _BOX = 2.0 * np.indices((2, 2, 2)).reshape(3, 8).T - 1
 
 
@@ -91,18 +98,16 @@ def _surface(samples: np.ndarray, given: np.ndarray, spacing: np.ndarray) -> np.
     outside = np.einsum("tcx,tcx->t", towards, normals.take(cells, axis=0))
     if outside[cells.max(axis=1) >= count].sum() < 0:
         outside = -outside
-    facets = cells[:, _FACETS]
-    scale = np.maximum(np.maximum(spacing[facets[..., 0]], spacing[facets[..., 1]]), spacing[facets[..., 2]])
-    area = face_areas(points, facets.reshape(-1, 3)).reshape(-1, 4) / np.square(scale)
     shared = _FACETS[:, 0]
-    cosine = (
-        np.einsum("tcx,tcx->tc", towards[:, shared], centre[beside] - corners[:, shared]) / radius[beside]
-    )
-    cost = (AREA * np.minimum(area, LARGEST_FACET) + OVERLAP * (1 + cosine)) * (beside >= 0)
+    to_next = centre.take(beside, axis=0) - corners[:, shared]
+    cosine = np.einsum("tcx,tcx->tc", towards[:, shared], to_next) / radius[beside]
+    scale = np.maximum.reduce(spacing[cells].T[_FACETS.T]).T
+    cost = (_size_cost(corners, scale) + OVERLAP * (1 + cosine)) * (beside >= 0)
     inside = _minimum_cut(outside, beside, cost)
 
     cell, corner = np.nonzero(inside[:, None] & ~inside[beside] & (beside >= 0))
-    faces = np.where(is_right_handed[cell, None], facets[cell, corner], facets[cell, corner, ::-1])
+    faces = cells[cell[:, None], _FACETS[corner]]
+    faces = np.where(is_right_handed[cell, None], faces, faces[:, ::-1])
     is_opening = _span_openings(points, faces, scale[cell, corner])
     faces = _mended(samples, faces[~is_opening & (faces < count).all(axis=1)], float(np.median(spacing)))
     gaps = KDTree(samples[np.unique(faces)]).query(samples)[0] if len(faces) else np.inf
@@ -122,6 +127,15 @@ def _circumcentres(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         np.square(lengths(edge))[:, None] * cross for edge, cross in zip((a, b, c), crosses, strict=True)
     )
     return corners[:, 0] + offset / (2 * np.where(volume, volume, 1e-30)[:, None]), volume > 0
+
+
+def _size_cost(corners: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """What its size adds to the cost of each facet (t, 4) of the tetrahedra (t, 4, 3)."""
+    squares = np.array([np.square(lengths(corners[:, i] - corners[:, j])) for i, j in _EDGES])
+    a, b, c = squares[_FACET_EDGES.T] / np.square(spacing.T)
+    area = np.sqrt(np.abs(4 * a * b - np.square(a + b - c))) / 4
+    span = np.maximum(np.maximum(a, b), np.maximum(c, USUAL_SPAN)) - USUAL_SPAN
+    return np.minimum(AREA * area + SPAN * span, LARGEST_FACET).T
 
 
 def _normals(
@@ -156,17 +170,15 @@ def _normals(
     side = np.einsum("tcx,tcx->tc", towards, normals.take(cells, axis=0))
     agreement = side[:, _EDGES[:, 0]] * side[:, _EDGES[:, 1]] * np.minimum(radius, 2)[:, None]
     evidence = np.bincount(edge_of, agreement.ravel()) / np.bincount(edge_of) / (1 + np.square(length / 2))
+    signs = agreeing_signs(edges, evidence, count)
     given = np.vstack([given, np.zeros((8, 3))])
     facing = np.einsum("px,px->p", given, normals)
     if np.median(np.abs(facing)) > 0.8:
         # Given normals are sound if they lie across the surface, and their signs rarely go against the balls.
         votes = evidence * np.sign(facing[edges[:, 0]] * facing[edges[:, 1]])
-        if (
-            votes.sum()
-            > 0.97 * (evidence * np.prod(agreeing_signs(edges, evidence, count)[edges], axis=1)).sum()
-        ):
+        if votes.sum() > (1 - UNSOUND) * (evidence * np.prod(signs[edges], axis=1)).sum():
             return np.where(lengths(given)[:, None] > 0.5, unit(given), normals * np.sign(facing)[:, None])
-    return normals * agreeing_signs(edges, evidence, count)[:, None]
+    return normals * signs[:, None]
 
 
 def _spread(label: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:
@@ -221,11 +233,11 @@ def _smoothed(samples: np.ndarray, faces: np.ndarray, spacing: np.ndarray) -> np
     adjacency = adjacency + adjacency.T + 1e-9 * sp.eye_array(count)
     mean = sp.diags_array(1 / adjacency.sum(axis=1)) @ adjacency
     smooth = samples
-    for step in (0.6, -0.63) * ROUNDS:  # the second step undoes the shrinking of the first (Taubin 1995)
+    for step in (0.6, -0.63) * SMOOTHING:  # the second step undoes the shrinking of the first (Taubin 1995)
         smooth = smooth + step * (mean @ smooth - smooth)
     normals = vertex_normals(smooth, faces)
     offset = np.einsum("px,px->p", smooth - samples, normals)
-    limit = LIMIT * np.median(np.abs(offset[np.unique(faces)]))
+    limit = MOST_MOVE * np.median(np.abs(offset[np.unique(faces)]))
     return samples + offset.clip(-limit, limit)[:, None] * normals
 
 

@@ -11,6 +11,8 @@ VOLUME, BENDING = 5.0, 0.2
 SEAM, ONE_VIEW = 8.0, 4.0
 # A flat shape has no outside, so the winding of most of its faces stands.
 AS_GIVEN = 0.01
+# With less rim than this on a unit of area, a patch's volume is enough.
+NEARLY_CLOSED = 0.5
 
 
 def wind_outwards(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -19,35 +21,34 @@ def wind_outwards(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     A closed patch encloses a positive volume. An open one bulges outwards on the whole, and faces the same
     way as the patches beside it, which settles those that are thin, flat or hollow.
     """
+    vertices = vertices - vertices[faces.min()]  # volumes about a far origin would lose their digits
     partner, ends = side_partners(faces), sides(faces)
     first = np.flatnonzero(partner > np.arange(len(partner)))
     second = partner[first]
     twins = np.stack([first // 3, second // 3], axis=1)
-    patch, sign = _two_colour(twins, ends[first, 0] == ends[second, 0], len(faces))
+    patch, sign = _two_colour(twins, ends[:, 0].take(first) == ends[:, 0].take(second), len(faces))
 
     normals = area_vectors(vertices, faces) * sign[:, None]
-    area, middle = lengths(normals), sum(vertices.take(corner, axis=0) for corner in faces.T) / 3
-    size = np.sqrt(np.bincount(patch, area)) + 1e-50
-    centroid, net = (sum_by(patch, x) / size[:, None] ** 2 for x in (middle * area[:, None], normals))
-    volume = np.bincount(patch, np.einsum("fx,fx->f", middle, normals)) / size**2 - (centroid * net).sum(1)
-    outward = volume / size
+    outward = np.bincount(patch, np.einsum("fx,fx->f", vertices.take(faces[:, 0], axis=0), normals))
     if len(rim := np.flatnonzero(partner < 0)):
-        along = (vertices[ends[:, 1]] - vertices[ends[:, 0]]) * sign.repeat(3)[:, None]
-        normals, largest = unit(normals), size.argmax()
-        turn = np.einsum("ex,ex->e", np.cross(normals[twins[:, 0]], normals[twins[:, 1]]), along[first])
-        own = VOLUME * outward + BENDING * np.bincount(patch[twins[:, 0]], turn, len(size)) / size
+
+        def along(some: np.ndarray) -> np.ndarray:
+            tail, head = vertices.take(ends.take(some, axis=0).T, axis=0)
+            return (head - tail) * sign[some // 3, None]
+
+        area, middle = lengths(normals), sum(vertices.take(corner, axis=0) for corner in faces.T) / 3
+        size = np.sqrt(np.bincount(patch, area)) + 1e-50
+        centroid, net = (sum_by(patch, x) / size[:, None] ** 2 for x in (middle * area[:, None], normals))
+        volume = (outward / size**2 - (centroid * net).sum(axis=1)) / size
+        openness = np.bincount(patch[rim // 3], lengths(along(rim)), len(size)) / size
+        is_open, normals, largest = openness > NEARLY_CLOSED, unit(normals), size.argmax()
+        bent = np.flatnonzero(is_open[patch[twins[:, 0]]])
+        turn = np.einsum("ex,ex->e", np.cross(*normals.take(twins[bent].T, axis=0)), along(first[bent]))
+        bending = np.bincount(patch[twins[bent, 0]], turn, len(size)) / size
+        own = np.where(is_open, VOLUME * volume + BENDING * bending, SEAM * np.sign(volume))
         own[largest] += AS_GIVEN * (area * sign)[patch == largest].sum() / size[largest] ** 2
-        pairs, seams = _seams(
-            vertices[ends[rim]].mean(axis=1), along[rim], normals[rim // 3], patch[rim // 3], size
-        )
-        alone = 1 - np.minimum(np.bincount(pairs.ravel(), np.abs(seams).repeat(2), len(size)), 1)
-        # One more node stands for the outside itself.
-        each, outside = np.arange(len(size)), len(size)
-        with_all = [np.stack([each, np.full_like(each, other)], axis=1) for other in (largest, outside)]
-        evidence = np.concatenate([SEAM * seams, ONE_VIEW * alone * (net @ net[largest]), own])
-        signs = agreeing_signs(np.concatenate([pairs, *with_all]), evidence, outside + 1)
-        is_open = np.bincount(patch[rim // 3], minlength=outside) > 0
-        outward = np.where(is_open, signs[:-1] * signs[-1], outward)
+        seams = _seams(vertices[ends[rim]].mean(axis=1), along(rim), normals[rim // 3], patch[rim // 3], size)
+        outward = np.where(openness > 0, _together(own, net @ net[largest], largest, *seams), outward)
     a, b, c = faces.T
     is_reversed = outward[patch] * sign < 0
     a, c = np.where(is_reversed, c, a), np.where(is_reversed, a, c)
@@ -95,6 +96,18 @@ def _two_colour(pairs: np.ndarray, differ: np.ndarray, count: int) -> tuple[np.n
     given, opposite = components(np.concatenate([links, links ^ 1]), 2 * count).reshape(count, 2).T
     label = np.minimum(given, opposite)
     return (np.cumsum(np.bincount(label) > 0) - 1)[label], np.where(given <= opposite, 1.0, -1.0)
+
+
+def _together(
+    own: np.ndarray, parallel: np.ndarray, largest: np.integer, pairs: np.ndarray, seams: np.ndarray
+) -> np.ndarray:
+    """Each patch's sign, from its own evidence, its mean normal times the largest's, and `_seams`."""
+    each, outside = np.arange(len(own)), len(own)  # one more node stands for the outside itself
+    alone = 1 - np.minimum(np.bincount(pairs.ravel(), np.abs(seams).repeat(2), len(own)), 1)
+    with_all = [np.stack([each, np.full_like(each, other)], axis=1) for other in (largest, outside)]
+    evidence = np.concatenate([SEAM * seams, ONE_VIEW * alone * parallel, own])
+    signs = agreeing_signs(np.concatenate([pairs, *with_all]), evidence, outside + 1)
+    return signs[:-1] * signs[-1]
 
 
 def _seams(

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.clean import welded_surface, wind_outwards
+from meshcorr.mesh.clean import welded_surface
 from meshcorr.mesh.reduce import decimate
 from meshcorr.mesh.topology import compact, components, face_areas, sides
+from meshcorr.mesh.winding import wind_outwards
 from meshcorr.render.tiles import tiles
 
 

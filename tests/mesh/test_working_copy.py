@@ -5,9 +5,9 @@ from scipy.spatial.transform import Rotation
 
 from meshcorr import InputError
 from meshcorr.geometry.surface import Surface
-from meshcorr.mesh.clean import wind_outwards
 from meshcorr.mesh.reduce import decimate, split_long_edges
 from meshcorr.mesh.topology import components, edge_table, face_areas, sides
+from meshcorr.mesh.winding import wind_outwards
 
 
 def as_trimesh(vertices, faces):
