@@ -124,6 +124,8 @@ def _thinned(rows: np.ndarray, weight: np.ndarray, area: float) -> tuple[np.ndar
     # Where a part is far denser than the rest, the pairs within a disc would be too many to list.
     rows, weight = _merged(rows, weight, _cubes(rows[:, :3], radius / 3))
     pairs = KDTree(rows[:, :3], balanced_tree=False).query_pairs(radius, output_type="ndarray")
+    # Given normals tell the two sides of a thin part from one another.
+    pairs = pairs[np.einsum("px,px->p", rows[pairs[:, 0], 3:], rows[pairs[:, 1], 3:]) >= 0]
     leader = np.arange(len(rows))
     _claim(pairs[np.argsort(pairs[:, 0])], leader)
     return _merged(rows, weight, np.unique(leader, return_inverse=True)[1])

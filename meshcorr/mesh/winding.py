@@ -46,6 +46,9 @@ def wind_outwards(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
         turn = np.einsum("ex,ex->e", np.cross(*normals.take(twins[bent].T, axis=0)), along(first[bent]))
         bending = np.bincount(patch[twins[bent, 0]], turn, len(size)) / size
         own = np.where(is_open, VOLUME * volume + BENDING * bending, SEAM * np.sign(volume))
+        # Flat patches enclose nothing alone, but may together.
+        offset = (centroid - size**2 @ centroid / area.sum()) / np.sqrt(area.sum())
+        own += VOLUME * (offset * net).sum(axis=1) * size**2 / area.sum()
         own[largest] += AS_GIVEN * (area * sign)[patch == largest].sum() / size[largest] ** 2
         seams = _seams(vertices[ends[rim]].mean(axis=1), along(rim), normals[rim // 3], patch[rim // 3], size)
         outward = np.where(openness > 0, _together(own, net @ net[largest], largest, *seams), outward)

@@ -6,6 +6,8 @@ import trimesh
 
 import meshcorr
 from assets.creature import true_map
+from benchmarks import mangling
+from meshcorr.mesh.topology import face_areas
 
 TETRAHEDRON = [[0, 0, 0], [1, 0, 0], [0, 2, 0], [0, 0, 3]], [[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]]
 
@@ -108,3 +110,35 @@ def test_coarse_against_dense(quadruped, mean_gap):
     match = meshcorr.align(coarse.mesh, dense.mesh)
     assert mean_gap(match, dense.vertices[true_map(coarse, dense)]) < 2
     assert mean_gap(match.inverse, coarse.vertices[true_map(dense, coarse)]) < 3
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_mangled_mesh_gets_a_finite_result_or_an_input_error(seed):
+    # Each stage asserts that its result is finite, and the first that its size is bounded by the mesh's.
+    mesh = mangling.mangled(seed)[0]
+    is_refused = mangling.is_refused(mangling.through_working_copy, mesh)
+    if seed % 8 == 0:
+        assert mangling.is_refused(mangling.through_align, mesh) >= is_refused
+
+
+def test_a_spike_has_no_confidence_and_does_not_move_the_rest(dog_and_horse, mean_gap):
+    dog, horse, clean = dog_and_horse
+    vertices = dog.vertices.copy()
+    vertices[100] += 1000 * np.ptp(vertices, axis=0).max()
+    match = meshcorr.align((vertices, dog.faces), horse.mesh)
+    assert match.confidence[100] == 0 and 100 not in match.inverse.vertex_map
+    assert mean_gap(match, clean.points) < 1
+
+
+def test_a_cloud_with_outliers_gets_the_map_of_its_mesh(dog_and_horse):
+    dog, horse, clean = dog_and_horse
+    mesh = trimesh.Trimesh(dog.vertices, dog.faces, process=False)
+    size, count = np.sqrt(mesh.area), len(dog.vertices)
+    outliers = dog.vertices.max(axis=0) + size * np.random.default_rng(0).uniform(0.1, 0.5, (20, 3))
+    points = np.vstack([dog.vertices, trimesh.sample.sample_surface(mesh, 6000, seed=0)[0], outliers])
+    match = meshcorr.align(points, horse.mesh)
+    gaps = np.linalg.norm(match.points[:count] - clean.points, axis=1)
+    assert gaps.mean() < 0.02 * np.sqrt(face_areas(horse.vertices, horse.faces).sum())
+    assert not match.confidence[-20:].any() and match.inverse.vertex_map.max() < len(points) - 20
+    assert np.array_equal(match.inverse.points, points[match.inverse.vertex_map])
+    assert np.linalg.norm(match.inverse.points - clean.inverse.points, axis=1).mean() < 0.02 * size
