@@ -64,7 +64,7 @@ def test_a_volume_mesh_gives_its_outer_faces_on_its_own_points(read):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (LEGACY[:130], "truncated"),
+        (LEGACY[:110], "truncated"),
         (LEGACY.replace("4 1 2 3 4", "4000000 1 2 3 4"), "damaged|not valid"),
         (LEGACY.replace("POINTS 6", "POINTS 600000000"), "over the limit"),
     ],

@@ -80,10 +80,11 @@ def _surface(path: Path) -> tuple[Any, str]:
 
         reader = vtkXMLPolyDataReader() if path.suffix.lower() == ".vtp" else vtkXMLUnstructuredGridReader()
     with path.open("rb") as file:
-        marked = not file.read(2).isascii()
-    if marked:  # VTK takes no byte-order mark
+        head = file.read(1024)
+    if not head[:2].isascii() or re.match(rb"(?i)#[^\n]*\n[^\n]*\n\s*ascii", head):
+        # VTK takes no byte-order mark. If text ends within a line, it makes up the numbers that are missing.
         reader.ReadFromInputStringOn()
-        reader.SetInputString(read_utf8(path).decode())
+        reader.SetInputString(read_utf8(path).decode() + "\n")
     else:
         reader.SetFileName(str(path))
     reader.Update()
