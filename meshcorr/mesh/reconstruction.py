@@ -44,8 +44,8 @@ BREAK = 3.0
 # Rounds of smoothing, and how many times the median a sample may move in them: noise is much the same
 # everywhere, and a fingertip is not noise.
 SMOOTHING, MOST_MOVE = 3, 4.0
-# Given normals may disagree with the empty balls this much more than estimated ones do.
-UNSOUND = 0.03
+# The weight of given normals' signs. The empty balls give about 1.3 where the surface is well sampled.
+GIVEN = 0.6
 
 _FACETS = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])  # opposite each corner, facing out
 _EDGES = np.array([[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]])
@@ -165,20 +165,20 @@ def _normals(
     )
     normals = np.linalg.eigh(balls - short)[1][:, :, 2]
     normals[len(given) :] = 0
+    given = np.vstack([unit(given), np.zeros_like(_BOX)])
+    lie_across = np.median(np.abs(np.einsum("px,px->p", given, normals))) > 0.8
+    is_given = given.any(axis=1) & lie_across
+    normals[is_given] = given[is_given]
 
     # Two neighbours agree if the balls that both touch lie on the same side of each.
     side = np.einsum("tcx,tcx->tc", towards, normals.take(cells, axis=0))
     agreement = side[:, _EDGES[:, 0]] * side[:, _EDGES[:, 1]] * np.minimum(radius, 2)[:, None]
     evidence = np.bincount(edge_of, agreement.ravel()) / np.bincount(edge_of) / (1 + np.square(length / 2))
-    signs = agreeing_signs(edges, evidence, count)
-    given = np.vstack([given, np.zeros((8, 3))])
-    facing = np.einsum("px,px->p", given, normals)
-    if np.median(np.abs(facing)) > 0.8:
-        # Given normals are sound if they lie across the surface, and their signs rarely go against the balls.
-        votes = evidence * np.sign(facing[edges[:, 0]] * facing[edges[:, 1]])
-        if votes.sum() > (1 - UNSOUND) * (evidence * np.prod(signs[edges], axis=1)).sum():
-            return np.where(lengths(given)[:, None] > 0.5, unit(given), normals * np.sign(facing)[:, None])
-    return normals * signs[:, None]
+    # The signs of given normals may be missing, or wrong over a whole limb, so they are only more evidence.
+    both = is_given[edges].all(axis=1)
+    if evidence[both].sum() > 0.5 * np.abs(evidence[both]).sum():
+        evidence += GIVEN * (both & (length < 2))
+    return normals * agreeing_signs(edges, evidence, count)[:, None]
 
 
 def _spread(label: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:

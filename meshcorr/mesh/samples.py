@@ -5,7 +5,7 @@ from numba import njit
 from scipy.spatial import KDTree
 
 from meshcorr.errors import InputError
-from meshcorr.mesh.topology import lengths, sum_by
+from meshcorr.mesh.topology import lengths, sum_by, unit
 
 FEWEST_POINTS = 200
 # This share of the points is kept, up to MOST_SAMPLES. Larger clouds are first averaged in about CUBES cubes.
@@ -38,7 +38,7 @@ def even_samples(points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, n
     check_enough(len(rows), FEWEST_POINTS // 4)
     gaps, near = _neighbours(rows[:, :3])
     noise = 0.0
-    if (wide := _through_noise(rows[:, :3], near)) is not None:
+    if not _are_two_sheets(rows, near) and (wide := _through_noise(rows[:, :3], near)) is not None:
         rows[:, :3], noise = _pressed_flat(rows[:, :3], wide)
         kept, area = _inliers(rows[:, :3], np.ones(len(rows)))
         rows = _thinned(rows[kept], weight[kept], area)[0]
@@ -137,6 +137,16 @@ def _claim(pairs: np.ndarray, leader: np.ndarray) -> None:
         first, second = pairs[pair, 0], pairs[pair, 1]
         if leader[first] == first and leader[second] == second:
             leader[second] = first
+
+
+def _are_two_sheets(rows: np.ndarray, near: np.ndarray) -> bool:
+    """Whether given normals, in the columns after the points, show a thick layer to be a thin solid."""
+    if rows.shape[1] == 3:
+        return False
+    near = near[:: max(len(near) // 500, 1)]
+    local, _, across = _local_axes(rows[:, :3], near)
+    facing = np.einsum("pkx,px->pk", rows[near, 3:], across)
+    return bool(abs(np.vdot(unit(facing), unit(local[:, :, 0]))) > 0.5 * len(near))
 
 
 def _through_noise(points: np.ndarray, near: np.ndarray) -> np.ndarray | None:

@@ -111,21 +111,28 @@ def test_pose_scale_order_and_repeats_change_nothing(quadruped):
     assert np.array_equal(one.nearest[order], other.nearest)
 
 
-@pytest.mark.parametrize("kind", ["outwards", "inwards", "unsigned", "random", "zero"])
+@pytest.mark.parametrize("kind", ["outwards", "inwards", "unsigned", "half turned", "random", "zero"])
 def test_no_normals_do_harm(kind):
     points, sign = directions(1500), np.random.default_rng(2).choice([-1, 1], (1500, 1))
-    normals = {"outwards": 3, "inwards": -1, "unsigned": sign, "zero": 0}.get(kind, 1) * points
+    normals = {
+        "outwards": 3,
+        "inwards": -1,
+        "unsigned": sign,
+        "half turned": np.sign(points[:, :1]),
+        "zero": 0,
+    }.get(kind, 1) * points
     mesh = solid(
         Surface.from_mesh(Mesh(points, normals=directions(1500, 3) if kind == "random" else normals))
     )
     assert mesh.is_volume and mesh.volume == pytest.approx(4 / 3 * np.pi, rel=0.03)
 
 
-def test_given_normals_resolve_a_slab_thinner_than_the_spacing():
-    axes, around = np.array([1, 0.8, 0.025]), directions(2500)
-    points = around * axes
-    mesh = solid(Surface.from_mesh(Mesh(points, normals=around / axes)))
-    assert mesh.area == pytest.approx(2 * np.pi * 0.8, rel=0.2)
+def test_given_normals_tell_a_thin_solid_from_a_noisy_plane():
+    axes, around = np.array([1, 0.8, 0.035]), directions(2500)
+    with pytest.raises(InputError, match="too flat"):
+        reconstruct(Mesh(around * axes))
+    mesh = reconstruct(Mesh(around * axes, normals=around / axes))
+    assert face_areas(mesh.vertices, mesh.faces).sum() == pytest.approx(2 * np.pi * 0.8, rel=0.1)
 
 
 @pytest.mark.parametrize(
