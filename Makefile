@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo docs test
 
 demo: .venv/core
 	mkdir -p out
@@ -15,6 +15,9 @@ test: .venv/dev
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+docs: .venv/dev
+	$(BIN)/python docs/reference.py out/reference
 
 .venv/core: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,35 +1,79 @@
-"""The examples, and the README's, run as they stand."""
+"""The examples, and every Python block of the docs, run as they stand."""
 
+import json
 import re
 import runpy
+import shutil
 import subprocess
 import sys
+import textwrap
+from contextlib import chdir, redirect_stdout
+from functools import cache
+from io import StringIO
 from pathlib import Path
 
 import pytest
 
+import meshcorr
+
 ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^ *```py(?:thon)?\n(.*?)^ *```", re.S | re.M)
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
+    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("assets/*.md")])
+}
+# A page that has the reader run an example first starts in the folder that the example fills.
+AFTER_EXAMPLE = {"docs/outlines.md": ("outlines.py", "out/outlines")}
+LOOK_UP = """
+import json, operator, sys, meshcorr
+for name in json.loads(sys.argv[1]):
+    operator.attrgetter(name)(meshcorr)
+"""
 
 
-@pytest.fixture
-def clone(tmp_path, monkeypatch):
-    (tmp_path / "assets").symlink_to(ROOT / "assets")
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    """Runs an example once, from a folder that is like a clone's root. Gives that, and what it printed."""
+
+    @cache
+    def run(name):
+        folder = tmp_path_factory.mktemp("example")
+        (folder / "assets").symlink_to(ROOT / "assets")
+        with chdir(folder), redirect_stdout(StringIO()) as printed:
+            runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+        return folder, printed.getvalue()
+
+    return run
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("examples/*.py")))
+def test_example_reports_and_writes_only_under_out(name, example):
+    folder, printed = example(name)
+    assert printed
+    assert {path.name for path in folder.iterdir()} <= {"assets", "out"}
+
+
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if BLOCK.search(text)])
+def test_the_blocks_of_a_page_run_in_order_from_an_empty_folder(page, example, tmp_path, monkeypatch):
+    if page in AFTER_EXAMPLE:
+        name, place = AFTER_EXAMPLE[page]
+        shutil.copytree(example(name)[0] / place, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    return tmp_path
+    monkeypatch.setattr(meshcorr.Correspondence, "show", lambda match: match)  # no one would close the window
+    names = {"__name__": "__main__"}
+    for block in BLOCK.finditer(PAGES[page]):
+        above = "\n" * PAGES[page].count("\n", 0, block.start(1))  # so that errors name the page's own line
+        exec(compile(above + textwrap.dedent(block[1]), ROOT / page, "exec"), names)
+    if page == "README.md":
+        assert not names["match"].doubtful
+        assert (tmp_path / "match.png").stat().st_size > 10_000
 
 
-@pytest.mark.parametrize("example", sorted(path.name for path in ROOT.glob("examples/*.py")))
-def test_example_reports_and_writes_only_under_out(example, clone, capsys):
-    runpy.run_path(str(ROOT / "examples" / example), run_name="__main__")
-    assert capsys.readouterr().out
-    assert {path.name for path in clone.iterdir()} <= {"assets", "out"}
-
-
-def test_readme_example(clone):
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1], names)
-    assert not names["match"].doubtful
-    assert (clone / "match.png").stat().st_size > 10_000
+def test_every_name_in_the_docs_is_there_after_a_bare_import():
+    manual = "".join(text for page, text in PAGES.items() if page != "CHANGELOG.md")
+    names = set(re.findall(r"(?<![\w/.-])meshcorr\.([A-Za-z_][\w.]*\w)", manual))
+    assert {"align", "geometry.cache"} <= names
+    subprocess.run([sys.executable, "-c", LOOK_UP, json.dumps(sorted(names, reverse=True))], check=True)
 
 
 def test_aligning_loads_neither_torch_nor_polyscope():
