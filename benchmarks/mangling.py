@@ -142,7 +142,29 @@ def through_align(mesh: Arrays) -> None:
     )
 
 
-STAGES = {"copy": through_working_copy, "prepare": through_prepare, "align": through_align}
+def through_geodesics(mesh: Arrays) -> None:
+    """Exact distances are symmetric, and lie between those along edges and the straight lines."""
+    sources = np.random.default_rng(0).integers(len(mesh[0]), size=6)
+    edges, heat, exact = (
+        meshcorr.geodesic_distances(mesh, sources, method=method) for method in ("edges", "heat", "exact")
+    )
+    joined = np.isfinite(edges)
+    assert (np.isfinite(exact) == joined).all() and (np.isfinite(heat) == joined).all(), "pieces differ"
+    rows, columns = np.nonzero(joined & (edges > 0))
+    chords = np.linalg.norm(mesh[0][sources[rows]] - mesh[0][columns], axis=1)
+    # Closing a seam moves a vertex a little, and the longest path sets the rounding error.
+    slack = 1e-5 * np.median(edges[joined]) + 1e-13 * edges[joined].max()
+    assert (exact[joined] <= edges[joined] * (1 + 1e-9) + slack).all(), "longer than along edges"
+    assert (exact[rows, columns] >= chords * (1 - 1e-9) - 10 * slack).all(), "shorter than a straight line"
+    np.testing.assert_allclose(exact[:, sources], exact[:, sources].T, rtol=1e-6, atol=slack)
+
+
+STAGES = {
+    "copy": through_working_copy,
+    "prepare": through_prepare,
+    "align": through_align,
+    "geodesics": through_geodesics,
+}
 
 
 def is_refused(stage: Callable[[Arrays], None], mesh: Arrays) -> bool:

@@ -11,10 +11,9 @@ from scipy.spatial import KDTree
 
 from meshcorr._support.memory import needing_memory
 from meshcorr.errors import InputError
-from meshcorr.geometry.laplacian import stiffness_and_mass
+from meshcorr.geometry.laplacian import welded_operators
 from meshcorr.mesh import MeshLike, as_mesh
-from meshcorr.mesh.clean import welded_surface
-from meshcorr.mesh.topology import components
+from meshcorr.mesh.topology import components, sides
 
 
 def factorise(matrix: sp.sparray) -> Callable[[np.ndarray], np.ndarray]:
@@ -82,10 +81,10 @@ def spectrum(mesh: MeshLike, count: int) -> tuple[np.ndarray, np.ndarray]:
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"the number of eigenpairs must be a positive integer, not {count!r}")
     mesh = as_mesh(mesh)
-    welded = welded_surface(mesh)
-    stiffness, mass = stiffness_and_mass(welded.vertices, welded.faces)
+    welded, stiffness, mass = welded_operators(mesh)
     # Pieces are solved one by one: together, hundreds of them would repeat an eigenvalue as many times.
-    label = components(welded.faces[:, [0, 1, 1, 2]].reshape(-1, 2), len(mass))
+    links = np.stack(stiffness.tocoo().coords, axis=1) if mesh.is_cloud else sides(welded.faces)
+    label = components(links, len(mass))
     pieces = np.split(np.argsort(label, kind="stable"), np.cumsum(np.bincount(label))[:-1])
     wanted = max(count - len(pieces) + 1, 1)
     solved = [lowest_eigenpairs(stiffness[rows][:, rows], mass[rows], wanted) for rows in pieces]

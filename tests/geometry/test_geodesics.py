@@ -12,6 +12,7 @@ from scipy.spatial import Delaunay
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
+from benchmarks.mangling import is_refused, mangled, through_geodesics
 from meshcorr import InputError, geodesic_distances
 from meshcorr.geometry.geodesics import METHODS, Geodesics
 
@@ -173,7 +174,35 @@ def test_paths_cross_faces_without_area(along):
         vertices = np.vstack([vertices, (1 - along) * vertices[a] + along * vertices[b]])
         faces = np.vstack([faces, [new, b, c], [a, b, new], [a, a, b]])
         faces[face] = a, new, c
-    np.testing.assert_allclose(geodesic_distances((vertices, faces)), cdist(vertices, vertices), atol=2e-6)
+    np.testing.assert_allclose(geodesic_distances((vertices, faces)), cdist(vertices, vertices), atol=1e-7)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-13, 1e-9, 1e-6, 1e-3])
+@pytest.mark.parametrize("onto", ["point", "line"])
+def test_a_plane_stays_a_plane_when_a_block_of_it_collapses(onto, noise):
+    vertices, faces = grid(11, 11)
+    block = (np.abs(vertices[:, :2] - 5) <= 2).all(axis=1)
+    vertices[block] = [5, 5, 0] + (vertices[block] - [5, 5, 0]) * [noise, 1 if onto == "line" else noise, 0]
+    vertices = Rotation.random(rng=np.random.default_rng(0)).apply(vertices)
+    np.testing.assert_allclose(
+        geodesic_distances((vertices, faces)), cdist(vertices, vertices), rtol=0, atol=1e-7
+    )
+
+
+@pytest.mark.parametrize("height", [1e2, 1e5, 1e7])
+def test_paths_go_round_and_up_a_needle(height):
+    angle = np.arange(8) * np.pi / 4
+    waist = np.column_stack([np.cos(angle), np.sin(angle), 0 * angle])
+    faces = [[i, (i + 1) % 8, tip] for i in range(8) for tip in (8, 9)]
+    found = geodesic_distances((np.vstack([waist, [0, 0, height], [0, 0, -height]]), faces))
+    slant = np.hypot(1, height)  # laid flat, the faces are a sector of a circle with this radius
+    turns = np.minimum(np.arange(8), 8 - np.arange(8)) * np.arcsin(np.sin(np.pi / 8) / slant)
+    np.testing.assert_allclose(found[0], [*2 * slant * np.sin(turns), slant, slant], rtol=1e-7)
+
+
+@pytest.mark.parametrize("first", range(0, 120, 30))
+def test_mangled_meshes_get_consistent_distances_or_a_reason(first):
+    assert sum(is_refused(through_geodesics, mangled(seed)[0]) for seed in range(first, first + 30)) < 10
 
 
 def test_approximations_are_near_but_not_the_same():

@@ -6,12 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra
 
-from meshcorr.geometry.geodesics.unfolding import APEX_X, APEX_Y, FLATTEST, LENGTH, halfedge_frames
+from meshcorr.geometry.geodesics.unfolding import APEX_X, APEX_Y, LENGTH, halfedge_frames
 from meshcorr.geometry.spectrum import factorise
 from meshcorr.mesh.topology import components, edge_table, sides
 
 # (sources, goals, stop) -> distances (len(sources), n), as `exact_rows` describes.
 Rows = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+THINNEST = 1e-6  # the least height of a face in the heat method, over its longest side
 
 
 def edge_paths(vertices: np.ndarray, faces: np.ndarray) -> Rows:
@@ -43,7 +45,7 @@ def heat_method(vertices: np.ndarray, faces: np.ndarray) -> Rows:
     first = 3 * np.arange(len(faces)) + frames[:, LENGTH].reshape(-1, 3).argmax(axis=1)
     faces = np.take_along_axis(faces, (first[:, None] + np.arange(3)) % 3, axis=1)
     base, x, y = frames[first[:, None], [LENGTH, APEX_X, APEX_Y]].T
-    base, y = np.maximum(base, FLATTEST), np.maximum(y, FLATTEST * np.maximum(base, 1))
+    base, y = np.maximum(base, THINNEST), np.maximum(y, THINNEST * np.maximum(base, 1))
     area = base * y / 2
     # Gradients of the three hat functions in the frame of each face's longest side.
     hats = np.stack([[-y, y, 0 * y], [x - base, -x, base]]).transpose(0, 2, 1) / (2 * area[:, None])
@@ -51,7 +53,8 @@ def heat_method(vertices: np.ndarray, faces: np.ndarray) -> Rows:
     gradient = sp.csr_array((hats.ravel(), columns, np.arange(0, hats.size + 1, 3)), (2 * len(faces), count))
     divergence = sp.csr_array(gradient.T * np.tile(area, 2))
     stiffness = divergence @ gradient
-    mass = np.bincount(faces.ravel(), np.repeat(area / 3, 3)) + 1e-13 * stiffness.diagonal()
+    stiffness += sp.diags_array(1e-14 * stiffness.diagonal())
+    mass = np.bincount(faces.ravel(), np.repeat(area / 3, 3))
     piece = components(sides(faces), count)
     pinned = np.zeros(count)
     pinned[np.unique(piece, return_index=True)[1]] = 1

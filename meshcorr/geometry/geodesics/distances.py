@@ -28,6 +28,7 @@ METHODS: dict[str, Callable[[np.ndarray, np.ndarray], Rows]] = {
 }
 # Two sides of a seam may differ by rounding: by this share of the median edge.
 SEAM = 1e-5
+NO_DATA = 1e30  # scanners write the largest float where they measured nothing
 DISTANCES_PER_TASK = 100_000
 
 
@@ -186,7 +187,9 @@ def _close_seams(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     a hand on a hip may, no path leads across.
     """
     vertices, count = mesh.vertices, len(mesh.vertices)
-    finite = np.isfinite(vertices).all(axis=1)
+    if mesh.is_cloud:
+        raise InputError(f"{mesh.name}: is a point cloud, and geodesic distances need faces")
+    finite = (np.abs(vertices) < NO_DATA).all(axis=1)
     faces = mesh.faces[finite[mesh.faces].all(axis=1)]
     faces = faces[proper_faces(faces)]
     node = np.arange(count)

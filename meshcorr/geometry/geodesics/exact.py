@@ -51,6 +51,8 @@ MOST_WINDOWS_PER_HALFEDGE = 16
 TRAVELLED, NEAREST = 8, 9
 # Its integers: what it is about to enter, a halfedge that it entered before, and how many it has entered.
 ENTERING, MARK, AGE = 0, 1, 2
+# How a propagation ends: finished or stopped, without room for its windows, or out of steps.
+DONE, FULL, ENDLESS = 0, 1, 2
 
 _index: Any = np.uint32  # spares the check for a negative index
 # Nothing is allocated inside, so counting references to the arrays (`_nrt`) would only cost time.
@@ -82,27 +84,28 @@ def exact_rows(unfolding: Unfolding, sources: np.ndarray, goals: np.ndarray, sto
     rows, capacity = np.empty((len(sources), count)), 2**14 + halfedges // 4
     arrivals, separators = np.empty((count, 2)), np.empty((halfedges, 2))
 
-    def finished(source: int, goal: int, row: np.ndarray) -> bool:
+    def outcome(source: int, goal: int, row: np.ndarray) -> int:
         row[:], separators[:] = inf, nan
         windows = np.empty((capacity, 10)), np.empty((capacity, 3), np.int32), np.empty(capacity, np.uint32)
         waiting = np.empty(count, np.uint32), np.zeros(count, bool)
         front = _Front(row, arrivals, separators, *windows, *waiting, np.zeros(3, np.int64))
-        return _propagate(unfolding, front, source, goal, stop)
+        # No surface needs more than a quadratic number of steps (Chen and Han 1990).
+        return _propagate(unfolding, front, source, goal, 2**22 + halfedges**2 // 4, stop)
 
     for source, goal, row in zip(sources, goals, rows, strict=True):
-        while not finished(int(source), int(goal), row):
+        while (ended := outcome(int(source), int(goal), row)) != DONE:
             capacity *= 4
-            if capacity > 2**22 + MOST_WINDOWS_PER_HALFEDGE * halfedges:
+            if ended == ENDLESS or capacity > 2**21 + MOST_WINDOWS_PER_HALFEDGE * halfedges:
                 raise InputError(
-                    "exact geodesics branch without end on this mesh, as they do where sheets lie on one "
-                    "another and share their edges; remove the extra sheets, or use method='edges'"
+                    "exact geodesics branch without end on this mesh, as they do where sheets or flattened "
+                    "faces lie on one another and share their edges; remove those, or use method='edges'"
                 )
     return rows * unfolding.unit
 
 
 @_kernel
-def _propagate(mesh: Unfolding, front: _Front, source: int, goal: int, stop: np.ndarray) -> bool:
-    """Fill `front.distance` from one source; False if the windows need more room."""
+def _propagate(mesh: Unfolding, front: _Front, source: int, goal: int, steps: int, stop: np.ndarray) -> int:
+    """Fill `front.distance` from one source, in at most so many steps. Returns how it ended."""
     distance, windows, chosen, waiting, sizes = (
         front.distance,
         front.windows,
@@ -128,7 +131,10 @@ def _propagate(mesh: Unfolding, front: _Front, source: int, goal: int, stop: np.
             chosen[_index(moving)], moving, least = i, moving + (nearest <= horizon), min(least, nearest)
         _meet_vertices(mesh, front, _cross_faces(mesh, front, moving, horizon))
         depth = min(depth * (1.2 if busy + moving < MOVING * total else 1 / 1.2) + TIE, 1 + least)
-    return not sizes[2]
+        steps -= busy + moving
+        if steps < 0:
+            return ENDLESS
+    return FULL if sizes[2] else DONE
 
 
 @_kernel
@@ -188,10 +194,10 @@ def _meet_vertices(mesh: Unfolding, front: _Front, count: int) -> None:
             place = min(place, frames[h, LENGTH]) if place > 0 else 0.0
             qx, qy = ax + place * ux, ay + place * uy
             reached = travelled + sqrt(qx * qx + qy * qy) + sqrt((cx - qx) ** 2 + (cy - qy) ** 2)
-            if not reached >= separators[h, 0]:
+            if not reached * (1 + TIE) >= separators[h, 0]:
                 separators[h, 0], separators[h, 1] = reached, place
                 _reach(mesh.excess, front, links[h, APEX] + 0, reached, h, place)
-            if travelled + straight > separators[h, 0] + TIE * (travelled + straight + abs(ax) + abs(ay)):
+            elif (travelled + straight) * (1 + TIE) > separators[h, 0]:  # in a tie, the first one stays
                 px, py = ax + separators[h, 1] * ux, ay + separators[h, 1] * uy
                 far = sqrt(px * px + py * py)
                 mx, my = (px / far, py / far) if px * my < py * mx else (mx, my)

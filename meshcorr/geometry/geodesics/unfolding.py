@@ -23,6 +23,7 @@ NOTHING, JUNCTION = -1, -2
 # In units of the typical edge: an edge this short counts as a point, and a vertex this near to the far
 # side of a face cannot tell the direction from which a path arrived.
 COLLAPSED, CRAMPED = 1e-8, 1e-3
+ENDLESS_EDGE = 1e12  # rounding leaves nothing of a typical face that is unfolded beside an edge this long
 FLATTEST = 1e-9  # the least sine of a face's widest angle
 
 
@@ -48,6 +49,10 @@ def unfold(vertices: np.ndarray, faces: np.ndarray) -> Unfolding:
     across = np.where(paired, around, JUNCTION - own)
     # A path through a collapsed edge may as well go through its ends, which are then free to turn it.
     across[(around == own) | (frames[:, LENGTH] < COLLAPSED)] = NOTHING
+    # Paths go round the foot of so tall a spike.
+    shortest = frames[:, LENGTH].reshape(-1, 3).min(axis=1).repeat(3).clip(1)
+    rounded_off = frames[:, LENGTH] > ENDLESS_EDGE * shortest
+    across[rounded_off | rounded_off[around]] = NOTHING
 
     excess = np.bincount(apex, frames[:, APEX_ANGLE], count) - 2 * np.pi
     outside = frames[:, APEX_X] - frames[:, APEX_X].clip(0, frames[:, LENGTH])
