@@ -42,7 +42,7 @@ def run_jobs(
         with suppress(FileNotFoundError, InputError):  # a damaged result is computed again
             results[k] = _nested(read_archive(file, "job", FORMAT_VERSION), "result")
     waiting = [
-        joblib.delayed(_numbered)(k, function, call) for k, call in enumerate(calls) if k not in results
+        joblib.delayed(_numbered)(k, function, *call) for k, call in enumerate(calls) if k not in results
     ]
     if waiting:
         workers = joblib.Parallel(
@@ -88,7 +88,8 @@ def _nested(arrays: Mapping[str, np.ndarray], name: str) -> Any:
     return tuple(_nested(arrays, f"{name}.{k}") for k in range(int(arrays[f"{name}.length"])))
 
 
-def _numbered(number: int, function: Callable[..., Any], arguments: tuple) -> tuple[int, Any]:
+def _numbered(number: int, function: Callable[..., Any], *arguments: Any) -> tuple[int, Any]:
+    # Dask sends a large argument to its workers only once if it is not inside a tuple.
     return number, function(*arguments)
 
 

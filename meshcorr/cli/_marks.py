@@ -8,21 +8,29 @@ import click
 from meshcorr.cli._shared import check_suffix, listed
 from meshcorr.correspondence import Correspondence
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.files import WRITERS, save
+from meshcorr.mesh.editing import check_output, editor_for
+from meshcorr.mesh.files import WRITERS
 from meshcorr.transfer.landmark_files import WRITTEN_SUFFIXES, read_landmarks, write_landmarks
 from meshcorr.transfer.landmarks import carry, locate
-from meshcorr.transfer.vertex_data import labelled_mesh, read_labels, transfer_labels, write_labels
+from meshcorr.transfer.vertex_data import label_colours, read_labels, transfer_labels, write_labels
 
 Writer = Callable[[Correspondence], None]
 
 
-def labels_writer(source: Mesh, path: Path, output: Path) -> Writer:
-    check_suffix(output, [".txt", ".csv", ".npy", *WRITERS], "a file of labels")
+def labels_writer(source: Mesh, target: Mesh, path: Path, output: Path) -> Writer:
+    meshes = dict.fromkeys([*WRITERS, ".gltf"])
+    check_suffix(output, [".txt", ".csv", ".npy", *meshes], "a file of labels")
+    if output.suffix.lower() in meshes:
+        check_output(output, target, source)
     labels = read_labels(path, source)
 
     def write(match: Correspondence) -> None:
-        if output.suffix.lower() in WRITERS:
-            save(labelled_mesh(match, labels), output)
+        if output.suffix.lower() in meshes:
+            editor = editor_for(
+                match.target, output
+            )  # so that the target keeps its rig, groups and materials
+            editor.set_colours(label_colours(match, labels))
+            editor.save(output)
         else:
             write_labels(transfer_labels(match, labels), output)
         if count := int((~match.inverse.overlap).sum()):

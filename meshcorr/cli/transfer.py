@@ -87,7 +87,9 @@ def command(
         )
     elif data is not None:
         write = (
-            labels_writer(a, data, output) if what == "labels" else landmarks_writer(a, b, data, output, base)
+            labels_writer(a, b, data, output)
+            if what == "labels"
+            else landmarks_writer(a, b, data, output, base)
         )
     elif what == "rig":
         write = writers.rig_writer(a, b, output, keep_pose)

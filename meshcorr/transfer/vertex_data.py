@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +26,13 @@ def transfer_labels(match: Correspondence, labels: Any) -> np.ndarray:
     return match.push(labels, kind="label")
 
 
-def labelled_mesh(match: Correspondence, labels: np.ndarray) -> Mesh:
-    """The target, with a colour for each of the source's labels, and grey where it has no counterpart."""
+def label_colours(match: Correspondence, labels: np.ndarray) -> np.ndarray:
+    """Colours (m, 3) on the target: one for each of the source's labels, and grey for no counterpart."""
     from matplotlib.colors import hsv_to_rgb
 
     k = np.unique(labels, return_inverse=True)[1]
     colours = hsv_to_rgb(np.column_stack([k * 0.618034 % 1, 0.75 - 0.3 * (k % 2), 0.95 - 0.15 * (k % 3)]))
-    return replace(match.target, colours=match.push(colours, kind="label", fill=NO_COUNTERPART), texture=None)
+    return match.push(colours, kind="label", fill=NO_COUNTERPART)
 
 
 def read_labels(path: PathLike, mesh: Mesh) -> np.ndarray:

@@ -143,11 +143,11 @@ def test_a_folder_of_clouds(run, herd, identities):
 def test_a_stopped_run_picks_up_where_it_was(run, herd, monkeypatch):
     done, work = [], jobs._numbered
 
-    def stop_after_one(number, function, arguments):
+    def stop_after_one(number, function, *arguments):
         if any(Path("out").glob(".*/jobs/*.npz")) and not done:
             done.append("stopped")
             raise KeyboardInterrupt
-        return work(number, function, arguments)
+        return work(number, function, *arguments)
 
     monkeypatch.setattr(jobs, "_numbered", stop_after_one)
     run("align herd -o out", fails="interrupted")

@@ -5,7 +5,7 @@ import pytest
 
 from meshcorr import Correspondence, InputError, Mesh
 from meshcorr.transfer import read_labels, transfer_labels, write_labels
-from meshcorr.transfer.vertex_data import labelled_mesh
+from meshcorr.transfer.vertex_data import label_colours
 
 CLOUD = Mesh(np.eye(3))
 
@@ -45,11 +45,11 @@ def test_what_has_no_counterpart_gets_no_label(spheres):
     match = replace(spheres, backward=spheres.backward._replace(confidence=lower * 1.0))
     labels = np.full(len(match.source.vertices), 5)
     assert np.array_equal(transfer_labels(match, labels), np.where(lower, 5, -1))
-    assert np.array_equal(np.ptp(labelled_mesh(match, labels).colours, axis=1) < 0.1, ~lower)
+    assert np.array_equal(np.ptp(label_colours(match, labels), axis=1) < 0.1, ~lower)
 
 
 def test_labels_between_clouds(spheres):
     a, b = Mesh(spheres.source.vertices), Mesh(spheres.source.vertices[::-1])
     match, labels = Correspondence.from_vertex_map(a, b, np.arange(642)[::-1]), np.arange(642) % 7
     assert np.array_equal(transfer_labels(match, labels), labels[::-1])
-    assert len(np.unique(labelled_mesh(match, labels).colours, axis=0)) == 7
+    assert len(np.unique(label_colours(match, labels), axis=0)) == 7
