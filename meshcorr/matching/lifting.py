@@ -12,7 +12,7 @@ from meshcorr.correspondence.point_maps import LEAST_CONFIDENCE
 from meshcorr.geometry.cells import cells
 from meshcorr.geometry.plausibility import judge
 from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangulation
-from meshcorr.matching.method import Arrays, WorkingMap
+from meshcorr.matching.method import Arrays, Finer, WorkingMap
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.topology import lengths
 
@@ -51,7 +51,10 @@ def lift(a: Surface, b: Surface, found: WorkingMap, initial: Correspondence | No
     """The Correspondence between the user's meshes."""
     forward, backward = in_threads(
         _lift_one_way,
-        [(a, b, found.forward, found.confidence[0]), (b, a, found.backward, found.confidence[1])],
+        [
+            (a, b, found.forward, found.confidence[0], found.finer[0]),
+            (b, a, found.backward, found.confidence[1], found.finer[1]),
+        ],
     )
     if initial is not None and found.kept is not None:
         forward = _keeping(forward, initial.forward, found.kept[0][a.nearest])
@@ -83,9 +86,14 @@ def lower_values(surface: Surface, values: np.ndarray) -> np.ndarray:
     return members @ values / members.sum(axis=1)[:, None]
 
 
-def _lift_one_way(a: Surface, b: Surface, forward: SurfacePoints, confidence: np.ndarray) -> PointMap:
+def _lift_one_way(
+    a: Surface, b: Surface, forward: SurfacePoints, confidence: np.ndarray, finer: tuple[Finer, ...]
+) -> PointMap:
     at, index = a.anchors
-    faces, barycentric = b.on_mesh(to_finer(a, b, forward, at))
+    points = to_finer(a, b, forward, at)
+    for vertices, better in finer:
+        points.faces[vertices], points.barycentric[vertices] = better
+    faces, barycentric = b.on_mesh(points)
     blended, shared = a.sample(np.column_stack([confidence, confidence > 0]), at).T
     confidence = (blended.clip(LEAST_CONFIDENCE, 1) * (shared > 0.5))[index] * a.is_matched
     return point_map(b.mesh, faces[index], barycentric.take(index, axis=0), confidence)

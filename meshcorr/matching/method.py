@@ -15,13 +15,20 @@ A module of `api.METHODS` holds its function as `match`, and may make its own co
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from meshcorr.geometry.surface import Surface, SurfacePoints
 
 Arrays = tuple[np.ndarray, np.ndarray]
+
+
+class Finer(NamedTuple):
+    """Some vertices (p,) of one working copy's `detail`, and their points on the other's."""
+
+    vertices: np.ndarray
+    points: SurfacePoints
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,8 @@ class WorkingMap:
     make_alternatives: Callable[[], tuple["WorkingMap", ...]] = tuple
     kept: Arrays | None = None
     """The vertices of a and of b at which `initial` could not be bettered, and stays as the user gave it."""
+    finer: tuple[tuple[Finer, ...], tuple[Finer, ...]] = ((), ())
+    """Forward and backward, the places at which the map is known more finely than the copies can hold."""
 
     def reversed(self) -> "WorkingMap":
         """The same, from b into a."""
@@ -51,6 +60,7 @@ class WorkingMap:
             1 / self.scale,
             partial(_reversed_alternatives, self.make_alternatives),
             self.kept and self.kept[::-1],
+            self.finer[::-1],
         )
 
 

@@ -10,6 +10,7 @@ from meshcorr._support.threads import in_threads, serial_blas
 from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import WorkingCopy, reversed_corners
+from meshcorr.matching.auto.refine.detail import with_detail
 from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale
 from meshcorr.matching.auto.refine.given import given_on_samples, reverses_orientation, worth_keeping
 from meshcorr.matching.auto.refine.stages import refine
@@ -48,9 +49,10 @@ def match(
     )
     with serial_blas():
         if initial is not None:
-            return _refine_given(pair, initial, mirror)
+            return with_detail(a, b, _refine_given(pair, initial, mirror), landmarks, pair.settings)
         verdict = decide(pair, mirror)
         found = finish(verdict.winner, verdict.score, verdict.finalists)
+        found = with_detail(a, b, found, landmarks, pair.settings)
     offer_mirror = mirror is None and not len(landmarks)
     return replace(found, make_alternatives=partial(_alternatives, pair, verdict, offer_mirror))
 

@@ -157,3 +157,23 @@ class Settings:
     """Ratio of misfits up to which `initial` is kept: the refined map was fitted to that very measure."""
     isometric: float = 77.0
     """Defect below which the shapes' spectra agree well enough to untwist their limbs."""
+
+    # Detail
+    detail_regions: int = 6
+    """The most regions that are matched again on the user's own surface; 0 switches that off."""
+    least_detail: float = 2.0
+    """Vertices that a mesh needs for each of its working copy's, to have anything more to match."""
+    lost_detail: float = 2.0
+    """Gap between a mesh and its working copy, over the mean gap, past which a place gets a region."""
+    detail_margin: float = 0.07
+    """Length by which a region reaches past its detail: from fingers to the wrist, where the map is sound."""
+    largest_region: float = 0.12
+    """Area past which a region would be seen little closer than the whole shape is."""
+    detail_starts: int = 8
+    """Assignments of a region's own limbs, such as fingers, to start from."""
+    detail_lead: float = 3.0
+    """Lead in defect that a new map of a region needs over the present one."""
+    like_detail: float = 0.9
+    """Mismatch of fine relief, from 0 to about 2, past which two regions have no detail in common."""
+    detail_settle: Schedule = ((0.07, 6), (0.04, 4))
+    """For the map of a region, which has unit area."""
