@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meshcorr import Correspondence, InputError, Mesh, load, sample
-from meshcorr._support.tables import read_rows
+from meshcorr._support.tables import plain_name, read_rows
 from meshcorr.benchmark.true_maps import Pair, base_of, find_true_maps, pair_files, read_true_map
 from meshcorr.evaluation.truth import KEYPOINT_SUFFIXES, read_keypoints, shared_keypoints
 from meshcorr.mesh.files import mesh_files
@@ -41,7 +41,8 @@ class Dataset:
         self.folder, self._given_base = folder, base
         is_bundled = folder.resolve() == BUNDLED
         self.name = "bundled animals" if is_bundled else folder.resolve().name
-        self._places, wholes = _places(folder, 1), []
+        self._places = _places(folder, 1)
+        wholes: list[str] = []
         # SHREC'16 keeps its whole shapes in "null", beside the folders of parts.
         for null in (folder / "null", folder.resolve().parent / "null"):
             if null.is_dir() and not wholes:
@@ -159,13 +160,16 @@ class Dataset:
         return [(b, a) for a, b in pairs] if reverse else pairs
 
     def _read_pairs(self, path: Path) -> list[Pair]:
-        pairs = []
+        pairs: list[Pair] = []
+        known = set(map(plain_name, self._meshes))
         for line, cells in read_rows(path):
+            if not pairs and known.isdisjoint(plain_name(cell.partition(".")[0]) for cell in cells):
+                continue  # a title or a heading
             if len(cells) != 2 or not set(cells) <= self._meshes.keys():
                 raise InputError(f"{path}, line {line}: expected the names of two meshes, not {cells!s:.80}")
             pairs.append((cells[0], cells[1]))
         if not pairs:
-            raise InputError(f"{path}: lists no pairs")
+            raise InputError(f"{path}: lists no pair of the set's meshes, by their names without suffixes")
         return list(dict.fromkeys(pairs))
 
 

@@ -98,7 +98,7 @@ def _table(path: Path) -> np.ndarray:
     if not (text := read_text(path)).strip():
         raise InputError(f"{path}: is empty")
     try:
-        table = np.loadtxt(io.StringIO(text.replace(",", " ")), ndmin=2)
+        table = np.loadtxt(io.StringIO(text), ndmin=2)
     except ValueError as error:
         raise InputError(f"{path}: is not a table of numbers ({error})") from None
     return np.nan_to_num(table, nan=-1)

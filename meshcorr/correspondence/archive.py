@@ -10,13 +10,12 @@ from meshcorr._support.storage import PathLike, read_archive, write_archive
 from meshcorr.correspondence.point_maps import LEAST_CONFIDENCE, PointMap
 from meshcorr.errors import InputError
 from meshcorr.mesh import Mesh
+from meshcorr.mesh.archive import APPEARANCE, mesh_arrays, mesh_from_arrays
 from meshcorr.mesh.clean import weld
-from meshcorr.mesh.mesh import Polygons
 from meshcorr.mesh.topology import edge_table, face_areas
 
 FORMAT_VERSION = 2
 ROLES, DIRECTIONS = ("source", "target"), ("forward", "backward")
-POLYGON_FIELDS = ("indices", "sizes", "corners")
 NEAR_RIM = 0.03
 """At unit area: how far a mesh's rim can be from that of the coarser copy which was matched."""
 
@@ -39,11 +38,7 @@ def write_maps(path: PathLike, source: Mesh, target: Mesh, maps: Sequence[SavedM
     arrays: dict[str, Any] = {"scores": np.array(scores, float), "mirrored": np.array(mirrored, bool)}
     arrays["scales"] = np.array(scales, float)
     for role, mesh in zip(ROLES, (source, target), strict=True):
-        fields = {
-            key: getattr(mesh, key) for key in ("vertices", "faces", "name", "space", "units", "normals")
-        }
-        fields |= {f"polygon_{key}": getattr(mesh.polygons, key, None) for key in POLYGON_FIELDS}
-        arrays |= {f"{role}_{key}": value for key, value in fields.items() if value is not None}
+        arrays |= mesh_arrays(mesh, role, without=APPEARANCE)
     for direction, point_maps in zip(DIRECTIONS, directions, strict=True):
         for field in PointMap._fields:
             arrays[f"{direction}_{field}"] = [getattr(each, field) for each in point_maps]
@@ -53,7 +48,7 @@ def write_maps(path: PathLike, source: Mesh, target: Mesh, maps: Sequence[SavedM
 def read_maps(path: PathLike) -> tuple[Mesh, Mesh, list[SavedMap]]:
     """The source, the target and the maps in a file of any version."""
     arrays = read_archive(path, "correspondence", FORMAT_VERSION)
-    a, b = (_mesh(path, arrays, role) for role in ROLES)
+    a, b = (mesh_from_arrays(path, arrays, role) for role in ROLES)
     scores = _column(path, arrays, "scores", "fi")
     forward, backward = (
         _point_maps(path, arrays, "forward", a, b),
@@ -65,18 +60,6 @@ def read_maps(path: PathLike) -> tuple[Mesh, Mesh, list[SavedMap]]:
     if min(scales) <= 0:
         raise InputError(f"{path}: damaged: a scale is not positive")
     return a, b, [SavedMap(*each) for each in zip(forward, backward, scores, mirrored, scales, strict=True)]
-
-
-def _mesh(path: PathLike, arrays: Arrays, role: str) -> Mesh:
-    vertices, faces = arrays[f"{role}_vertices"], arrays[f"{role}_faces"]
-    known: dict[str, Any] = {"normals": arrays.get(f"{role}_normals")}
-    known |= {key: str(arrays[f"{role}_{key}"]) for key in ("space", "units") if f"{role}_{key}" in arrays}
-    if f"{role}_polygon_sizes" in arrays:
-        known["polygons"] = Polygons(*(arrays[f"{role}_polygon_{key}"] for key in POLYGON_FIELDS))
-    try:
-        return Mesh(vertices, faces, str(arrays[f"{role}_name"]), **known)
-    except (InputError, IndexError) as error:
-        raise InputError(f"{path}: damaged: {error}") from None
 
 
 def _column(path: PathLike, arrays: Arrays, name: str, kinds: str) -> list:

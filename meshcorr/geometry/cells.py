@@ -72,9 +72,12 @@ def cells(mesh: Mesh) -> Cells:
 
 def _surface_graph(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The edges (e, 2), with one between copies of a vertex, and the area (n,) of each vertex."""
-    order = np.argsort(vertices @ [1, np.e, np.pi])
+    order = np.argsort(vertices @ np.sqrt([1, 2, 3]))
     copies = np.c_[order[:-1], order[1:]][~np.diff(vertices[order], axis=0).any(axis=1)]
-    return np.concatenate([sides(faces), copies]), vertex_areas(vertices, faces)
+    mass = vertex_areas(vertices, faces)
+    if mass.any():  # one stray vertex would otherwise outweigh the whole shape
+        mass[mass > 1000 * np.quantile(mass[mass > 0], 0.95)] = 0
+    return np.concatenate([sides(faces), copies]), mass
 
 
 def _cloud_graph(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

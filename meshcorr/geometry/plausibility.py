@@ -54,7 +54,7 @@ class _Part(NamedTuple):
         area = shape.area[chosen].sum()
         positions, distances = shape.vertices[shape.centre[chosen]], shape.distances[np.ix_(chosen, chosen)]
         positions = (positions - positions.mean(axis=0)) / np.sqrt(area)
-        return cls(positions, shape.area[chosen] / area, np.float32(distances / np.sqrt(area)))
+        return cls(positions, shape.area[chosen] / area, (distances / np.sqrt(area)).astype(np.float32))
 
     def spread(self, count: int) -> np.ndarray:
         """Cells, drawn evenly by area."""
@@ -176,7 +176,7 @@ def _torn_share(
 def _rival_lead(a: _Part, b: _Part, landing: np.ndarray) -> float:
     """By what share the map's cost exceeds that of the best of its flips, once all have settled."""
     means = [part.shares @ part.distances @ part.shares for part in (a, b)]
-    b = b._replace(distances=np.float32(b.distances * means[0] / means[1]))
+    b = b._replace(distances=b.distances * float(means[0] / means[1]))
     (_, own), *rivals = _settled(a, b, [landing, *(flip[landing] for flip in _flips(b, 3))])
     costs = [cost for found, cost in rivals if a.shares @ b.distances[found, landing] > ELSEWHERE]
     # Costs under a cell's width are all as good as each other.

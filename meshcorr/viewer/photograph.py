@@ -74,7 +74,7 @@ class PhotographScene:
             figure = self.figures[index] = Figure(f"mesh {index}", mesh, 1.05)
             figure.place[1] = 1 - (2 * row + 1) / len(shown)
             figure.turn_to(view / len(shown))
-            figure.structure.add_color_quantity("colours", colours[figure.origin] ** 2.2, enabled=True)
+            figure.structure.add_color_quantity("colours", colours[figure.body.origin] ** 2.2, enabled=True)
         polyscope.set_ground_plane_mode("none")
         polyscope.set_build_default_gui_panels(False)
         polyscope.set_open_imgui_window_for_user_callback(False)

@@ -38,7 +38,8 @@ class Figure:
         if layer == "checkerboard":
             uv, image = _checker_texture(side.coordinates[self.body.origin[self.body.faces]])
             self.structure.add_parameterization_quantity("squares", uv, defined_on="corners", enabled=False)
-            self.structure.add_color_quantity(
+            # polyscope takes `filter_mode`, but its annotations leave it out.
+            self.structure.add_color_quantity(  # type: ignore[call-arg]
                 layer,
                 image,
                 defined_on="texture",

@@ -1,13 +1,19 @@
 """What the user has done in the viewer, apart from how it is drawn."""
 
 import re
+from functools import cached_property
 from itertools import count
 from pathlib import Path
+
+import numpy as np
 
 from meshcorr.api import align
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.matching.landmarks import checked_landmarks
+
+DIFFERENT = 0.1
+"""The mean gap between two maps, as a share of the spread of the matches, above which both are listed."""
 
 
 class Session:
@@ -64,13 +70,26 @@ class Session:
 
     def flip(self, step: int) -> None:
         """Show the next map (+1) or the one before (-1). Runners-up are computed when first wanted."""
-        given = self.maps["as given"]
-        runners_up = {f"runner-up {number}": other for number, other in enumerate(given.alternatives, 1)}
-        self.maps = {"as given": given} | runners_up | self.maps
+        runners_up = {f"runner-up {number}": other for number, other in enumerate(self._runners_up, 1)}
+        self.maps = {"as given": self.maps["as given"]} | runners_up | self.maps
         labels = list(self.maps)
         if len(labels) == 1:
             raise InputError("This map has no runners-up.")
         self.label = labels[(labels.index(self.label) + step) % len(labels)]
+
+    @cached_property
+    def _runners_up(self) -> tuple[Correspondence, ...]:
+        """The given map's own. One from a file may have none; then the default matcher's other maps."""
+        given = self.maps["as given"]
+        if given.alternatives:
+            return given.alternatives
+        fresh = align(given.source, given.target)
+        size = np.linalg.norm(given.points.std(axis=0))
+        return tuple(
+            other
+            for other in (fresh, *fresh.alternatives)
+            if np.linalg.norm(other.points - given.points, axis=1).mean() > DIFFERENT * size
+        )
 
     def free_name(self) -> str:
         """A file name for the map that nothing in the current folder has."""

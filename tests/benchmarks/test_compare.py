@@ -214,7 +214,7 @@ def test_the_sets_own_orientation_can_be_kept_but_never_its_order(run):
 
 
 def test_pair_lists(data):
-    (data / "some.txt").write_text("a,b\r\nc,a\r\n\r\n")
+    (data / "some.txt").write_text("source,target\r\na,b\r\nc,a\r\n\r\n")
     dataset = Dataset(data)
     assert dataset.pairs("some") == dataset.pairs("data/some.txt") == [("a", "b"), ("c", "a")]
     assert dataset.pairs("some", reverse=True) == [("b", "a"), ("a", "c")]

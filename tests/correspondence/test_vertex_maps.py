@@ -145,3 +145,11 @@ def test_clouds_soups_and_holes_in_the_numbers_are_judged_alike(dogs):
         assert not match.doubtful and np.flatnonzero(~match.overlap).tolist() == [5]
         assert np.allclose(match.points[match.overlap], b.vertices[truth][match.overlap])
         assert from_vertex_map(points, target, index[other_side(b)[truth]]).doubtful
+
+
+def test_a_stray_vertex_does_not_make_a_true_map_doubtful(dogs):
+    a, b, truth = dogs
+    spiked = a.vertices.copy()
+    spiked[3] = 1e9
+    match = from_vertex_map((spiked, a.faces), b, truth)
+    assert not match.doubtful and match.scale == pytest.approx(1, abs=0.03)

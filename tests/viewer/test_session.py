@@ -56,6 +56,15 @@ def test_flipping_goes_round_and_keeps_a_realigned_map(session, quadruped):
     assert session.unsaved == "realigned 1"
 
 
+def test_a_map_from_a_file_gets_runners_up_when_they_are_wanted(session, monkeypatch):
+    given = session.match
+    given.save("map.npz")
+    monkeypatch.setattr("meshcorr.viewer.session.align", lambda *_: given)
+    reopened = Session(Correspondence.load("map.npz"))
+    reopened.flip(1)
+    assert list(reopened.maps) == ["as given", "runner-up 1"] and reopened.match is given.alternatives[0]
+
+
 def test_saving_replaces_no_file_of_the_users(session, tmp_path):
     (tmp_path / "dog-to-dog.npz").write_text("mine")
     for name, cause in (("dog-to-dog.npz", "exists"), ("dog.ply", "npz"), ("absent/map.npz", "folder")):

@@ -63,7 +63,7 @@ def test_click_pin_realign_and_save_beside_stale_settings(match, tmp_path):
     folder = tmp_path / "work"
     folder.mkdir()
     (folder / ".polyscope.ini").write_text(STALE_SETTINGS)
-    match.save(tmp_path / "match.npz")
+    match.save(tmp_path / "match.npz", alternatives=True)
     command = [sys.executable, Path(__file__).with_name("drive_window.py"), tmp_path / "match.npz", tmp_path]
     with display() as environment:
         result = subprocess.run(
