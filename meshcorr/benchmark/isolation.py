@@ -55,7 +55,7 @@ def run_isolated(
     timer.daemon = True
     timer.start()
     try:
-        pickle.dump((Path.cwd(), matcher, a, b, landmarks), child.stdin)
+        pickle.dump((Path.cwd(), sys.path, matcher, a, b, landmarks), child.stdin)
         child.stdin.flush()
         reply = pickle.load(child.stdout)
     except BaseException as error:
@@ -82,7 +82,7 @@ def _serve() -> None:
     warm: list[Matcher] = []
     with suppress(EOFError, BrokenPipeError):
         while True:
-            folder, matcher, a, b, landmarks = pickle.load(sys.stdin.buffer)
+            folder, sys.path[:], matcher, a, b, landmarks = pickle.load(sys.stdin.buffer)
             os.chdir(folder)
             if matcher not in warm:
                 # Imports and compilation are not timed. The scale differs, so no cache can help later.
