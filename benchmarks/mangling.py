@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import resource
 import sys
+import time
 import traceback
 import warnings
 from collections import Counter
@@ -199,11 +200,15 @@ def _capped(stage: Callable[[Arrays], None], mesh: Arrays, seconds: int, gibibyt
 @click.option("--through", type=click.Choice(list(STAGES)), default="align", show_default=True)
 @click.option("--seconds", default=20, show_default=True, help="The cap on a case's CPU time.")
 @click.option("--gibibytes", default=4, show_default=True, help="The cap on a case's address space.")
-def main(cases: int, first: int, through: str, seconds: int, gibibytes: int) -> None:
+@click.option("--minutes", default=np.inf, help="Start no more cases after this long.")
+def main(cases: int, first: int, through: str, seconds: int, gibibytes: int, minutes: float) -> None:
     stage, counts, slowest = STAGES[through], Counter[str](), (0.0, first)
+    deadline = time.monotonic() + 60 * minutes
     for mesh in intact(0), (intact(2)[0], intact(2)[1][:0]), *(mangled(seed)[0] for seed in (1, 2)):
         is_refused(stage, mesh)  # compiles once for all
     for seed in range(first, first + cases):
+        if time.monotonic() > deadline:
+            break
         (mesh, names), before = mangled(seed), sum(os.times()[2:4])
         child = multiprocessing.get_context("fork").Process(
             target=_capped, args=(stage, mesh, seconds, gibibytes)
