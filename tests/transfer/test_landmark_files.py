@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -59,6 +60,7 @@ def test_numbers_in_any_locale(cell):
         ("index,pos_x,pos_y,pos_z\n0,1.5,-2,3\n1,4,5,6.25\n", ("0", "1"), None, None),
         ("Index,X µm,Y µm,Z µm,Bone\n1,1.5,-2,3,a\n2,4,5,6.25,b\n", ("a", "b"), None, "um"),
         ("#,x_ras,y_ras,z_ras\n1,1.5,-2,3\n2,4,5,6.25\n", ("1", "2"), "RAS", None),
+        ("specimen,pos_x,pos_y,pos_z\na,1.5,-2,3\na,4,5,6.25\n", (), None, None),
         (",0,1,2\n0,1.5,-2,3\n1,4,5,6.25\n", ("0", "1"), None, None),
         ("No,Punkt,u,v,w\n1,a,1.5,-2,3\n2,b,4,5,6.25\n", ("a", "b"), None, None),
         (
@@ -95,6 +97,8 @@ def test_a_row_without_a_position_keeps_its_place(file, heading, code):
         ("nose,#N/A\nchin,22\nback,-1\n", [-1, 21, -1]),
         ("chin,22\nvertex,\near,23\n", [21, -1, 22]),
         ("name,vertex\n,-\nchin,22\n", [21]),
+        ("index,id\n21,1\n22,2\n", [20, 21]),
+        ("index,weight\n21,7\n22,2\n", [20, 21]),
         ("Name,Punkt\nnose,\nchin,22\n", [-1, 21]),
         ('NA\n5\n""\n6\n#N/A\n', [-1, 4, -1, 5, -1]),
         ("name;vertex\nnose;2\xa0116\nback;258\nSumme;2374\n", [2115, 257]),
@@ -237,3 +241,24 @@ def test_a_study_in_one_file_gives_each_specimen_by_name(file):
             found = read_landmarks(file(text, name), specimen=f"{specimen}.ply")
             assert np.array_equal(found.points, landmarks.points, equal_nan=True)
     assert replace(given["it's a"], names=("p", "q", "")).unplaced == ["q"]
+
+
+def test_a_damaged_file_is_read_or_refused_but_never_crashes(file):
+    random = np.random.default_rng(0)
+    samples = {name: text for name, text in OTHER_TOOLS.items() if isinstance(text, str)} | {
+        "a.csv": "Skull,,\nname,x,y,z\n,mm,mm,mm\na,1.5,-2,3\nb,,,\nTotal,1,2,3\n",
+        "b.csv": "specimen,x1,y1,z1\na,1,2,3\n",
+        "c.txt": "# 1-based\nIndex Vertex\n1 5\n2 NA\n",
+        "a.fcsv": "# CoordinateSystem = LPS\n1,1,2,3,0,0,0,1,1,1,0,a,,,2,0\n",
+    }
+    outcomes = set()
+    for name, text in list(samples.items()) * 30:
+        pieces = re.split(r"(\W)", text)
+        for k in random.integers(len(pieces), size=3):
+            pieces[k] = random.choice(["", "\n", ",", "\t", "x", "NA", "0", '"', "9" * 30, "inf"])
+        for read in read_specimens, read_index_pairs:
+            try:
+                outcomes.add(len(read(file("".join(pieces), name))) > 0)
+            except InputError as error:
+                outcomes.add(name in str(error) and "refused")
+    assert outcomes == {True, "refused"}

@@ -27,7 +27,7 @@ AXES = {"xyz": None, "lps": "LPS", "ras": "RAS"}
 
 
 class Table(NamedTuple):
-    """A heading, which may be empty, the `role` of each of its cells, and rows that are at least as wide."""
+    """A title for each column, which may be empty, its `role`, and rows of that width."""
 
     heading: list[str]
     roles: list[str]
@@ -77,9 +77,10 @@ def read_table(path: Path) -> Table:
     width = max(len(heading), *(len(_trimmed(cells)) for _, cells in body))
     if width == 1:
         _refuse_blank_lines(path, body)
-    if heading and all(len(_trimmed(cells)) == len(heading) + 1 for _, cells in body if _has_number(cells)):
+    if heading and {len(_trimmed(cells)) for _, cells in body if _has_number(cells)} == {len(heading) + 1}:
         heading = ["", *heading]  # R leaves its column of row names without a title
     roles = [role(title) for title in heading] + ["?"] * (width - len(heading))
+    heading += [""] * (width - len(heading))
     return Table(heading, roles, [(line, (cells + [""] * width)[:width]) for line, cells in body if cells])
 
 

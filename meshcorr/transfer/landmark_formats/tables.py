@@ -29,16 +29,7 @@ def read_landmark_table(path: Path, base: int) -> Specimens:
     if specimens := _read_wide(path, table):
         return specimens
     columns, space = _value_columns(path, table)
-    free = [k for k in range(len(table.roles)) if k not in columns]
-    titled = [k for title in ("label", "name", "landmark") for k in free if table.roles[k] == title]
-    worded = [
-        k for k in free if k not in table.numeric and table.roles[k] in ("?", "row") and any(table.column(k))
-    ]
-    named_by = [
-        *titled,
-        *worded,
-        *(k for k in free if table.roles[k] == "row" or (k == 0 and table.roles[k] == "?")),
-    ][:1]
+    named_by = _name_columns(table, columns)[:1]
     if named_by and any(table.column(named_by[0])):  # then an empty row is spacing, and not a landmark
         table = table._replace(rows=[row for row in table.rows if "".join(row[1]).strip("-")])
 
@@ -59,24 +50,44 @@ def _value_columns(path: Path, table: Table) -> tuple[list[int], str | None]:
                     f"{path}: has two columns for {twice[0]}; keep one mesh's landmarks in a file"
                 )
             return [table.roles.index(axis) for axis in axes], space
-    numeric = [k for k in table.numeric if table.roles[k] not in ("label", "name")]
-    if len(numeric) > 1 and (
-        table.roles[numeric[0]] == "row" or (len(numeric) != 3 and table.counts_rows(numeric[0]))
-    ):
-        numeric = numeric[1:]
-    elif (
-        len(numeric) == 1
-        and table.roles[numeric[0]] == "row"
-        and len(table.rows) > 2
-        and table.counts_rows(numeric[0])
-    ):
-        raise InputError(f"{path}: its only numbers count its rows; if they are vertices, head them `vertex`")
+    numeric = _without_row_numbers(path, table)
     if len(numeric) not in (1, 3):
         raise InputError(
             f"{path}: has {len(numeric)} columns of numbers; landmarks are one vertex or one x, y, z "
             "to a line, or are under the heading `vertex` or the headings `x`, `y` and `z`"
         )
     return numeric, None
+
+
+def _name_columns(table: Table, values: list[int]) -> list[int]:
+    """The columns that could name the landmarks, the likeliest first: by title, in words, or in numbers."""
+    roles, numeric = {k: role for k, role in enumerate(table.roles) if k not in values}, set(table.numeric)
+    titled = [k for title in ("label", "name", "landmark") for k in roles if roles[k] == title]
+    worded = [k for k in roles if roles[k] in ("?", "row") and k not in numeric and any(table.column(k))]
+    return titled + worded + [k for k in roles if roles[k] == "row" or (k == 0 and roles[k] == "?")]
+
+
+def _without_row_numbers(path: Path, table: Table) -> list[int]:
+    """The columns of numbers, less one that counts or names the rows. `Index` may head that, or vertices."""
+    numeric = [k for k in table.numeric if table.roles[k] not in ("label", "name")]
+    counting = [k for k in numeric if table.counts_rows(k)]
+    titled = [k for k in numeric if table.roles[k] == "row"]
+    if len(numeric) == 1:
+        if counting and titled and len(table.rows) > 2:
+            raise InputError(
+                f"{path}: its only numbers count its rows; if they are vertices, head them `vertex`"
+            )
+        return numeric
+    spare = [k for k in counting if k in titled] or [
+        k for k in counting if k == numeric[0] and len(numeric) != 3
+    ]
+    if (
+        not spare
+        and len(numeric) == 2
+        and (vertices := [k for k in titled if words(table.heading[k]) == ["index"]])
+    ):
+        return vertices
+    return [k for k in numeric if k not in (spare or titled)[:1]]
 
 
 def _landmarks(
@@ -100,16 +111,14 @@ def _landmarks(
     ):
         points, names, notes = points[:-1], names[:-1], notes[:-1]  # sums that nobody labelled
 
-    said = [word for k in columns for word in words((table.heading or [""] * len(table.roles))[k])]
-    spaces = {word.upper() for word in said + cells_of("space") if word.upper() in ("LPS", "RAS")}
-    units = {unit_named(word) for word in said + cells_of("units") if word != "in" or said[-1] == "in"} - {
-        None
-    }
+    said = [word for k in columns for word in words(table.heading[k])]
+    spaces = {word.upper() for word in said + cells_of("space")} & {"LPS", "RAS"}
+    said = said if said[-1:] == ["in"] else [word for word in said if word != "in"]  # "x in mm"
+    units = set(map(unit_named, said + cells_of("units"))) - {None}
     if len(spaces) > 1 or len(units) > 1:
         raise InputError(f"{path}: its positions are in more than one system of axes or units")
-    return Landmarks(
-        points, None, names, notes, next(iter(spaces), space), str(path), next(iter(units), None)
-    )
+    space = next(iter(spaces), space)
+    return Landmarks(points, None, names, notes, space, str(path), next(iter(units), None))
 
 
 def _positions(path: Path, table: Table, columns: list[int]) -> np.ndarray:
@@ -144,7 +153,7 @@ def _read_wide(path: Path, table: Table) -> Specimens:
     found = [
         (k, title[1] or title[4], (title[2] or title[3]).lower()) for k, title in enumerate(titles) if title
     ]
-    is_study = table.roles[0] == "specimen" or (len(found) > 6 and "x" not in table.roles)
+    is_study = (table.roles[0] == "specimen" or len(found) > 6) and "x" not in table.roles
     if not found or not is_study or "".join(axis for *_, axis in found) != "xyz" * (len(found) // 3):
         return []
     table = table._replace(rows=[row for row in table.rows if any(row[1])])
@@ -158,9 +167,8 @@ def _read_wide(path: Path, table: Table) -> Specimens:
 
 def _stated_base(path: Path, table: Table, base: int) -> int:
     comments = "\n".join(re.findall(r'(?m)^"?[#%].*', read_text(path)))
-    if (version := re.search(r"meshcorr landmarks\W+format (\d+)", comments)) and int(
-        version[1]
-    ) > FORMAT_VERSION:
+    version = re.search(r"meshcorr landmarks\W+format (\d+)", comments)
+    if version and int(version[1]) > FORMAT_VERSION:
         raise InputError(f"{path}: format version {version[1]} needs a newer meshcorr")
     stated = re.search(r"\b([01])[- ]based\b", " ".join([comments, *table.heading]))
     return int(stated[1]) if stated else base
@@ -191,7 +199,7 @@ def read_pair_table(path: Path, base: int) -> np.ndarray:
             f"{path}: expected a vertex of A and a vertex of B on each line; "
             "or give the option twice, with one file for each mesh"
         )
-    if table.heading and is_target_first([table.heading[k] for k in columns if k < len(table.heading)]):
+    if is_target_first([table.heading[k] for k in columns]):
         columns.reverse()
     base = _stated_base(path, table, base)
     pairs = np.array([[_index(path, line, cells[k], base) for k in columns] for line, cells in table.rows])
