@@ -2,8 +2,8 @@
 
     python -m benchmarks.landmarks teeth/ply teeth/landmarks --templates 3 --cache out/teeth
 
-Each specimen is scored with templates drawn at random from the others, so no choice of templates is
-favoured. The error from one template is the mean over the same ones, each used alone.
+The specimens are dealt into groups, and each group is scored with templates drawn at random from the
+others. The error from one template is the mean over the same templates, each used alone.
 """
 
 from pathlib import Path
@@ -11,7 +11,6 @@ from pathlib import Path
 import click
 import numpy as np
 
-from meshcorr._support.progress import progress
 from meshcorr.mesh.files import mesh_files
 from meshcorr.study import landmark_study
 from meshcorr.transfer.landmark_files import landmark_file, read_landmarks
@@ -22,24 +21,26 @@ from meshcorr.transfer.landmark_set import paired_rows
 @click.argument("meshes", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("landmarks", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--templates", "count", default=3, show_default=True, type=click.IntRange(2))
+@click.option("--groups", default=5, show_default=True, type=click.IntRange(2))
 @click.option("--seed", default=0, show_default=True)
-@click.option("--cache", type=click.Path(path_type=Path), help="Keep each specimen's study in this folder.")
-def main(meshes: Path, landmarks: Path, count: int, seed: int, cache: Path | None) -> None:
+@click.option("--cache", type=click.Path(path_type=Path), help="Keep each group's study in this folder.")
+def main(meshes: Path, landmarks: Path, count: int, groups: int, seed: int, cache: Path | None) -> None:
     """Score every mesh in MESHES against its file in LANDMARKS."""
     paths, random = mesh_files(meshes), np.random.default_rng(seed)
     if cache:
         cache.mkdir(parents=True, exist_ok=True)
     alone, together, doubtful = [], [], 0
-    for k, path in enumerate(progress(paths, label="specimens")):
-        others = random.choice(np.delete(np.arange(len(paths)), k), count, replace=False)
+    for k, group in enumerate(np.array_split(random.permutation(len(paths)), min(groups, len(paths)))):
+        others = random.choice(np.setdiff1d(np.arange(len(paths)), group), count, replace=False)
         templates = [(paths[other], landmarks) for other in others]
-        (specimen,) = landmark_study([path], templates, cache / path.name if cache else None).specimens
-        known = read_landmarks(landmark_file(landmarks, path.name))
-        rows, known_rows = np.array(paired_rows(specimen.landmarks, known)).T
-        truth = known.positions(specimen.mesh.space, specimen.landmarks.units)[known_rows]
-        alone.append(np.linalg.norm(specimen.estimates[:, rows] - truth, axis=2))
-        together.append(np.linalg.norm(specimen.landmarks.positions()[rows] - truth, axis=1))
-        doubtful += specimen.doubtful
+        study = landmark_study([paths[own] for own in group], templates, cache / str(k) if cache else None)
+        for specimen in study.specimens:
+            known = read_landmarks(landmark_file(landmarks, specimen.mesh.name))
+            rows, known_rows = np.array(paired_rows(specimen.landmarks, known)).T
+            truth = known.positions(specimen.mesh.space, specimen.landmarks.units)[known_rows]
+            alone.append(np.linalg.norm(specimen.estimates[:, rows] - truth, axis=2))
+            together.append(np.linalg.norm(specimen.landmarks.positions()[rows] - truth, axis=1))
+            doubtful += specimen.doubtful
 
     for title, errors in ("1 template", np.array(alone)), (f"{count} templates", np.array(together)):
         click.echo(
