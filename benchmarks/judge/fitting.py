@@ -18,6 +18,7 @@ def fit_ranking(
     groups: Sequence[tuple[np.ndarray, np.ndarray]],
     prior: Mapping[str, float],
     shrinkage: float,
+    floors: Mapping[str, float],
 ) -> dict[str, float]:
     """Weights, in log odds, under which each group of terms (c, k) and errors (c,) favours its best maps."""
     groups = [(terms, errors) for terms, errors in groups if len(errors) > 1 and errors.min() < FOUND]
@@ -36,14 +37,14 @@ def fit_ranking(
             "gc,gck->k", chances * welcome / gains - chances, table
         ) / len(table)
 
-    start = np.array([prior.get(name, 0) for name in names]) * spread
-    return _named(names, _least(loss, start, np.full(len(names), shrinkage)) / spread)
+    start, least = (np.array([each.get(name, 0) for name in names]) * spread for each in (prior, floors))
+    return _named(names, _least(loss, start, np.full(len(names), shrinkage), least) / spread)
 
 
 def fit_odds(
     names: Sequence[str], table: np.ndarray, wrong: np.ndarray, shrinkage: float
 ) -> dict[str, float]:
-    """Weights of the columns (p, k) in the log odds of being `wrong` (p,). The first column is a bias of -1."""
+    """Weights of the columns (p, k) in the log odds of being `wrong` (p,). The first is a bias of -1."""
     mean, spread = table[:, 1:].mean(axis=0), table[:, 1:].std(axis=0) + 1e-9
     scaled = np.column_stack([table[:, 0], (table[:, 1:] - mean) / spread])
 
@@ -51,17 +52,19 @@ def fit_odds(
         odds = scaled @ weights
         return -log_expit(np.where(wrong, odds, -odds)).mean(), (expit(odds) - wrong) @ scaled / len(wrong)
 
-    weights = _least(loss, np.zeros(len(names)), np.r_[0, np.full(len(spread), shrinkage)])
+    weights = _least(
+        loss, np.zeros(len(names)), np.r_[0, np.full(len(spread), shrinkage)], np.r_[-np.inf, 0 * spread]
+    )
     return _named(names, np.r_[weights[0] + weights[1:] @ (mean / spread), weights[1:] / spread])
 
 
-def _least(loss: Loss, prior: np.ndarray, shrinkage: np.ndarray) -> np.ndarray:
+def _least(loss: Loss, prior: np.ndarray, shrinkage: np.ndarray, floors: np.ndarray) -> np.ndarray:
     def shrunk(weights: np.ndarray) -> tuple[float, np.ndarray]:
         value, slope = loss(weights)
         return value + shrinkage @ np.square(weights - prior), slope + 2 * shrinkage * (weights - prior)
 
-    bounds = [(0 if each else None, None) for each in shrinkage]
-    return minimize(shrunk, prior, jac=True, bounds=bounds, method="L-BFGS-B").x
+    bounds = [(floor, np.inf) for floor in floors]
+    return minimize(shrunk, np.maximum(prior, floors), jac=True, bounds=bounds, method="L-BFGS-B").x
 
 
 def _named(names: Sequence[str], weights: np.ndarray) -> dict[str, float]:

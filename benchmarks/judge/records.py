@@ -97,7 +97,8 @@ def vote_record(problem: Problem) -> Record:
     """The finalists' terms (c, k), errors (c,) and mean distances (c, c), and the winner's local evidence."""
     pair = problem.pair
     # Maps that lose by more than usual show what the weights must keep out.
-    settings = replace(pair.settings, final_margin=pair.settings.final_margin * (1 if pair.is_open else 2))
+    margin = pair.settings.final_margin * (1 if pair.is_open else 2)
+    settings = replace(pair.settings, final_margin=margin, whole_enough=1)
     finalists = search(pair._replace(settings=settings)).finalists
     maps = concatenate([each.relaxed for each in finalists])
     local = local_evidence(finalists[0], finalists)[problem.side]

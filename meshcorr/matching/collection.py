@@ -18,7 +18,6 @@ from meshcorr.matching.auto.pipeline import decide, finish, working_map
 from meshcorr.matching.auto.prepare.shape import Prepared, reversed_corners
 from meshcorr.matching.auto.refine.elastic import OneWay
 from meshcorr.matching.auto.refine.stages import polish
-from meshcorr.matching.auto.search.defects import weighted
 from meshcorr.matching.auto.search.registration import unpinned
 from meshcorr.matching.auto.select.finalists import finalist
 from meshcorr.matching.auto.select.vote import SURE_MARGIN, score
@@ -142,10 +141,9 @@ def _link(a: Prepared, b: Prepared, mirror: bool | None) -> tuple[Link, Link]:
     if b.rank > a.rank:
         return _link(b, a, mirror)[::-1]
     verdict = decide(_pair(a, b), mirror)
-    pair, _, (forward, backward, _), terms, *_ = verdict.winner
-    # The race's defect has one scale for wholes and parts, and charges for what a part lacks.
-    rest = float(weighted(terms, pair.settings.sketch_weights)), verdict.score, pair.mirrored
-    return Link(forward[-1], *rest), Link(backward[-1], *rest)
+    winner = verdict.winner
+    (forward, backward, _), rest = winner.relaxed, (winner.race_defect, verdict.score, winner.pair.mirrored)
+    return Link(forward[0], *rest), Link(backward[0], *rest)
 
 
 @serial_blas()

@@ -175,3 +175,10 @@ def test_a_noisy_map_is_refined(dog_and_horse, keypoint_error):
     assert keypoint_error(meshcorr.align(dog.mesh, horse.mesh, initial=start), dog, horse) < 4
     with pytest.raises(InputError, match="wrong way round"):
         meshcorr.align(horse.mesh, dog.mesh, initial=start)
+
+
+def test_a_true_map_is_not_damaged(quadruped, mean_gap):
+    a, b = quadruped("horse", "graze", 2000), quadruped("horse", "gallop", 2000, seed=1)
+    truth = true_map(a, b)
+    match = meshcorr.align(a.mesh, b.mesh, initial=Correspondence.from_vertex_map(a.mesh, b.mesh, truth))
+    assert mean_gap(match, b.vertices[truth]) < 0.2 and not match.doubtful

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import trimesh
 
 import meshcorr
 from meshcorr.matching.routes import NEIGHBOURS, Link, cycle_errors, plan, routes_from
@@ -61,3 +62,12 @@ def test_bad_arguments(quadruped):
         meshcorr.align_collection([dog])
     with pytest.raises(meshcorr.InputError, match="from 0 to 1"):
         meshcorr.align_collection([dog, dog], template=2)
+
+
+def test_strays_that_agree_with_each_other_stay_doubtful(quadruped):
+    rings = [trimesh.creation.torus(1, radius) for radius in (0.3, 0.31, 0.32)]
+    collection = meshcorr.align_collection(
+        [quadruped("dog").mesh, quadruped("horse").mesh, *rings], template=0
+    )
+    assert [collection[0, k].doubtful for k in range(1, 5)] == [False, True, True, True]
+    assert collection[1, 2].doubtful

@@ -36,7 +36,13 @@ def every_candidate(
     is_swapped = b.prepared.rank > a.prepared.rank
     shapes = (b.prepared, a.prepared) if is_swapped else (a.prepared, b.prepared)
     settings = replace(
-        settings, finalists=1000, open_finalists=1000, grown_finalists=1000, final_margin=np.inf
+        settings,
+        finalists=1000,
+        open_finalists=1000,
+        grown_finalists=1000,
+        final_margin=np.inf,
+        grown_margin=np.inf,
+        whole_enough=1,
     )
     pair = Pair(*shapes, guidance(*shapes, NO_LANDMARKS), settings)
     verdict, found = search(pair.reflected() if mirror else pair), []

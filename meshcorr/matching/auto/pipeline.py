@@ -18,13 +18,15 @@ from meshcorr.matching.auto.search.layouts import SCALE_LIMITS
 from meshcorr.matching.auto.search.race import mend, propose, race
 from meshcorr.matching.auto.search.registration import Candidates, concatenate
 from meshcorr.matching.auto.select.confidence import soundness, vertex_confidence
-from meshcorr.matching.auto.select.finalists import Finalist, Start, finalist, grown_leaders
+from meshcorr.matching.auto.select.finalists import Finalist, finalist, finalists, grown_leaders
 from meshcorr.matching.auto.select.sides import may_be_mirrored, mirror_lead
 from meshcorr.matching.auto.select.vote import Verdict, aided_margin, score, vote
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.method import Arrays, WorkingMap
 
 working_copy = WorkingCopy
+# A map covers both shapes if the shares that they lack of each other sum to less than this.
+WHOLE = 0.08
 
 
 def match(
@@ -72,27 +74,27 @@ def select(pair: Pair) -> Verdict:
     if not len(pair.known.on_surfaces):
         return search(pair)
     unaided = search(pair._replace(known=pair.known.without_landmarks()))
-    verdict = vote(in_threads(finalist, [(pair, each.maps) for each in unaided.finalists[:3]]))
+    verdict = vote(finalists(pair, [each.maps for each in unaided.finalists[:3]]))
     if not pair.known.is_met(*unaided.winner.relaxed[:2]):
         verdict = search(pair, concatenate([each.relaxed for each in unaided.finalists]), verdict.finalists)
     return verdict._replace(margin=min(verdict.margin, aided_margin(verdict.winner, unaided.winner)))
 
 
-def search(pair: Pair, starts: Candidates | None = None, rivals: list[Finalist] | None = None) -> Verdict:
+def search(pair: Pair, starts: Candidates | None = None, rivals: Sequence[Finalist] = ()) -> Verdict:
     """Propose, register and vote. Any `starts` join the proposals, and any `rivals` the finalists."""
-    proposals = concatenate([propose(pair), *filter(None, [starts])])
-    field = mend(pair, race(pair, proposals, pair.settings.survivors))
-    leaders: list[Start] = [
-        *field.leaders(pair, pair.settings.open_finalists if pair.is_open else pair.settings.finalists)
-    ]
-    if pair.is_open and pair.settings.grown_finalists:
-        leaders += grown_leaders(pair)
-    return vote(in_threads(finalist, [(pair, start) for start in leaders]) + (rivals or []), field)
+    proposals, settings = concatenate([propose(pair), *filter(None, [starts])]), pair.settings
+    field = mend(pair, race(pair, proposals, settings.survivors))
+    leaders = field.leaders(pair, settings.open_finalists if pair.is_open else settings.finalists)
+    verdict = vote([*finalists(pair, leaders), *rivals], field)
+    is_whole = verdict.score > settings.whole_enough and verdict.winner.terms["lacking"] < WHOLE
+    if pair.is_open and settings.grown_finalists and not is_whole:
+        verdict = vote(verdict.finalists + finalists(pair, grown_leaders(pair)), field)
+    return verdict
 
 
 def finish(chosen: Finalist, chance: float, rivals: Sequence[Finalist] = ()) -> WorkingMap:
     """A finalist, refined on the surfaces."""
-    maps = refine(chosen.pair, chosen.maps, chosen.defect)
+    maps = refine(chosen.pair, chosen.maps, chosen.race_defect)
     return working_map(chosen.pair, maps, chance, soundness(chosen, rivals))
 
 
@@ -110,7 +112,7 @@ def _refine_given(pair: Pair, given: Arrays, mirror: bool | None) -> WorkingMap:
     start, unaided = given_on_samples(pair, given), pair._replace(known=pair.known.without_landmarks())
     is_mirrored = reverses_orientation(pair, start) if mirror is None else mirror
     chosen = finalist(pair.reflected() if is_mirrored else pair, start)
-    maps = refine(chosen.pair, chosen.maps, chosen.defect)
+    maps = refine(chosen.pair, chosen.maps, chosen.race_defect)
     chance = score(chosen, aided_margin(chosen, decide(unaided, mirror).winner))
     return replace(
         working_map(chosen.pair, maps, chance, soundness(chosen, [])),

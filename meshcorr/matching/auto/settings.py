@@ -1,7 +1,7 @@
 """Every number of the default matcher that was tuned.
 
 Lengths are for shapes of unit area. Defects have no unit: a lead of 2.5 makes a map e times as likely, and
-one of 12 is decisive. The weights that were fitted, not chosen, are in `select/judge.json`.
+one of 20 is decisive. The weights that were fitted, not chosen, are in `select/judge.json`.
 """
 
 import json
@@ -103,6 +103,8 @@ class Settings:
     """The same where a shape may be a part."""
     grown_finalists: int = 8
     """The grown maps that join those; 0 switches growth off."""
+    whole_enough: float = 0.9
+    """Score from which a map that covers both shapes needs no rivals from growth, as with small holes."""
     grown_margin: float = 8.0
     """Defect of growth behind the leader past which a map is not relaxed."""
     final_margin: float = 6.0
@@ -117,17 +119,15 @@ class Settings:
     """Of the terms in `select.terms.TERMS`, between shapes without boundaries."""
     open_weights: Weights = field(default_factory=_FITTED["open"].copy)
     """The same where either shape may be a part."""
-    closed_score_weights: Weights = field(default_factory=_FITTED["closed score"].copy)
-    """Of `select.vote.evidence`, in the log odds that a map between shapes without boundaries is wrong."""
-    open_score_weights: Weights = field(default_factory=_FITTED["open score"].copy)
-    """The same where either shape may be a part."""
+    score_weights: Weights = field(default_factory=_FITTED["score"].copy)
+    """Of `select.vote.evidence`, in the log odds that a map is wrong."""
     confidence_weights: Weights = field(default_factory=_FITTED["confidence"].copy)
     """Of `select.confidence.local_evidence`, in the log odds that a map is wrong at a vertex."""
-    misjudgement: float = 6.0
+    misjudgement: float = 10.0
     """Defect by which a right map may trail a wrong one; only beyond it do landmarks raise doubt."""
     symmetric: float = 0.5
     """Mismatch of relief with its own reflection, below which a shape has no left or right."""
-    mirror_handicap: float = 30.0
+    mirror_handicap: float = 50.0
     """Lead in defect that a mirrored map needs between shapes that are all but symmetric."""
     mirrored_lacking: float = 0.4
     """The most that two open shapes may lack of each other, summed, for one to be mirrored."""
@@ -155,8 +155,8 @@ class Settings:
     """Strain past which a spring yields, so that joints take the distortion."""
     benefit_of_doubt: float = 2.0
     """Ratio of misfits up to which `initial` is kept: the refined map was fitted to that very measure."""
-    isometric: float = 77.0
-    """Defect below which the shapes' spectra agree well enough to untwist their limbs."""
+    isometric: float = 65.5
+    """Defect of the race below which the shapes' spectra agree well enough to untwist their limbs."""
 
     # Detail
     detail_regions: int = 6

@@ -3,7 +3,6 @@
 Nothing here depends on either shape as a whole, so it finds parts.
 """
 
-
 import numpy as np
 
 from meshcorr._support.threads import in_threads

@@ -1,9 +1,11 @@
 """The leading maps, relaxed on the coarse meshes and given their defects."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale, relax
 from meshcorr.matching.auto.refine.starts import from_growth, from_samples, on_samples
@@ -28,6 +30,11 @@ class Finalist(NamedTuple):
     @property
     def relaxed(self) -> Candidates:
         return self.samples.take([1])
+
+    @property
+    def race_defect(self) -> float:
+        """The defect by the race's weights, which have one scale for wholes and parts."""
+        return float(weighted(self.terms, self.pair.settings.sketch_weights))
 
     @property
     def total(self) -> float:
@@ -60,6 +67,10 @@ def grown_leaders(pair: Pair) -> list[Start]:
     # Deforming in turns would shrink a whole onto its part.
     registered = race(pair, starts.take(rows), len(rows), in_turns=False).leaders(pair, 2)
     return [*(grown[row][1] for row in rows), *registered]
+
+
+def finalists(pair: Pair, starts: Sequence[Start]) -> list[Finalist]:
+    return in_threads(finalist, [(pair, start) for start in starts])
 
 
 def finalist(pair: Pair, start: Start, patches: bool = True) -> Finalist:

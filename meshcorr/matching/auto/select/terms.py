@@ -129,6 +129,11 @@ def both_lacking(view: Pressing) -> float:
     return min(lacking(view), 1 - np.average(view.back.shared, weights=view.other.shape.mass))
 
 
+def scant_overlap(view: Pressing) -> float:
+    """Rises steeply as the overlap dwindles: a small enough patch fits almost anywhere."""
+    return both_lacking(view) ** 4
+
+
 def _relief_gap(column: int) -> Callable[[Pressing], np.ndarray]:
     return lambda view: np.abs(view.reliefs[0][:, column] - view.reliefs[1][:, column])
 
@@ -144,6 +149,12 @@ def _relief_mismatch(column: int, reach: float) -> Callable[[Pressing], float]:
     return term
 
 
+def _unexplained(mismatch: Callable[[Pressing], float]) -> Callable[[Pressing], float]:
+    """The mismatch over all of the better covered shape, where what has no counterpart is uncorrelated."""
+    return lambda view: 1 - (1 - both_lacking(view)) * (1 - mismatch(view))
+
+
+_FINE, _BROAD = _relief_mismatch(0, 0.02), _relief_mismatch(1, 0.07)
 TERMS: dict[str, Callable[[Pressing], np.ndarray | float]] = {
     "shell round trip": returns,
     "folds": folds,
@@ -151,8 +162,8 @@ TERMS: dict[str, Callable[[Pressing], np.ndarray | float]] = {
     "offset": offset,
     "shell fine relief": _relief_gap(0),
     "shell broad relief": _relief_gap(1),
-    "fine mismatch": _relief_mismatch(0, 0.02),
-    "broad mismatch": _relief_mismatch(1, 0.07),
+    "fine mismatch": _FINE,
+    "broad mismatch": _BROAD,
     "shell change of pose": change_of_pose,
     "twist": twist,
     "spread of twist": spread_of_twist,
@@ -165,6 +176,9 @@ TERMS: dict[str, Callable[[Pressing], np.ndarray | float]] = {
     "tears": tears,
     "lacking": lacking,
     "both lacking": both_lacking,
+    "scant overlap": scant_overlap,
+    "fine unexplained": _unexplained(_FINE),
+    "broad unexplained": _unexplained(_BROAD),
 }
 """Each gives a value (n,) at every vertex, or one for the whole map."""
 

@@ -11,7 +11,7 @@ from meshcorr.matching.auto.search.registration import Candidates, concatenate, 
 from meshcorr.matching.auto.select.finalists import Finalist
 
 # A lead past this makes a map no surer.
-SURE_MARGIN = 12.0
+SURE_MARGIN = 20.0
 # A lead of this much makes a map e times as likely as another.
 DEFECT_UNIT = 2.5
 
@@ -55,17 +55,15 @@ def vote(finalists: list[Finalist], field: Field | None = None) -> Verdict:
 
 def aided_margin(chosen: Finalist, unaided: Finalist) -> float:
     """The margin of a map that the user steered: sure, unless geometry alone finds a much better one."""
-    return SURE_MARGIN - 2 * max(chosen.defect - unaided.defect - chosen.pair.settings.misjudgement, 0)
+    return SURE_MARGIN - max(chosen.defect - unaided.defect - chosen.pair.settings.misjudgement, 0)
 
 
 def evidence(terms: dict[str, float], margin: float) -> dict[str, float]:
     """What the score is a logistic function of. Each counts against a map, but for the bias."""
     shortfall = SURE_MARGIN - min(margin, SURE_MARGIN)
-    return {"bias": -1.0, "shortfall": shortfall, "tie": (shortfall / SURE_MARGIN) ** 4, **terms}
+    return {"bias": -1.0, "shortfall": shortfall, "tie": min(shortfall / SURE_MARGIN, 1.5) ** 4, **terms}
 
 
 def score(winner: Finalist, margin: float) -> float:
     """The chance that a map is right, from how it strains the shapes and how close another came."""
-    settings = winner.pair.settings
-    weights = settings.open_score_weights if winner.pair.is_open else settings.closed_score_weights
-    return float(expit(-weighted(evidence(winner.terms, margin), weights)))
+    return float(expit(-weighted(evidence(winner.terms, margin), winner.pair.settings.score_weights)))

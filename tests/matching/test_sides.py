@@ -1,0 +1,71 @@
+"""Left and right."""
+
+import numpy as np
+import pytest
+import trimesh
+
+import meshcorr
+from assets.creature import true_map
+from assets.hard_cases import hard_case
+from meshcorr import InputError, Mesh
+
+FLIP = [-1, 1, 1]
+
+
+def bone(seed, left=False):
+    """A lump with no symmetry. Each vertex is the same place on every one."""
+    ball, random = trimesh.creation.icosphere(4), np.random.default_rng(seed)
+    knobs = np.array(
+        [[0.9, 0.3, 0.3], [-0.8, -0.1, 0.6], [0.1, 0.9, -0.4], [-0.3, -0.8, -0.5], [0.5, -0.6, 0.6]]
+    )
+    heights = np.array([0.7, 0.55, 0.45, 0.35, 0.2]) * random.uniform(0.9, 1.1, 5)
+    radii = 1 + np.exp(-6 * np.square(ball.vertices[:, None] - knobs).sum(axis=2)) @ heights
+    vertices = ball.vertices * radii[:, None] * [1.5, 1, 0.8]
+    return Mesh(vertices * FLIP, ball.faces[:, ::-1]) if left else Mesh(vertices, ball.faces)
+
+
+def gap(match):
+    return np.linalg.norm(match.points - match.target.vertices, axis=1).mean()
+
+
+def test_a_right_bone_goes_onto_a_left_one():
+    match = meshcorr.align(bone(0), bone(1, left=True))
+    assert match.mirrored and match.inverse.mirrored and not match.doubtful
+    assert gap(match) < 0.1 and gap(match.inverse) < 0.1
+    assert not meshcorr.align(bone(0), bone(1)).mirrored
+
+
+def test_a_left_hand_goes_onto_a_right_one():
+    grasping, flat = hard_case("hand")
+    match = meshcorr.align((grasping.vertices * FLIP, grasping.faces[:, ::-1]), flat.mesh)
+    assert match.mirrored
+    assert np.linalg.norm(match.points - flat.vertices[true_map(grasping, flat)], axis=1).mean() < 0.04
+
+
+def test_a_symmetric_body_is_not_mirrored_even_into_its_own_reflection(quadruped):
+    dog = quadruped("dog", "look", 2000)
+    reflection = dog.vertices * FLIP, dog.faces[:, ::-1]
+    match = meshcorr.align(dog.mesh, reflection)
+    paws = [dog.keypoints[name] for name in dog.keypoints if "left" in name]
+    others = [dog.keypoints[name.replace("left", "right")] for name in dog.keypoints if "left" in name]
+    assert not match.mirrored
+    assert np.linalg.norm(match.points[paws] - reflection[0][others], axis=1).mean() < 0.04
+
+    forced = meshcorr.align(dog.mesh, reflection, mirror=True)
+    assert forced.mirrored and gap(forced) < 0.005
+
+
+def test_the_side_can_be_kept():
+    match = meshcorr.align(bone(0), bone(0, left=True), mirror=False)
+    assert not match.mirrored and gap(match) > 0.3
+    with pytest.raises(InputError, match="mirror must be"):
+        meshcorr.align(bone(0), bone(1), mirror="left")
+
+
+def test_a_collection_takes_mixed_sides():
+    sides = [False, True, False, True]
+    collection = meshcorr.align_collection([bone(seed, left) for seed, left in enumerate(sides)], template=0)
+    assert collection.mirrored == sides
+    for i, j in ((1, 2), (1, 3), (3, 0)):
+        match = collection[i, j]
+        assert match.mirrored == (sides[i] != sides[j]) and gap(match) < 0.1
