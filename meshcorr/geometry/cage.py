@@ -20,7 +20,7 @@ TIE = 0.02  # the stiffness between separate pieces; an edge has about 0.6
 MIRROR = np.array([1.0, 1, -1])  # across the last principal axis, so that a body stays where it is
 
 
-class Reduction(Triangulation):
+class CoarsePieces(Triangulation):
     """A surface with at most `count` of a finer one's own vertices, and with its pieces kept apart.
 
     `origin` is the fine vertex at each of its own, and `feet` is where each fine vertex stands on it.
@@ -60,7 +60,7 @@ class Cage:
         flip = MIRROR if mirrored else 1
         self.faces = np.ascontiguousarray(self.body.faces[:, :: -1 if mirrored else 1])
         self.points = self.frame(np.where(are_finite(mesh.vertices)[:, None], mesh.vertices, np.nan)) * flip
-        self.shape = shape = Reduction(self.body.vertices * flip, self.faces, CAGE_VERTICES)
+        self.shape = shape = CoarsePieces(self.body.vertices * flip, self.faces, CAGE_VERTICES)
         self.origin = self.body.origin[shape.origin]
         self.rest, count = self.points[self.origin], len(self.origin)
         self.mass = vertex_areas(shape.vertices, shape.faces) + 1e-3 / count

@@ -8,7 +8,9 @@ from meshcorr.mesh import Mesh
 from meshcorr.mesh.formats.polygons import ranges
 from meshcorr.mesh.topology import area_vectors, edge_table, sum_at_vertices, unit, vertex_rings
 
-ROUNDS = 80
+ROUNDS, MOST_MOVING = 80, 600
+PATIENCE = 10  # rounds in which the folds must shrink
+ENOUGH = 2e-4  # the share of the area that may be left folding
 STRIDES = (0.1, 1.0, 0.4, 0.15)  # of the tries in one round, in edge lengths
 TILT = 0.2  # the cosine between a face's normal and the surface's, under which it counts as folding
 EVENNESS = 0.02  # the cost of a squared log stretch, against that of a fold
@@ -40,14 +42,17 @@ def unfold(
 
     vertices, random = vertices.copy(), np.random.default_rng(0)
     cost, edges = costs(np.arange(len(faces)), vertices[faces]), edge_table(faces)[0]
+    whole = natural_area.sum()
     start, ring = vertex_rings(faces, len(vertices))
+    totals = [np.inf] * PATIENCE
     for _ in range(ROUNDS):
         folded = cost[:, 0] > 0
-        if not folded.any():
+        totals.append(cost[folded, 0].sum())
+        if totals[-1] < ENOUGH * whole or totals[-1] > 0.99 * totals[-1 - PATIENCE]:
             break
         urge = sum_at_vertices(cost[folded, 0], faces[folded], len(vertices)) * random.random(len(vertices))
         # No two that move are neighbours, so each step can be judged alone.
-        moving = urge > 1e-3 * urge.max()
+        moving = urge > max(1e-3 * urge.max(), np.sort(urge[urge > 0])[-MOST_MOVING:][0] * 0.999)
         i, j = edges[moving[edges[:, 0]] & moving[edges[:, 1]]].T
         moving[np.where(urge[i] < urge[j], i, j)] = False
         chosen = np.flatnonzero(moving)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from meshcorr.errors import InputError
-from meshcorr.geometry.cage import Cage, Reduction, blend_matrix
+from meshcorr.geometry.cage import Cage, CoarsePieces, blend_matrix
 from meshcorr.geometry.closest_points import ClosestPoints
 from meshcorr.geometry.folds import unfold
 from meshcorr.geometry.procrustes import nearest_rotation, turned
@@ -19,10 +19,10 @@ from meshcorr.geometry.surface import SurfacePoints, Triangulation
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import are_finite, standardise
 from meshcorr.mesh.reconstruction import reconstruct
-from meshcorr.mesh.topology import face_areas, unit, vertex_areas, vertex_normals
+from meshcorr.mesh.topology import face_areas, side_lengths, unit, vertex_areas, vertex_normals
 
 REACHES = (0.03, 0.015, 0.008, 0.004)  # over which the springs resist the target, stage by stage
-STEPS = 5  # in each stage
+STEPS = 4  # in each stage
 SCALE_REACH = 0.01  # over which the springs' own size may vary
 FACING = 0.015  # the distance that a unit of difference between two normals counts as
 ANCHOR = 0.03  # the share of the map in each vertex's goal, which keeps features from sliding away
@@ -60,7 +60,7 @@ def wrap_vertices(
         raise InputError(f"no part of {source.name} has a counterpart on {target.name}")
     scale = np.sqrt(area / face_areas(cage.rest, matched).sum())
     surface = Triangulation(body.vertices / scale, body.faces)
-    goal, points = Reduction(surface.vertices, surface.faces, GOAL_VERTICES), points / scale
+    goal, points = CoarsePieces(surface.vertices, surface.faces, GOAL_VERTICES), points / scale
 
     seeds = _seeds(goal, body.index[there.vertices[cage.origin]], points)
     on_target = body.origin[goal.origin]
@@ -74,14 +74,24 @@ def wrap_vertices(
     feet = surface.closest(moved, goal.origin[fit.seeds[near]])
     held = fit.held[near] & ~_beyond_rim(Triangulation(moved, cage.faces), surface, feet)
     on_surface = np.where(held[:, None], surface.sample(surface.vertices, feet), moved)
-    index = cage.body.index
+    index, rest = cage.body.index, cage.points[cage.body.origin]
+    # A cage blurs a fine mesh, so a map that is more even than the fit, as an exact one is, stands.
+    mapped = np.where(held[:, None], frame(there.points[cage.body.origin]) / scale, moved)
+    if shear(rest, mapped, cage.faces).mean() < shear(rest, on_surface, cage.faces).mean():
+        on_surface = moved = mapped
     positions[index >= 0] = unfold(on_surface, cage.faces, surface, held, moved)[index[index >= 0]]
     positions = positions * (scale * frame.size) @ frame.rotation.T + frame.centre
     return np.where(are_finite(positions)[:, None], positions, there.points)
 
 
+def shear(rest: np.ndarray, moved: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """For each face (m,), the log ratio of the stretches of its most and least stretched sides."""
+    before, after = (side_lengths(points, faces) for points in (rest, moved))
+    return np.ptp(np.log((after / after.mean() + 1e-3) / (before / before.mean() + 1e-3)), axis=1)
+
+
 def _seeds(
-    shape: Reduction, fine: np.ndarray, points: np.ndarray, positions: np.ndarray | None = None
+    shape: CoarsePieces, fine: np.ndarray, points: np.ndarray, positions: np.ndarray | None = None
 ) -> np.ndarray:
     """The reduced vertex under each fine one, or for -1 the one whose position is nearest to the point."""
     seeds = shape.vertex_near(shape.feet)[fine]

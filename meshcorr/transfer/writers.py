@@ -90,7 +90,7 @@ def texture_writer(source: Mesh, target: Mesh, path: Path, bake: bool | None, si
     layers = further_layers(own_editor(source))
     if layers and (groups is None or path.suffix.lower() == ".ply"):
         why = "they are only baked into a target's own UVs" if groups is None else "PLY cannot hold them"
-        warnings.warn(f"{source.name}: its {' and '.join(layers)} maps are left out, as {why}", stacklevel=2)
+        warnings.warn(f"{source.name}: its {', '.join(layers)} maps are left out, as {why}", stacklevel=2)
         layers = {}
     if groups is None and bake is None and editor.own_uv is not None and not isinstance(editor, GltfEditor):
         warnings.warn(
