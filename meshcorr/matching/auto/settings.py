@@ -125,8 +125,10 @@ class Settings:
     """Of `select.confidence.local_evidence`, in the log odds that a map is wrong at a vertex."""
     misjudgement: float = 10.0
     """Defect by which a right map may trail a wrong one; only beyond it do landmarks raise doubt."""
-    symmetric: float = 0.5
+    symmetric: float = 0.35
     """Mismatch of relief with its own reflection, below which a shape has no left or right."""
+    paired_limbs: tuple[float, float] = (0.13, 0.2)
+    """Change of any span between tips, over the mean distance, within which one pair or several are alike."""
     mirror_handicap: float = 50.0
     """Lead in defect that a mirrored map needs between shapes that are all but symmetric."""
     mirrored_lacking: float = 0.4

@@ -1,15 +1,17 @@
 """Left or right: whether a map should go onto a shape, or onto its mirror image.
 
-The lower defect cannot decide that alone, since a body's mirrored pose can be the nearer pose. But such a body
-is its own mirror image, pose aside, and a tooth or a hand is not.
+The lower defect cannot decide that alone, since a body's mirrored pose can be the nearer pose. But such a
+body is its own mirror image, pose aside, and a tooth or a hand is not.
 """
 
 import itertools
+from functools import cache
 
 import numpy as np
 
 from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prepare.limbs import Limbs
 from meshcorr.matching.auto.prepare.shape import Prepared
 from meshcorr.matching.auto.search.proposals import unbent_maps
 from meshcorr.matching.auto.search.race import ranked
@@ -22,30 +24,24 @@ _FLIPS = np.array(
     [signs for signs in itertools.product([1, -1], repeat=4) if 0 < signs.count(-1) < 3], np.float32
 )
 _MEASURE = "fine mismatch"
+_LONG_LIMB, _MOST_LIMBS = 0.18, 7
 
 
 def asymmetry(shape: Prepared, settings: Settings) -> float:
-    """The mismatch of fine relief under the best map onto the shape's own reflection: 0 to about 2."""
+    """0 for a shape with paired limbs; otherwise the mismatch of fine relief with its own reflection, up to 2."""
     if shape.asymmetry is None:
-        image = shape.mirror_image
-        pair = Pair(shape, image, guidance(shape, image, NO_LANDMARKS), settings, 1.0, True)
-        starts = unbent_maps(shape.sketch, image.sketch, shape.unbent * _FLIPS[:, None], shape.unbent)
-        starts = starts.take(np.argsort(ranked(pair, starts).defects)[:5])
-        maps, defects = ranked(pair, register(shape.sketch, image.sketch, starts, (12, 20, 30, 40), settings))
-        least = np.inf
-        for row in distinct(shape.sketch, image.sketch, maps, defects, 3, settings.other_map):
-            if least > settings.symmetric:
-                least = min(least, finalist(pair, maps.take([row]), patches=False).terms[_MEASURE])
-        shape.asymmetry = least
+        is_paired = _has_paired_limbs(shape.limbs, settings.paired_limbs)
+        shape.asymmetry = 0.0 if is_paired else _mismatch_with_reflection(shape, settings)
     return shape.asymmetry
 
 
 def may_be_mirrored(direct: Finalist) -> bool:
     """Whether the other side is worth a search, given the best map that keeps the side."""
     pair, settings = direct.pair, direct.pair.settings
-    if direct.terms[_MEASURE] < settings.symmetric:
+    shapes = pair.b, pair.a
+    if direct.terms[_MEASURE] < settings.symmetric or any(_has_paired_limbs(each.limbs, settings.paired_limbs) for each in shapes):
         return False
-    return all(asymmetry(shape, settings) > settings.symmetric for shape in (pair.b, pair.a))
+    return all(asymmetry(shape, settings) > settings.symmetric for shape in shapes)
 
 
 def mirror_lead(direct: Finalist, mirrored: Finalist) -> float:
@@ -60,3 +56,37 @@ def mirror_lead(direct: Finalist, mirrored: Finalist) -> float:
         - mirrored.total
         - settings.mirror_handicap * max(1 - least / mirrored.terms[_MEASURE], 0)
     )
+
+
+def _has_paired_limbs(limbs: Limbs, tolerances: tuple[float, float]) -> bool:
+    """Whether one pair of long limbs, or several, can be exchanged and leave the spans between tips the same.
+
+    Those do not change with pose, as relief does. No two fingers of a hand are as alike.
+    """
+    long = np.flatnonzero(limbs.weight**4 > _LONG_LIMB)[:_MOST_LIMBS]
+    if len(long) < 4:
+        return False
+    spans, exchanges = limbs.spans[np.ix_(long, long)], _exchanges(len(long))
+    changes = np.abs(spans[exchanges[:, :, None], exchanges[:, None]] - spans).max(axis=(1, 2))
+    is_several = (exchanges != np.arange(len(long))).sum(axis=1) > 2
+    return bool((changes < np.where(is_several, tolerances[1], tolerances[0])).any())
+
+
+@cache
+def _exchanges(count: int) -> np.ndarray:
+    """The permutations (c, count) that are their own inverse, but for the identity."""
+    orders = np.array(list(itertools.permutations(range(count)))[1:])
+    return orders[(np.take_along_axis(orders, orders, axis=1) == np.arange(count)).all(axis=1)]
+
+
+def _mismatch_with_reflection(shape: Prepared, settings: Settings) -> float:
+    own, image = shape.sketch, shape.mirror_image
+    pair = Pair(shape, image, guidance(shape, image, NO_LANDMARKS), settings, 1.0, True)
+    starts = unbent_maps(own, image.sketch, shape.unbent * _FLIPS[:, None], shape.unbent)
+    starts = starts.take(np.argsort(ranked(pair, starts).defects)[:5])
+    maps, defects = ranked(pair, register(own, image.sketch, starts, (12, 20, 30, 40), settings))
+    least = np.inf
+    for row in distinct(own, image.sketch, maps, defects, 3, settings.other_map):
+        if least > settings.symmetric:
+            least = min(least, finalist(pair, maps.take([row]), patches=False).terms[_MEASURE])
+    return least

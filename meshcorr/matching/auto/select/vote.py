@@ -66,4 +66,6 @@ def evidence(terms: dict[str, float], margin: float) -> dict[str, float]:
 
 def score(winner: Finalist, margin: float) -> float:
     """The chance that a map is right, from how it strains the shapes and how close another came."""
-    return float(expit(-weighted(evidence(winner.terms, margin), winner.pair.settings.score_weights)))
+    odds = -weighted(evidence(winner.terms, margin), winner.pair.settings.score_weights)
+    # However well it fits, a map that ties with another is right less than half of the time.
+    return float(expit(min(float(odds), margin / DEFECT_UNIT - 0.5)))
