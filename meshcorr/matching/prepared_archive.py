@@ -18,6 +18,7 @@ from meshcorr.geometry.cholesky import Envelope
 from meshcorr.geometry.shell import ElasticShell, Springs
 from meshcorr.geometry.sliding import Osculating
 from meshcorr.geometry.surface import Coarsened, SurfacePoints, Triangulation
+from meshcorr.matching.auto.prepare.grain import Source
 from meshcorr.matching.auto.prepare.lattice import Lattice
 from meshcorr.matching.auto.prepare.limbs import Limbs
 from meshcorr.matching.auto.prepare.shape import Prepared, WorkingCopy
@@ -35,7 +36,7 @@ _CLASSES: dict[str, type] = {
     for group in (
         (Mesh, Scene, Object, Part, Welded, Frame),
         (Triangulation, Coarsened, SurfacePoints, ElasticShell, Springs, Envelope, Osculating),
-        (WorkingCopy, Prepared, Sketch, Limbs, Lattice),
+        (WorkingCopy, Prepared, Source, Sketch, Limbs, Lattice),
     )
     for each in group
 }

@@ -51,10 +51,10 @@ def match(
     )
     with serial_blas():
         if initial is not None:
-            return with_detail(a, b, _refine_given(pair, initial, mirror), landmarks, pair.settings)
+            return with_detail(a, b, pair, _refine_given(pair, initial, mirror))
         verdict = decide(pair, mirror)
         found = finish(verdict.winner, verdict.score, verdict.finalists)
-        found = with_detail(a, b, found, landmarks, pair.settings)
+        found = with_detail(a, b, pair, found)
     offer_mirror = mirror is None and not len(landmarks)
     return replace(found, make_alternatives=partial(_alternatives, pair, verdict, offer_mirror))
 

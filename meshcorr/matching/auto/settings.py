@@ -139,16 +139,22 @@ class Settings:
     """For every finalist, on the coarse meshes."""
     settle: Schedule = ((0.07, 14), (0.04, 6))
     """For the winner, on the coarse meshes."""
-    polish: Schedule = ((0.02, 8),)
+    slide: Schedule = ((0.025, 16),)
+    """On the fine meshes, for shapes with detail: their grain is clear enough to be worth following far."""
+    polish: Schedule = ((0.025, 8),)
     """On the fine meshes, to bring small features together."""
     finish: Schedule = ((0.015, 2),)
     """On the fine meshes, to smooth out folds."""
     finish_detail: float = 0.4
-    """Share of the weights of normals and relief that is left in `finish`."""
+    """Share of the weights of normals and grain that is left in `finish`."""
     shell_radian: float = 0.06
     """Length that a radian between normals counts as, between shells."""
     relief_weight: float = 0.06
     """Length that a unit of relief counts as; it draws knees to knees."""
+    grain_weight: float = 0.008
+    """The same for the grain, which replaces relief on the fine meshes unless this is 0. More folds them."""
+    grain_radian: float = 0.03
+    """What replaces `shell_radian` there: normals hold the skin where the pose has put it."""
     momentum: float = 0.85
     """Share of a step that is repeated: closest points hold a surface back from sliding."""
     most_pull: float = 1.6
@@ -173,7 +179,7 @@ class Settings:
     """Area past which a region would be seen little closer than the whole shape is."""
     detail_starts: int = 8
     """Assignments of a region's own limbs, such as fingers, to start from."""
-    detail_lead: float = 3.0
+    detail_lead: float = 5.0
     """Lead in defect that a new map of a region needs over the present one."""
     like_detail: float = 0.9
     """Mismatch of fine relief, from 0 to about 2, past which two regions have no detail in common."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangulation
+from meshcorr.matching.auto.prepare.grain import Source
 from meshcorr.matching.auto.prepare.lattice import Lattice, lattice
 from meshcorr.matching.auto.prepare.limbs import find_limbs
 from meshcorr.matching.auto.prepare.sketch import sketch, unbent
@@ -23,8 +24,8 @@ _Shape = TypeVar("_Shape", bound=Triangulation)
 class Prepared:
     """A shape as samples for the search, a coarse mesh for the vote, and a fine one for the map."""
 
-    def __init__(self, surface: Triangulation) -> None:
-        self.surface = surface
+    def __init__(self, surface: Triangulation, source: Source | None = None) -> None:
+        self.surface, self.source = surface, source
         self.coarsened = Coarsened(surface.vertices, surface.faces, COARSE_VERTICES)
         self.fine, self.coarse = ElasticShell(surface), ElasticShell(self.coarsened)
         self.sketch = sketch(self.coarse)
@@ -89,7 +90,7 @@ class WorkingCopy(Surface):
     def __init__(self, mesh: Mesh) -> None:
         super().__init__(mesh, FINE_VERTICES, even=True)
         # Workers are sent the bare surface, without the user's mesh behind it.
-        self.prepared = Prepared(Triangulation(self.vertices, self.faces))
+        self.prepared = Prepared(Triangulation(self.vertices, self.faces), Source.of(self))
 
 
 def reversed_corners(points: SurfacePoints) -> SurfacePoints:

@@ -16,6 +16,7 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import WorkingCopy, reversed_corners
 from meshcorr.matching.auto.refine.detail_regions import CloseUp, Cut, cut_out, find_regions
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax
+from meshcorr.matching.auto.refine.stages import has_detail
 from meshcorr.matching.auto.refine.starts import on_samples
 from meshcorr.matching.auto.search.proposals import limb_starts
 from meshcorr.matching.auto.search.race import race
@@ -26,11 +27,10 @@ from meshcorr.matching.lifting import to_finer
 from meshcorr.matching.method import Finer, WorkingMap
 
 
-def with_detail(
-    a: WorkingCopy, b: WorkingCopy, found: WorkingMap, landmarks: np.ndarray, settings: Settings
-) -> WorkingMap:
+def with_detail(a: WorkingCopy, b: WorkingCopy, pair: Pair, found: WorkingMap) -> WorkingMap:
     """The map, with finer points wherever both shapes have like detail that their working copies lack."""
-    if not (settings.detail_regions and all(_has_detail(shape, settings) for shape in (a, b))):
+    settings, landmarks = pair.settings, pair.known.on_surfaces
+    if not (settings.detail_regions and has_detail(pair)) or a.mesh.is_cloud or b.mesh.is_cloud:
         return found
     regions = find_regions(a, b, found, settings)
     on_a, on_b = in_threads(cut_out, [(a, regions[0]), (b, regions[1])])
@@ -51,10 +51,6 @@ def with_detail(
     if both:
         both += filter(None, in_threads(rematched, cuts[2:]))
     return replace(found, finer=(tuple(each[0] for each in both), tuple(each[1] for each in both)))
-
-
-def _has_detail(shape: WorkingCopy, settings: Settings) -> bool:
-    return not shape.mesh.is_cloud and len(shape.detail) > settings.least_detail * len(shape.vertices)
 
 
 def _best_maps(a: CloseUp, b: CloseUp, found: WorkingMap, settings: Settings) -> Maps | None:

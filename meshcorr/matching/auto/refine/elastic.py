@@ -14,7 +14,8 @@ from meshcorr.geometry.projection import walk_to_closest
 from meshcorr.geometry.shell import SCALE_REACH, ElasticShell, Springs, moved_normals
 from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.settings import Schedule
+from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.settings import Schedule, Settings
 from meshcorr.mesh.topology import lengths
 
 # The weight of one landmark, where the whole surface has weight 1.
@@ -34,6 +35,8 @@ class OneWay(NamedTuple):
 
 
 Maps = tuple[OneWay, OneWay]
+Cues = tuple[float, np.ndarray]
+"""The length that a radian between normals counts as, and marks (n, 2) on the skin: its relief or grain."""
 
 
 def overlap_scale(pair: Pair, a: ElasticShell, b: ElasticShell, maps: Maps) -> float:
@@ -53,14 +56,18 @@ def sizes(scale: float) -> tuple[float, float]:
 def relax(pair: Pair, maps: Maps, schedule: Schedule, *, fine: bool = False, detail: float = 1.0) -> Maps:
     """Refine maps (a into b, b into a) between the coarse shells, or the fine ones, keeping to the landmarks.
 
-    `detail` scales the weight of normals and relief in the matching: more is sharper, less is smoother.
+    `detail` scales the weight of all but position in the matching: more is sharper, less is smoother.
     """
     a, b = (pair.a.fine, pair.b.fine) if fine else (pair.a.coarse, pair.b.coarse)
     landmarks = pair.known.on_surfaces if fine else pair.known.on_coarse_meshes
     scale = pair.scale if pair.scale and pair.is_open else overlap_scale(pair, a, b, maps)
+    on_a, on_b = (
+        _cues(shape, size, fine, detail, pair.settings)
+        for shape, size in zip((pair.a, pair.b), sizes(scale), strict=True)
+    )
     sides = (
-        _Side(pair, a, b, maps[0], landmarks, scale, detail, 0),
-        _Side(pair, b, a, maps[1], landmarks[:, ::-1], 1 / scale, detail, 1),
+        _Side(pair, a, b, maps[0], landmarks, scale, on_a, 0),
+        _Side(pair, b, a, maps[1], landmarks[:, ::-1], 1 / scale, on_b, 1),
     )
     steps = [reach for reach, count in schedule for _ in range(count)]
     for step, reach in enumerate(steps):
@@ -73,10 +80,19 @@ def relax(pair: Pair, maps: Maps, schedule: Schedule, *, fine: bool = False, det
     return forward, backward
 
 
+def _cues(shape: Prepared, size: float, fine: bool, detail: float, settings: Settings) -> Cues:
+    if fine and shape.source and settings.grain_weight:
+        radian, marks = settings.grain_radian, settings.grain_weight * shape.source.grain(shape.fine, size)
+    else:
+        shell = shape.fine if fine else shape.coarse
+        radian, marks = settings.shell_radian, settings.relief_weight * shell.relief(size)
+    return detail * radian, detail * marks
+
+
 class _Side:
     """One shell during a registration.
 
-    Its features are position and normal as seen on a, the same as seen on b, and relief. On its own shape
+    Its features are position and normal as seen on a, the same as seen on b, and marks. On its own shape
     they are those at rest, and on the other those of the pressed shell. Positions are in the common unit.
     """
 
@@ -88,7 +104,7 @@ class _Side:
         start: OneWay,
         landmarks: np.ndarray,
         scale: float,
-        detail: float,
+        cues: Cues,
         slot: int,
     ) -> None:
         self.own, self.other, self.landmarks, self.settings = own, other, landmarks, pair.settings
@@ -96,11 +112,10 @@ class _Side:
         self.size, self.other_size = sizes(scale)
         self.moved = self.solved = self._first_pressing(scale)
         self.normals = moved_normals(self.moved, own.shape.faces)
-        self.radian = detail * pair.settings.shell_radian
+        self.radian, marks = cues
         at_rest = np.hstack([own.shape.vertices / self.size, self.radian * own.shape.normals])
-        relief = detail * pair.settings.relief_weight * own.relief(self.size)
         # Sixteen columns fill the processor's vectors.
-        self.features = np.hstack([at_rest, at_rest, relief, np.zeros_like(relief)], dtype=np.float32)
+        self.features = np.hstack([at_rest, at_rest, marks, np.zeros_like(marks)], dtype=np.float32)
         self.as_pressed = self.features[:, 6 - 6 * slot : 12 - 6 * slot]
         self.pins = LANDMARK_WEIGHT * np.bincount(landmarks[:, 0], minlength=len(at_rest))
         self.reach = 0.0

@@ -17,7 +17,15 @@ def refine(pair: Pair, maps: Maps, defect: float) -> Maps:
     """Maps between the coarse meshes, relaxed to the end and carried to the surfaces."""
     if defect < pair.settings.isometric and not pair.is_open:
         maps = spectrally_sharpened(pair.a, pair.b, maps)
-    return polish(pair, on_surfaces(pair, relax(pair, maps, pair.settings.settle)))
+    maps = on_surfaces(pair, relax(pair, maps, pair.settings.settle))
+    if has_detail(pair):
+        maps = relax(pair, maps, pair.settings.slide, fine=True)
+    return polish(pair, maps)
+
+
+def has_detail(pair: Pair) -> bool:
+    """Whether both of the user's meshes hold much that their working copies do not."""
+    return all(each.source and each.source.density > pair.settings.least_detail for each in (pair.a, pair.b))
 
 
 def on_surfaces(pair: Pair, maps: Maps) -> Maps:

@@ -1,0 +1,32 @@
+import numpy as np
+import trimesh
+
+import meshcorr
+from assets.variation import waves
+from meshcorr import Mesh, Settings
+from meshcorr.matching.auto.prepare.shape import WorkingCopy
+from meshcorr.mesh.topology import lengths, vertex_normals
+
+
+def test_a_ball_has_its_total_curvature_and_no_grain():
+    ball = trimesh.creation.icosphere(5)
+    shape = WorkingCopy(Mesh(ball.vertices, ball.faces)).prepared
+    radius = (4 * np.pi) ** -0.5
+    np.testing.assert_allclose(shape.source.integrals.sum(axis=0), [2 / radius, 1], rtol=1e-3)
+    assert np.abs(shape.source.grain(shape.fine, 1.0)).mean() < 0.1
+
+
+def test_faint_bumps_keep_the_skin_from_sliding(quadruped):
+    a, b = quadruped("dog", "walk", 12_002), quadruped("dog", "gallop", 12_002, seed=1)
+
+    def bumpy(dog):
+        height = 0.002 * waves(dog.rest, np.random.default_rng(0), 0.15)
+        return meshcorr.prepare((dog.vertices + height * vertex_normals(dog.vertices, dog.faces), dog.faces))
+
+    shapes = bumpy(a), bumpy(b)
+
+    def error(**settings):
+        match = meshcorr.align(*shapes, mirror=False, settings=Settings(detail_regions=0, **settings))
+        return lengths((match.barycentric[..., None] * b.rest[b.faces[match.faces]]).sum(1) - a.rest).mean()
+
+    assert error() < 0.92 * error(grain_weight=0)
