@@ -3,9 +3,10 @@
 import numpy as np
 
 from meshcorr._support.options import whole_number
+from meshcorr._support.threads import in_threads, serial_blas
 from meshcorr.errors import InputError
+from meshcorr.geometry.descent import SEEDS, descend, terrain
 from meshcorr.geometry.neighbours import nearest
-from meshcorr.geometry.patches import nearest_in_patches, split_into_patches
 from meshcorr.geometry.surface import Surface
 from meshcorr.matching.functional_maps import (
     DESCRIPTOR_MODES,
@@ -13,10 +14,12 @@ from meshcorr.matching.functional_maps import (
     MOST_MODES,
     Basis,
     bases,
-    both_vertex_maps,
     fit_functional_map,
     to_functional_map,
 )
+
+# Walks from seeds for each vertex: while zooming, where one more starts from its last match, and at the end.
+_WALKS, _LAST_WALKS = 1, 4
 
 
 def match(
@@ -46,7 +49,8 @@ def match(
         first = fit_functional_map(basis_a, basis_b, landmarks, start, features=features)
     else:
         first = to_functional_map(initial[0], basis_a.vectors[:, :start], basis_b.vectors[:, :start], a.mass)
-    return both_vertex_maps(zoomout(first, basis_a, basis_b, modes, step), basis_a.vectors, basis_b.vectors)
+    last, forward = zoomout_with_vertex_map(first, basis_a, basis_b, modes, step)
+    return forward, zoomout_with_vertex_map(last.T, basis_b, basis_a, len(last))[1]
 
 
 def zoomout(
@@ -55,19 +59,38 @@ def zoomout(
     """Grow a functional map (k, k) to (modes, modes), or as far as the bases reach, `step` modes at a time.
 
     Directions are those of `meshcorr.matching.functional_maps`, whose `to_vertex_map` reads the result.
-    Neighbours are sought in the nearest patches of B, or with `exact` among all of its vertices.
+    Neighbours are sought by walking downhill on B, or with `exact` among all of its vertices.
     """
+    return zoomout_with_vertex_map(functional_map, a, b, modes, step, exact=exact)[0]
+
+
+@serial_blas()
+def zoomout_with_vertex_map(
+    functional_map: np.ndarray, a: Basis, b: Basis, modes: int = 100, step: int = 5, *, exact: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """`zoomout`'s result, and the vertex map (n_a,) that the same search reads from it."""
     size, modes = len(functional_map), min(modes, len(a.values), len(b.values))
     if functional_map.shape != (size, size) or size > modes:
         raise InputError(f"the first map must be square, at most {modes} wide, not {functional_map.shape}")
     step = whole_number("step", step, 1, 1000)
     vectors_a, vectors_b = (basis.vectors[:, :modes].astype(np.float32) for basis in (a, b))
-    analysis = np.ascontiguousarray(vectors_a.T * a.mass, dtype=np.float32)
-    patches = None if exact else split_into_patches(b.values, b.vectors)
-    current = functional_map.astype(np.float32)
-    while size < modes:
-        queries, points = vectors_a[:, :size], vectors_b[:, :size] @ current.T
-        found = nearest(queries, points) if patches is None else nearest_in_patches(queries, points, patches)
+    weighted = vectors_a * a.mass[:, None].astype(np.float32)
+    surface = None if exact or len(vectors_b) < 10 * SEEDS else terrain(b.faces, b.values, b.vectors)
+    current, found = functional_map.astype(np.float32), None
+    while True:
+        queries, rows = vectors_a[:, :size], vectors_b[:, :size]
+        if surface is None:
+            found = nearest(queries, rows @ current.T)
+        else:
+            walks = _LAST_WALKS if found is None or size == modes else _WALKS
+            found = descend(queries, rows, current.T, surface, walks, found)
+        if size == modes:
+            return current.astype(np.float64), found
         size = min(size + step, modes)
-        current = analysis[:size] @ vectors_b[found, :size]
-    return current.astype(np.float64)
+        current = _pulled_back(weighted[:, :size], vectors_b[:, :size], found)
+
+
+def _pulled_back(weighted: np.ndarray, vectors_b: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """`to_functional_map`, summed over the same blocks of rows on any number of threads."""
+    blocks = [(slice(row, row + 1280),) for row in range(0, len(found), 1280)]
+    return np.sum(in_threads(lambda rows: weighted[rows].T @ vectors_b[found[rows]], blocks), axis=0)

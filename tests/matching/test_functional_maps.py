@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 
 import meshcorr
 from assets.creature import keypoint_pairs
+from meshcorr.geometry.descent import descend, terrain
 from meshcorr.geometry.neighbours import nearest
-from meshcorr.geometry.patches import nearest_in_patches, split_into_patches
 from meshcorr.geometry.surface import Surface
 from meshcorr.matching import functional_maps as fm
 from meshcorr.matching.zoomout import zoomout
@@ -28,7 +28,7 @@ def dogs(quadruped):
 
 @pytest.fixture(scope="module")
 def fine_pair(quadruped):
-    """Two bases fine enough to be searched by patches, and a first map between them."""
+    """Two bases fine enough to be searched by walking, and a first map between them."""
     creatures = quadruped("dog", vertices=2200), quadruped("dog", "walk", vertices=2000, seed=1)
     a, b = (Surface.from_mesh(creature.mesh) for creature in creatures)
     on_a, on_b = keypoint_pairs(*creatures).T
@@ -108,12 +108,12 @@ def test_zoomout_agrees_with_pyfm(fine_pair):
         assert np.mean(fm.to_vertex_map(ours, a.vectors, b.vectors) == their_map) > agreement
 
 
-def test_patches_partition_the_surface_and_hold_the_nearest_vertex(fine_pair):
+def test_walks_downhill_find_the_nearest_vertex(fine_pair):
     a, b, first = fine_pair
-    patches = split_into_patches(b.values, b.vectors)
-    assert np.array_equal(np.sort(patches.indices), np.arange(len(b.mass)))
-    queries, points = a.vectors[:, :20], b.vectors[:, :20] @ first.T
-    assert np.mean(nearest_in_patches(queries, points, patches) == nearest(queries, points)) > 0.995
+    queries, vectors, surface = a.vectors[:, :20], b.vectors[:, :20], terrain(b.faces, b.values, b.vectors)
+    exact = nearest(queries, vectors @ first.T)
+    assert np.mean(descend(queries, vectors, first.T, surface, 4) == exact) > 0.98
+    assert np.mean(descend(queries, vectors, first.T, surface, 1, exact) == exact) > 0.999
 
 
 @pytest.mark.parametrize("method", ["fmap", "zoomout"])

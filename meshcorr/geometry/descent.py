@@ -1,0 +1,132 @@
+"""Nearest neighbours among the vertices of a surface, in an embedding that varies smoothly over it.
+
+The distance from a query then has few valleys on the surface. Walking downhill along edges, from the
+nearest of some spread-out seeds, all but always ends at the nearest vertex or beside it. That is not
+exact, but costs a small fraction of `neighbours.nearest`, and grows more slowly with the vertices.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array
+
+from meshcorr._support.threads import in_shares
+from meshcorr.geometry.neighbours import nearest
+from meshcorr.mesh.topology import sides
+
+SEEDS = 160
+_MODES, _LLOYD_STEPS = 32, 3
+_LANES = 32  # rows are padded to a multiple of this, which the processor sums without a remainder
+_BATCH = 512
+
+
+class Terrain(NamedTuple):
+    """What the walks need of a surface, whatever the embedding."""
+
+    start: np.ndarray  # the neighbours of vertex v are neighbour[start[v]:start[v + 1]]
+    neighbour: np.ndarray
+    seeds: np.ndarray
+    home: np.ndarray  # for each vertex, the seed that is nearest on the surface
+
+
+def terrain(faces: np.ndarray, values: np.ndarray, vectors: np.ndarray) -> Terrain:
+    """The edges of a connected surface, and seeds that are spread over it by its lowest eigenpairs.
+
+    They are k-means centres in the commute-time embedding, where limbs that touch are still far apart.
+    """
+    embedding = (vectors[:, 1:_MODES] / np.sqrt(values[1:_MODES])).astype(np.float32)
+    count = len(embedding)
+    sample = embedding[np.random.default_rng(0).permutation(count)[: 12 * SEEDS]]
+    centres = sample[:SEEDS]
+    for _ in range(_LLOYD_STEPS):
+        _, cell, sizes = np.unique(nearest(sample, centres), return_inverse=True, return_counts=True)
+        centres = csr_array((1 / sizes[cell], (cell, np.arange(len(sample)))), dtype=np.float32) @ sample
+    tail, head = sides(faces).T
+    graph = csr_array((np.ones(2 * len(tail), bool), (np.r_[tail, head], np.r_[head, tail])), (count, count))
+    seeds = nearest(centres, embedding)
+    home = seeds[nearest(embedding, embedding[seeds])]
+    return Terrain(*(indices.astype(np.uint32) for indices in (graph.indptr, graph.indices, seeds, home)))
+
+
+def descend(
+    queries: np.ndarray,
+    vectors: np.ndarray,
+    matrix: np.ndarray,
+    surface: Terrain,
+    walks: int,
+    guesses: np.ndarray | None = None,
+) -> np.ndarray:
+    """For each row of `queries` (m, d), the nearest row of `vectors @ matrix` (n, d) that some walks find.
+
+    They start from the nearest `walks` seeds, and from any `guesses` (m,), such as an earlier result.
+    """
+    count, width = queries.shape
+    padding = (0, 0), (0, -width % _LANES)
+    matrix = np.pad(matrix, padding).astype(np.float32)
+    points, found = np.empty((len(vectors), matrix.shape[1]), np.float32), np.empty(count, np.int64)
+    in_shares(lambda first, last: np.matmul(vectors[first:last], matrix, out=points[first:last]), len(points))
+    # |q - s|² / 2 is |s|² / 2 - q·s, the seed's height less a product, plus a constant.
+    seeds = points[surface.seeds, :width]
+    heights = np.einsum("ij,ij->i", seeds, seeds) / 2
+
+    def search(first: int, last: int) -> None:
+        visitor, batch = np.full(len(points), -1), np.zeros((_BATCH, points.shape[1]), np.float32)
+        for row in range(first, last, _BATCH):
+            rows = slice(row, min(row + _BATCH, last))
+            batch[: rows.stop - row, :width] = queries[rows]
+            scores = queries[rows] @ -seeds.T
+            scores += heights
+            starts = np.empty((len(scores), walks + (guesses is not None)), np.uint32)
+            if guesses is not None:
+                starts[:, 0] = guesses[rows]
+            for walk in range(-walks, 0):
+                best = scores.argmin(axis=1)
+                starts[:, walk], scores[np.arange(len(best)), best] = surface.seeds[best], np.inf
+            _walk_downhill(batch, points, surface, starts, visitor, row, found[rows])
+
+    in_shares(search, count)
+    return found
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _walk_downhill(
+    queries: np.ndarray,
+    points: np.ndarray,
+    surface: Terrain,
+    starts: np.ndarray,
+    visitor: np.ndarray,
+    first: int,
+    found: np.ndarray,
+) -> None:
+    """`visitor` holds the last query that measured each vertex, counted from `first`: none does so twice."""
+
+    def measure(i: int, vertex: int) -> float:
+        visitor[vertex], total = first + i, np.float32(0)
+        for d in range(points.shape[1]):
+            total += (points[vertex, d] - queries[i, d]) * (points[vertex, d] - queries[i, d])
+        return total
+
+    start, neighbour = surface.start, surface.neighbour
+    for i in range(len(found)):
+        best, least = starts[i, 0], np.float32(3e38)
+        for walk in range(starts.shape[1]):
+            here = starts[i, walk]
+            if visitor[here] == first + i or (walk and here == surface.home[best]):
+                continue  # it would end where another did
+            height, moved, wide = measure(i, here), True, False
+            while moved or not wide:
+                # Thin faces make false hollows, so the best walk looks two edges out before it ends.
+                origin, wide = here, not moved
+                if wide and height > least:
+                    break
+                for hub in range(start[origin], start[origin + 1] if wide else start[origin] + 1):
+                    centre = neighbour[hub] if wide else origin
+                    for slot in range(start[centre], start[centre + 1]):
+                        if visitor[neighbour[slot]] != first + i:
+                            there = measure(i, neighbour[slot])
+                            here, height = neighbour[slot] if there < height else here, min(there, height)
+                moved = here != origin
+            if height < least:
+                best, least = here, height
+        found[i] = best
