@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo docs test
+.PHONY: demo docs kernels test
 
 demo: .venv/core
 	mkdir -p out
@@ -18,6 +18,10 @@ test: .venv/dev
 
 docs: .venv/dev
 	$(BIN)/python docs/reference.py out/reference
+
+# After adding a Numba kernel to the default matcher, or changing one's arguments.
+kernels: .venv/core
+	$(BIN)/python -m benchmarks.kernels
 
 .venv/core: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -114,14 +115,14 @@ def zoomout(data: Path, count: int) -> None:
 
     from meshcorr.geometry.surface import Surface
     from meshcorr.matching import zoomout as own
-    from meshcorr.matching.functional_maps import bases, fit_functional_map, to_vertex_map
+    from meshcorr.matching.functional_maps import bases, fit_functional_map
 
     def measure(*meshes: Mesh) -> list[tuple[float, float]]:
         a, b = bases(Surface.from_mesh(meshes[0]), Surface.from_mesh(meshes[1]), 100)
         first = fit_functional_map(a, b, modes=20)
 
         def ours(exact: bool) -> np.ndarray:
-            return to_vertex_map(own.zoomout(first, a, b, 100, 5, exact=exact), a.vectors, b.vectors)
+            return own.zoomout_with_vertex_map(first, a, b, 100, 5, exact=exact)[1]
 
         theirs = partial(zoomout_refine, first, b.vectors, a.vectors, 16, 5, A2=a.mass, return_p2p=True)
         runs = [timed(lambda: theirs()[1]), timed(ours, False), timed(ours, True)]
@@ -164,6 +165,24 @@ def first_call() -> None:
             with _fresh_process() as process:
                 lines.append((name, *process.submit(_first_calls).result()))
     _show(("kernel cache", "first align (s)", "second align (s)", "first geodesic row (s)"), lines)
+
+
+@main.command()
+@click.option("--runs", type=click.IntRange(1), default=5, show_default=True)
+def start_up(runs: int) -> None:
+    """`meshcorr align` on the bundled dog and giraffe as a whole process, against the call; medians."""
+    pair = [BUNDLED / f"{name}.ply" for name in ("dog", "giraffe")]
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "meshcorr", "align", *pair, "-o"]
+        run = partial(subprocess.run, check=True, capture_output=True)
+        seconds = [
+            (timed(meshcorr.align, *pair)[0], timed(run, [*command, Path(folder, f"{n}.npz")])[0])
+            for n in range(runs + 1)
+        ]
+    call, process = np.median(seconds[1:], axis=0)
+    _show(
+        ("pair", "call (s)", "process (s)", "start-up (s)"), [("dog, giraffe", call, process, process - call)]
+    )
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:

@@ -1,10 +1,8 @@
 """Optional dependencies, and how to get one that is missing."""
 
-import importlib.metadata
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,6 +39,8 @@ def missing_extra(extra: str, purpose: str, error: ModuleNotFoundError) -> Missi
 
 def install_command(extra: str) -> str:
     """A command that adds the extra to the running Python, from any folder."""
+    import importlib.metadata
+
     root = Path(__file__).parents[2]
     if (root / "pyproject.toml").is_file() and (root / "assets").is_dir():
         wanted = ["--editable", f"{root}[{extra}]"]
@@ -52,5 +52,5 @@ def install_command(extra: str) -> str:
     else:  # uv's environments come without pip
         words = ["uv", "pip", "install", "--python", sys.executable, *wanted]
     if os.name == "nt":  # cmd.exe reads a bare ">" as a redirection
-        return " ".join(f'"{word}"' if ">" in word else subprocess.list2cmdline([word]) for word in words)
+        return " ".join(f'"{word}"' if re.search("[ <>]", word) else word for word in words)
     return shlex.join(words)

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-import psutil
-
 from meshcorr.errors import InputError
 
 # For version 2 and version 1 of Linux's control groups: the folder, the files of the limit and of the
@@ -23,6 +21,8 @@ _CONTROL_GROUPS = {
 
 def available_memory() -> int:
     """Bytes that this process can still take: within the machine, its container or job, and `ulimit -v`."""
+    import psutil
+
     room = [psutil.virtual_memory().available]
     if sys.platform == "linux":
         process = psutil.Process()

@@ -1,9 +1,13 @@
 """The `meshcorr` command. Each subcommand is the `command` of the module with its name."""
 
 import ast
+import atexit
+import gc
 import pkgutil
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
@@ -36,7 +40,7 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:  # type: ignore[override]
         kwargs["standalone_mode"] = False
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _rare_collections():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
             try:
                 status = super().main(*args, **kwargs)
@@ -62,6 +66,18 @@ class _Commands(click.Group):
                     _fail(missing_extra(extra, "this", error))
                 raise
         sys.exit(status if isinstance(status, int) else 0)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Keep the garbage collector from sweeping the libraries' objects again and again, and at exit."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _summary(name: str) -> str:

@@ -4,6 +4,8 @@ Trees stop paying after a handful of dimensions. Beyond that, squared distances 
 product, in tiles that stay in the processor's cache and are reduced to their minima at once.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from scipy.spatial import KDTree
@@ -46,7 +48,11 @@ def nearest_in_batch(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarr
     left, right = (np.ones((count, rows.shape[-2], rows.shape[-1] + 2), np.float32) for rows in (x, y))
     left[..., :-2], left[..., -2] = x, np.einsum("...d,...d->...", x, x)
     right[..., :-2], right[..., -1] = -2 * y, np.einsum("...d,...d->...", y, y)
-    return _least_products(left, right)
+    forward, backward = (np.zeros(rows.shape[:2], np.int32) for rows in (left, right))
+    least_x, least_y = (np.full(rows.shape[:2], np.iinfo(np.int32).max, np.int32) for rows in (left, right))
+    tile = np.empty((left.shape[1], right.shape[1]), np.float32)
+    _least_products(left, right, tile, tile.view(np.int32), least_x, forward, least_y, backward)
+    return forward, backward
 
 
 def _checked(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -114,11 +120,18 @@ def _keep_column_minima(tile: np.ndarray, offset: int, least: np.ndarray, index:
 
 
 @njit(cache=True, nogil=True)
-def _least_products(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    forward, backward = np.zeros(left.shape[:2], np.int32), np.zeros(right.shape[:2], np.int32)
-    tile = np.empty((left.shape[1], right.shape[1]), np.float32)
+def _least_products(
+    left: np.ndarray,
+    right: np.ndarray,
+    tile: np.ndarray,
+    bits: np.ndarray,
+    least_x: np.ndarray,
+    forward: np.ndarray,
+    least_y: np.ndarray,
+    backward: np.ndarray,
+) -> None:
+    offset: Any = np.int64(0)  # a literal 0 would compile the two kernels a second time
     for c in range(len(left)):
         np.dot(left[c], right[c].T, tile)
-        _keep_row_minima(tile.view(np.int32), 0, np.full(tile.shape[0], 2**31 - 1, np.int32), forward[c])
-        _keep_column_minima(tile.view(np.int32), 0, np.full(tile.shape[1], 2**31 - 1, np.int32), backward[c])
-    return forward, backward
+        _keep_row_minima(bits, offset, least_x[c], forward[c])
+        _keep_column_minima(bits, offset, least_y[c], backward[c])

@@ -2,11 +2,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
 import meshcorr
+from meshcorr._support import compiling
 
 NEAREST = "import meshcorr; print(meshcorr.geometry.neighbours.nearest([[0.9]], [[0], [1], [2]]))"
 
@@ -24,3 +27,20 @@ def test_a_read_only_install_without_a_home_works(tmp_path, first):
     assert subprocess.check_output(command, cwd=tmp_path, env=environment, text=True) == "[1]\n"
     (folder,) = tmp_path.glob("meshcorr-kernels-*")
     assert folder.stat().st_mode & 0o777 == 0o700 and list(folder.rglob("*.nbc"))
+
+
+def test_the_list_of_kernels_is_up_to_date():
+    """If this fails, run `make kernels`."""
+    meshcorr.align(meshcorr.sample("dog"), meshcorr.sample("giraffe"))
+    used = 0
+    for name, arguments in compiling.listed():
+        with suppress(ImportError, AttributeError):
+            used += tuple(map(compiling._numba_type, arguments)) in resolve_name(name).signatures
+    assert used > 0.8 * len(compiling.listed())
+
+
+def test_a_helper_leaves_its_share_in_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    names = [name for name, _ in compiling.listed()][::-1]
+    assert compiling._start_helper(0, len(names)).wait() == 0
+    assert list(tmp_path.rglob(f"*.{names[0].partition(':')[2]}-*.nbc"))
