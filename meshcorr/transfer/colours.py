@@ -7,6 +7,7 @@ from meshcorr.errors import InputError
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.editing.editor import Editor
 from meshcorr.mesh.formats.materials import vertex_colours
+from meshcorr.render.paint import NO_COUNTERPART
 from meshcorr.transfer.sampling import colours_at, is_painted, is_textured
 
 
@@ -48,4 +49,6 @@ def own_colours(editor: Editor) -> np.ndarray:
         return colours
     if mesh.colours is not None:
         return mesh.colours
-    return vertex_colours(editor.layer("colour").plain, mesh.corners, len(mesh.vertices))
+    if mesh.is_cloud:
+        return np.broadcast_to(NO_COUNTERPART, mesh.vertices.shape)
+    return vertex_colours(editor.layer("colour").plain, mesh.faces, len(mesh.vertices))

@@ -54,6 +54,13 @@ def test_a_ragged_map_becomes_an_even_wrap_on_the_target(dogs, monkeypatch, cage
     assert (side_lengths(b.vertices[there], a.faces) == 0).mean() > 0.02
 
 
+def test_an_exact_map_is_not_blurred_by_a_coarser_cage(dogs, monkeypatch):
+    monkeypatch.setattr(cage, "CAGE_VERTICES", 300)
+    dog, same = dogs[0], np.arange(1000)
+    result = wrapped(dog, Mesh(dog.vertices @ TURN, dog.faces), same, same)
+    assert np.abs(result - dog.vertices @ TURN).max() < 1e-5
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_a_mesh_wraps_onto_a_moved_copy_exactly_with_its_loose_parts(dogs, mirrored):
     dog, eye = dogs[0], trimesh.creation.icosphere(0, 0.01)

@@ -204,6 +204,7 @@ def test_colours_go_to_and_from_clouds(spheres):
     painted = transfer_colours(match)
     assert painted.is_cloud
     assert np.abs(255 * painted.colours - colour_of(cloud.vertices)).max() < 3
+    assert (transfer_colours(northern(match)).colours[cloud.vertices[:, 2] < 0] == 0.66).all()
     back = replace(match.inverse, source=painted, target=replace(mesh, texture=None))
     assert np.allclose(transfer_colours(back).colours, painted.colours[::-1])
     assert worst_colour_error(transfer_texture(back, size=128)) < 16

@@ -46,6 +46,7 @@ class ObjEditor(Editor):
             name: entry for file in self._files for name, entry in mtl.read_library(file).items()
         }
         self._new_images: dict[int, Images] = {}
+        self._heading = b""
 
         uses = [mtl.name_in(self._rest(row)) for row in self._rows[b"usemtl"]]
         alone = len(self._library) == 1 and not uses
@@ -110,7 +111,7 @@ class ObjEditor(Editor):
         for row, line in enumerate(self._lines if self.mesh.space or self.mesh.units else []):
             if line.startswith(b"#") and any(named_frame(line.decode(errors="replace")).values()):
                 self._lines[row] = b"#\n"
-        self._lines[0] = frame_comment(self.result, "# {}\n").encode() + self._lines[0]
+        self._heading = frame_comment(self.result, "# {}\n").encode()
 
     def save(self, path: Path) -> None:
         names: dict[int, str] = {}
@@ -127,7 +128,7 @@ class ObjEditor(Editor):
         head = "".join(f"mtllib {_relative(library, path)}\n" for library in libraries)
         if 0 in self._new_images:
             head += f"usemtl {self._names[0]}\n"
-        text = b"".join(self._lines)
+        text = self._heading + b"".join(self._lines)
         start = re.match(rb"(#[^\r\n]*[\r\n]+)*", text).end()  # type: ignore[union-attr]
         contents = [text[:start] + head.encode() + text[start:]]
         if images:
