@@ -5,13 +5,10 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
-import psutil
 
 from meshcorr._support.progress import progress
 from meshcorr._support.storage import PathLike, read_archive, write_archive
@@ -36,6 +33,8 @@ def run_jobs(
     strings, numbers and arrays. Results must then be arrays, numbers, strings or nested tuples of these,
     and those from the folder come back as plain tuples.
     """
+    import joblib
+
     files = [] if checkpoint is None or keys is None else _result_files(Path(checkpoint), label, keys)
     results: dict[int, Any] = {}
     for k, file in enumerate(files):
@@ -60,6 +59,10 @@ def run_jobs(
 
 
 def _result_files(folder: Path, label: str, keys: Sequence[Any]) -> list[Path]:
+    from importlib.metadata import PackageNotFoundError, version
+
+    import joblib
+
     folder.mkdir(parents=True, exist_ok=True)
     release = ""
     with suppress(PackageNotFoundError):  # run from a clone
@@ -68,6 +71,8 @@ def _result_files(folder: Path, label: str, keys: Sequence[Any]) -> list[Path]:
 
 
 def _digest(value: Any) -> str | None:
+    import joblib
+
     # As arrays, equal values hash alike whether they were computed or read back.
     return joblib.hash(np.array(value, order="C"))
 
@@ -95,6 +100,7 @@ def _numbered(number: int, function: Callable[..., Any], *arguments: Any) -> tup
 
 def _die_with(parent_id: int) -> None:
     """End this worker when its parent ends. A parent that is killed cannot stop its workers itself."""
+    import psutil
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meshcorr.correspondence import DOUBTFUL_BELOW
+from meshcorr.geometry.shape_statistics import REFLECTION, is_mirror_image
 
 # Templates contradict each other if they are typically this far from their median, in landmarks' RMS radii.
 CONTRADICTION = 0.15
@@ -34,14 +35,20 @@ class Consensus(NamedTuple):
     doubtful: bool
 
 
-def template_sides(votes: list[Votes], count: int) -> np.ndarray:
-    """Whether each template (T,) is of the other side from the first, as most of the specimens have it."""
-    balance = np.zeros(count)
+def template_sides(landmarks: np.ndarray, votes: list[Votes]) -> np.ndarray:
+    """Whether each template (T,) is of the other side from the first.
+
+    Their own landmarks (T, L, 3) tell, without any map. Where those lie too flat, most of the specimens do.
+    """
+    balance = np.zeros(len(landmarks))
     for vote in votes:
         balance += np.where(vote.mirrored != vote.mirrored[0], 1, -1) * np.minimum(
             vote.scores, vote.scores[0]
         )
-    return balance > 0
+    is_other, is_same = (
+        np.array([is_mirror_image(own * flip, landmarks[0]) for own in landmarks]) for flip in (1, REFLECTION)
+    )
+    return is_other | (~is_same & (balance > 0))
 
 
 def consensus(votes: Votes, sides: np.ndarray, offered: np.ndarray) -> Consensus:

@@ -15,7 +15,6 @@ from meshcorr._support.storage import PathLike
 from meshcorr._support.workspace import distinct_names, workspace
 from meshcorr.errors import InputError
 from meshcorr.geometry.closest_points import ClosestPoints
-from meshcorr.geometry.shape_statistics import is_mirror_image
 from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.mesh import Mesh, MeshLike
 from meshcorr.mesh.files import mesh_files
@@ -84,7 +83,7 @@ def _study(
     fingerprints = {name: mesh.fingerprint for name, mesh in meshes.items()}
     template_of = {template.mesh.fingerprint: k for k, template in enumerate(templates)}
     others = [name for name in meshes if fingerprints[name] not in template_of]
-    setup = *template_of, np.array([template.landmarks.points for template in templates]), repr(options)
+    known = np.array([template.landmarks.points for template in templates])
     prepared = [api.prepare(template.mesh) for template in templates if others]
     found = run_jobs(
         _votes,
@@ -92,15 +91,10 @@ def _study(
         label="placing landmarks",
         jobs=jobs,
         checkpoint=checkpoint,
-        keys=[(fingerprints[name], *setup) for name in others],
+        keys=[(fingerprints[name], *template_of, known, repr(options)) for name in others],
     )
     votes = {name: Votes(*one) for name, one in zip(others, found, strict=True)}
-    sides = template_sides(list(votes.values()), len(templates))
-    if not votes:
-        sides[:] = [
-            is_mirror_image(one.landmarks.positions(), templates[0].landmarks.positions())
-            for one in templates
-        ]
+    sides = template_sides(known, list(votes.values()))
 
     specimens = []
     for name, mesh in meshes.items():
@@ -108,14 +102,7 @@ def _study(
             specimen = _voted(name, mesh, templates, votes[name], sides)
         else:
             k = template_of[fingerprints[name]]
-            own, estimates = (
-                templates[k].landmarks,
-                np.full((len(templates), len(templates[k].landmarks), 3), np.nan),
-            )
-            estimates[k] = own.points
-            specimen = Specimen(
-                name, mesh, own, estimates, np.full(len(own), np.nan), 1.0, bool(sides[k]), False, "template"
-            )
+            specimen = _given(name, mesh, templates, k, bool(sides[k]))
         if name in corrected:
             specimen = replace(specimen, landmarks=corrected[name], doubtful=False, source="corrected")
         specimens.append(specimen)
@@ -129,6 +116,13 @@ def _votes(templates: list[Template], prepared: list, mesh: Mesh, options: dict[
         points = carry(match, template.landmarks, template.located).points
         rows.append((points, match.score, match.mirrored, match.scale))
     return Votes(*map(np.array, zip(*rows, strict=True)))
+
+
+def _given(name: str, mesh: Mesh, templates: list[Template], k: int, reflected: bool) -> Specimen:
+    own = templates[k].landmarks
+    estimates = np.full((len(templates), len(own), 3), np.nan)
+    estimates[k] = own.points
+    return Specimen(name, mesh, own, estimates, np.full(len(own), np.nan), 1.0, reflected, False, "template")
 
 
 def _voted(name: str, mesh: Mesh, templates: list[Template], votes: Votes, sides: np.ndarray) -> Specimen:

@@ -53,10 +53,12 @@ def test_a_landmark_is_placed_if_most_templates_that_have_it_find_it():
     assert np.isnan(agreed(points, offered=offered).points[:, 0]).nonzero()[0].tolist() == [1]
 
 
-def test_a_templates_side_is_what_most_specimens_say():
+def test_a_templates_side_comes_from_its_landmarks_or_if_they_are_flat_from_the_maps():
     rows = [False, True, False], [True, False, True], [False, False, False]
     votes = [Votes(None, np.ones(3), np.array(row), None) for row in rows]
-    assert template_sides(votes, 3).tolist() == [False, True, False]
+    landmarks = np.array([TRUTH, 2 * TRUTH, -TRUTH])
+    assert template_sides(landmarks, votes).tolist() == [False, False, True]
+    assert template_sides(landmarks * (1, 1, 0), votes).tolist() == [False, True, False]
 
 
 def study_of(points, reflected=(), doubtful=()):
