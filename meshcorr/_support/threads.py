@@ -1,7 +1,8 @@
 """Independent pieces of one alignment, run side by side."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
@@ -38,14 +39,30 @@ def thread_count() -> int:
     return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
+@cache
+def _helpers(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, "meshcorr")
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
 @serial_blas()
 def in_threads(function: Callable[..., Result], calls: Sequence[tuple]) -> list[Result]:
-    """[function(*arguments) for arguments in calls], on up to NUMBA_NUM_THREADS threads."""
-    workers = min(thread_count(), len(calls))
-    if workers < 2:
+    """[function(*arguments) for arguments in calls], on up to NUMBA_NUM_THREADS threads.
+
+    The caller makes every call that no helper has begun, so nested uses neither deadlock nor add threads.
+    """
+    if min(thread_count(), len(calls)) < 2:
         return [function(*arguments) for arguments in calls]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(lambda arguments: function(*arguments), calls))
+    pool = _helpers(thread_count() - 1)
+    offers = {k: pool.submit(function, *calls[k]) for k in range(1, len(calls))}
+    try:
+        own = {k: function(*calls[k]) for k in range(len(calls)) if k == 0 or offers[k].cancel()}
+    finally:
+        wait([offer for offer in offers.values() if not offer.cancel()])
+    return [own[k] if k in own else offers[k].result() for k in range(len(calls))]
 
 
 def in_shares(kernel: Callable[..., None], count: int, *arguments: object) -> None:

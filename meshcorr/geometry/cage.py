@@ -8,7 +8,8 @@ from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
 from meshcorr.geometry.laplacian import cotangents, edge_laplacian
-from meshcorr.geometry.procrustes import nearest_rotation, turned
+from meshcorr.geometry.procrustes import turned
+from meshcorr.geometry.rotations import nearest_rotation
 from meshcorr.geometry.surface import SurfacePoints, Triangulation
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import are_finite, distinct_points, standardise

@@ -1,7 +1,6 @@
-"""Cholesky factors of small mesh systems, stored by rows within their envelope.
+"""Cholesky factors of small mesh systems, stored within their envelope.
 
-For a few thousand vertices in reverse Cuthill-McKee order this is several times quicker than a general
-sparse solver, which matters where the diagonal changes at every iteration.
+MEASURED
 """
 
 from typing import NamedTuple
@@ -11,69 +10,126 @@ import scipy.sparse as sp
 from numba import njit
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from meshcorr._support.lanes import WIDTH, if_less, lane, load, load_tile, repeat, store, tile_product
+
 
 class Envelope(NamedTuple):
-    """A reordered symmetric matrix: row i, up to and with its diagonal, is entries[end[i]:end[i + 1]]."""
+    """The lower triangle of a reordered symmetric matrix, in panels of WIDTH rows.
+
+    Panel p has the columns from first[p] up to its diagonal block. Column j of it is the WIDTH entries from
+    origin[p] + WIDTH j on. Rows of the identity fill up the last panel.
+    """
 
     order: np.ndarray
-    end: np.ndarray
+    first: np.ndarray
+    origin: np.ndarray
     entries: np.ndarray
+
+
+def panels(first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The origins and blank entries of panels that start at the given columns."""
+    stop = WIDTH * np.arange(1, len(first) + 1)
+    end = WIDTH * np.cumsum(stop - first)
+    return end - WIDTH * stop, np.zeros(end[-1], np.float32)
 
 
 def envelope(matrix: sp.csr_array) -> Envelope:
     order = reverse_cuthill_mckee(sp.csr_matrix(matrix), symmetric_mode=True).astype(np.int64)
-    lower = sp.tril(matrix[order][:, order], format="coo")
-    first = np.arange(len(order))
-    np.minimum.at(first, lower.row, lower.col)
-    end = np.concatenate([[0], np.cumsum(np.arange(len(order)) - first + 1)])
-    entries = np.zeros(end[-1], np.float32)
-    entries[end[lower.row + 1] - 1 - (lower.row - lower.col)] = lower.data
-    return Envelope(order, end, entries)
+    rank, stored = np.argsort(order), matrix.tocoo()
+    lower = rank[stored.row] >= rank[stored.col]
+    rows, columns = rank[stored.row[lower]], rank[stored.col[lower]]
+    first = np.arange(0, len(order), WIDTH)
+    np.minimum.at(first, rows // WIDTH, columns - columns % WIDTH)
+    origin, entries = panels(first)
+    filling = np.arange(len(order), WIDTH * len(first))
+    entries[_places(origin, filling, filling)] = 1
+    entries[_places(origin, rows, columns)] = stored.data[lower]
+    return Envelope(order, first, origin, entries)
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _dot(x: np.ndarray, i: int, y: np.ndarray, j: int, count: int) -> np.float32:
-    total, left, right = np.float32(0), np.uint64(i), np.uint64(j)  # unsigned indices let it vectorise
-    for k in range(np.uint64(count)):
-        total += x[left + k] * y[right + k]
-    return total
-
-
-@njit(cache=True, nogil=True, fastmath=True)
 def cholesky(matrix: Envelope, diagonal: np.ndarray) -> Envelope:
     """The factor of matrix + diag(diagonal), with the reciprocals of its pivots on the diagonal."""
-    order, end, factor = matrix.order, matrix.end, matrix.entries.copy()
-    for i in range(len(order)):
-        row, width = end[i], end[i + 1] - end[i] - 1
-        for offset in range(width):
-            j = i - width + offset
-            pivot = end[j + 1] - 1
-            overlap = min(offset, pivot - end[j])
-            entry = factor[row + offset] - _dot(
-                factor, row + offset - overlap, factor, pivot - overlap, overlap
-            )
-            # Entries decay along a row, and denormal numbers are slow.
-            factor[row + offset] = entry * factor[pivot] if abs(entry) > 1e-15 else 0
-        square = factor[row + width] + diagonal[order[i]] - _dot(factor, row, factor, row, width)
-        factor[row + width] = 1 / np.sqrt(max(square, 1e-12))
-    return Envelope(order, end, factor)
+    rows, entries = np.arange(len(diagonal)), matrix.entries.copy()
+    entries[_places(matrix.origin, rows, rows)] += diagonal[matrix.order]
+    factorise(matrix.first, matrix.origin, entries)
+    return matrix._replace(entries=entries)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
 def solve(factor: Envelope, right: np.ndarray) -> np.ndarray:
-    """The solution (n, d) of the factored system."""
-    order, end, entries = factor
-    solution, x = np.empty(right.shape), np.empty(len(order), np.float32)
-    for axis in range(right.shape[1]):
-        for i in range(len(order)):
-            width = end[i + 1] - end[i] - 1
-            x[i] = (right[order[i], axis] - _dot(entries, end[i], x, i - width, width)) * entries[
-                end[i] + width
-            ]
-        for i in range(len(order) - 1, -1, -1):
-            width = end[i + 1] - end[i] - 1
-            value, row, first = x[i] * entries[end[i] + width], np.uint64(end[i]), np.uint64(i - width)
-            solution[order[i], axis] = value
-            for k in range(np.uint64(width)):
-                x[first + k] -= value * entries[row + k]
+    """The solution (n, d) of the factored system. Up to WIDTH columns cost as much as one."""
+    solution = np.array(right, float, order="C")
+    _solve(*factor, solution, np.zeros(WIDTH * WIDTH * len(factor.first), np.float32))
     return solution
+
+
+def _places(origin: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return origin[rows // WIDTH] + WIDTH * columns + rows % WIDTH
+
+
+@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+def _eliminate(first: np.ndarray, origin: np.ndarray, entries: np.ndarray, x: np.ndarray, own: int) -> None:
+    """Forward substitution: of the factor's `own` panel, where x is `entries`, or if that is -1 of x."""
+    start, begin, stop = (first[own], origin[own], own + 1) if own >= 0 else (0, 0, len(first))
+    for p in range(start // WIDTH, stop):
+        block, since = WIDTH * p, max(start, first[p])
+        known = tile_product(
+            x, begin + WIDTH * since, entries, origin[p] + WIDTH * since, WIDTH, block - since
+        )
+        here, corner = begin + WIDTH * block, origin[p] + WIDTH * block
+        for r in range(WIDTH):
+            column = load(x, here + WIDTH * r) - known[r]
+            for k in range(r):
+                column -= load(x, here + WIDTH * k) * repeat(entries, corner + WIDTH * k + r)
+            pivot = corner + WIDTH * r + r
+            reciprocal = entries[pivot] if p != own else np.float32(1 / np.sqrt(max(lane(column, r), 1e-12)))
+            # Entries decay along a row, and denormal numbers are slow.
+            store(x, here + WIDTH * r, if_less(column * column, 1e-36, 0, column * reciprocal))
+            if p == own:
+                entries[pivot] = reciprocal
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def factorise(first: np.ndarray, origin: np.ndarray, entries: np.ndarray) -> None:
+    """Replace the entries of an `Envelope` with those of its factor."""
+    for p in range(len(first)):
+        _eliminate(first, origin, entries, entries, p)
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def substitute(first: np.ndarray, origin: np.ndarray, entries: np.ndarray, x: np.ndarray) -> None:
+    """Replace WIDTH right-hand sides, flattened from (rows, WIDTH), with a factored system's solutions."""
+    _eliminate(first, origin, entries, x, np.int64(-1))
+    for p in range(len(first) - 1, -1, -1):
+        here, panel = WIDTH * WIDTH * p, origin[p]
+        corner = panel + here
+        for r in range(WIDTH - 1, -1, -1):
+            row = load(x, here + WIDTH * r)
+            for k in range(WIDTH - 1, r, -1):
+                row -= load(x, here + WIDTH * k) * repeat(entries, corner + WIDTH * r + k)
+            store(x, here + WIDTH * r, row * repeat(entries, corner + WIDTH * r + r))
+        solved = load_tile(x, here)
+        for j in range(WIDTH * p - 1, first[p] - 1, -1):
+            row = load(x, WIDTH * j)
+            for k in range(WIDTH):
+                row -= solved[k] * repeat(entries, panel + WIDTH * j + k)
+            store(x, WIDTH * j, row)
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _solve(
+    order: np.ndarray,
+    first: np.ndarray,
+    origin: np.ndarray,
+    entries: np.ndarray,
+    values: np.ndarray,
+    x: np.ndarray,
+) -> None:
+    for group in range(0, values.shape[1], WIDTH):
+        columns = range(min(WIDTH, values.shape[1] - group))
+        for column in columns:
+            for i in range(len(order)):
+                x[WIDTH * i + column] = values[order[i], group + column]
+        substitute(first, origin, entries, x)
+        for column in columns:
+            for i in range(len(order)):
+                values[order[i], group + column] = x[WIDTH * i + column]

@@ -7,7 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from meshcorr.errors import InputError
 from meshcorr.geometry.cage import Cage
-from meshcorr.geometry.procrustes import level_similarity, nearest_rotation, transformed, turned
+from meshcorr.geometry.procrustes import level_similarity, transformed, turned
+from meshcorr.geometry.rotations import nearest_rotation
 from meshcorr.mesh import Mesh
 
 TURN_REACH = 0.01  # over which rotations are smoothed, at unit area

@@ -2,14 +2,9 @@
 
 import numpy as np
 
+from meshcorr.geometry.rotations import nearest_rotation
+
 MOST_TILT = np.radians(25)
-
-
-def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
-    """The rotation (..., d, d) closest to each matrix; never a reflection."""
-    u, _, vt = np.linalg.svd(matrix)
-    u[..., -1] *= np.sign(np.linalg.det(u @ vt))[..., None]
-    return u @ vt
 
 
 def best_rotation(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

@@ -3,55 +3,79 @@
 import numpy as np
 from numba import njit
 
+from meshcorr._support.lanes import WIDTH, Lanes, if_less, lane, least, lesser, load, total
+
 
 def interpolate(values: np.ndarray, corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
     """Vertex values (n, ...) at points given by their triangles' corners (p, 3) and weights (p, 3)."""
     rows = np.ascontiguousarray(values, dtype=float).reshape(len(values), -1)
-    return _blend(rows, np.ascontiguousarray(corners), barycentric).reshape(len(corners), *values.shape[1:])
+    blended = np.empty((len(corners), rows.shape[1]))
+    _blend(rows, np.ascontiguousarray(corners), barycentric, blended)
+    return blended.reshape(len(corners), *values.shape[1:])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _blend(rows: np.ndarray, corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
-    blended = np.zeros((len(corners), rows.shape[1]))
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+def _blend(rows: np.ndarray, corners: np.ndarray, barycentric: np.ndarray, blended: np.ndarray) -> None:
     for p in range(len(corners)):
-        for corner in range(3):
-            for column in range(rows.shape[1]):
-                blended[p, column] += barycentric[p, corner] * rows[corners[p, corner], column]
-    return blended
+        i, j, k = corners[p, 0], corners[p, 1], corners[p, 2]
+        u, v, w = barycentric[p, 0], barycentric[p, 1], barycentric[p, 2]
+        for column in range(rows.shape[1]):
+            blended[p, column] = u * rows[i, column] + v * rows[j, column] + w * rows[k, column]
 
 
 def heaviest_corner(corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
     """The vertex (p,) with the largest weight in each point."""
-    return corners[np.arange(len(corners)), barycentric.argmax(axis=1)]
+    return np.where(
+        barycentric[:, 0] >= np.maximum(barycentric[:, 1], barycentric[:, 2]),
+        corners[:, 0],
+        np.where(barycentric[:, 1] >= barycentric[:, 2], corners[:, 1], corners[:, 2]),
+    )
 
 
 @njit(cache=True, nogil=True, fastmath=True, _nrt=False)
 def _squared_distance(x: np.ndarray, i: int, y: np.ndarray, j: int, axes: tuple[int, ...]) -> float:
-    total, left, right = x.dtype.type(0), x[np.uint64(i)], y[np.uint64(j)]
-    for axis in range(len(axes)):
-        total += (left[axis] - right[axis]) * (left[axis] - right[axis])
-    return total
+    square, whole = x.dtype.type(0), len(axes) - len(axes) % WIDTH
+    if whole:
+        step = load(x, i * len(axes)) - load(y, j * len(axes))
+        squares = step * step
+        for block in range(1, whole // WIDTH):
+            step = load(x, i * len(axes) + WIDTH * block) - load(y, j * len(axes) + WIDTH * block)
+            squares += step * step
+        square = total(squares)
+    for axis in range(whole, len(axes)):
+        gap = x[np.uint64(i), axis] - y[np.uint64(j), axis]
+        square += gap * gap
+    return square
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _on_triangle(
-    uu: float, vv: float, ww: float, pp: float, qq: float, rr: float
-) -> tuple[float, float, float]:
-    """Squared distance to a triangle (i, j, k), and the weights of j and k at the closest point.
+@njit(cache=True, nogil=True, _nrt=False)
+def _on_segment(along: Lanes, length: Lanes, start: Lanes) -> tuple[Lanes, Lanes]:
+    """Squared distance to a segment, and the share of the way along it, from squares and a dot product."""
+    share = lesser(if_less(along, 0, 0, along) / (length + 1e-30), 1)
+    return start - share * (2 * along - share * length), share
 
-    It needs only the squared sides ij, ik and jk, and the squared distances to i, j and k.
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _on_triangles(squares: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
+    """Squared distances to WIDTH triangles (i, j, k), and the weights of j and k at the closest points.
+
+    It needs only six rows of squares: of the sides ij, ik and jk, and of the distances to i, j and k.
     """
-    uv, up, vp, wq = (uu + vv - ww) / 2, (pp + uu - qq) / 2, (pp + vv - rr) / 2, (qq + ww - rr) / 2
-    det = uu * vv - uv * uv
-    s, t = vv * up - uv * vp, uu * vp - uv * up
-    if s >= 0 and t >= 0 and s + t <= det and det > 1e-12 * uu * vv:
-        return pp - (s * up + t * vp) / det, s / det, t / det
-    s, t = min(max(up / (uu + 1e-30), 0.0), 1.0), min(max(vp / (vv + 1e-30), 0.0), 1.0)
-    r = min(max(wq / (ww + 1e-30), 0.0), 1.0)
-    on_u, on_v, on_w = pp - s * (2 * up - s * uu), pp - t * (2 * vp - t * vv), qq - r * (2 * wq - r * ww)
-    if on_u <= on_v and on_u <= on_w:
-        return on_u, s, 0.0
-    return (on_v, 0.0, t) if on_v <= on_w else (on_w, 1 - r, r)
+    uu, vv, ww = load(squares, 0), load(squares, WIDTH), load(squares, 2 * WIDTH)
+    pp, qq, rr = load(squares, 3 * WIDTH), load(squares, 4 * WIDTH), load(squares, 5 * WIDTH)
+    uv, up, vp = (uu + vv - ww) * 0.5, (pp + uu - qq) * 0.5, (pp + vv - rr) * 0.5
+    (on_u, u), (on_v, v) = _on_segment(up, uu, pp), _on_segment(vp, vv, pp)
+    on_w, w = _on_segment((qq + ww - rr) * 0.5, ww, qq)
+    gap, u, v = lesser(on_v, on_u), if_less(on_v, on_u, 0, u), if_less(on_v, on_u, v, 0)
+    gap, u, v = lesser(on_w, gap), if_less(on_w, gap, 1 - w, u), if_less(on_w, gap, w, v)
+
+    det, flat = uu * vv - uv * uv, 1e-12 * uu * vv
+    divisor = if_less(flat, det, det, 1)
+    s, t = (vv * up - uv * vp) / divisor, (uu * vp - uv * up) / divisor
+    margin = if_less(flat, det, lesser(lesser(s, t), 1 - s - t), -1)
+    # In full, so that it is a true distance even where a sliver's weights are mostly rounding.
+    within = pp + s * (s * uu + 2 * (t * uv - up)) + t * (t * vv - 2 * vp)
+    return if_less(margin, 0, gap, within), if_less(margin, 0, u, s), if_less(margin, 0, v, t)
 
 
 def walk_to_closest(
@@ -68,11 +92,20 @@ def walk_to_closest(
     face's nearest corner (`corners` = 1) or around any of its corners (3, which is harder to trap).
     The vertices (n, d) may lie in any dimension; `rings` comes from `vertex_rings`.
     """
+    vertices, points = np.ascontiguousarray(vertices), np.ascontiguousarray(points, vertices.dtype)
+    found, barycentric = np.empty(len(points), np.int64), np.empty((len(points), 3))
+    scratch = (
+        np.empty(faces.shape, vertices.dtype),
+        np.tile(np.arange(WIDTH, dtype=vertices.dtype), (7, 1)),
+        np.full(len(vertices), -1, np.int32),
+    )
     # A tuple's length is known when the kernel is compiled, so the loops over it unroll.
-    return _walk(vertices, faces, *rings, points, seeds, corners, (0,) * vertices.shape[1])
+    axes, seeds = (0,) * vertices.shape[1], np.ascontiguousarray(seeds, np.int64)
+    _walk(vertices, faces, *rings, points, seeds, corners, axes, *scratch, found, barycentric)
+    return found, barycentric
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 def _walk(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -82,34 +115,37 @@ def _walk(
     seeds: np.ndarray,
     corners: int,
     axes: tuple[int, ...],
-) -> tuple[np.ndarray, np.ndarray]:
-    squared_sides = np.empty(faces.shape)
+    squared_sides: np.ndarray,
+    squares: np.ndarray,
+    visited: np.ndarray,
+    found: np.ndarray,
+    barycentric: np.ndarray,
+) -> None:
+    """`squares` has the rows that `_on_triangles` reads, and then one of the lanes' numbers."""
     for f in range(len(faces)):
-        for side, (tail, head) in enumerate(((0, 1), (0, 2), (1, 2))):
-            squared_sides[f, side] = _squared_distance(
-                vertices, faces[f, tail], vertices, faces[f, head], axes
-            )
-    found, barycentric = np.empty(len(points), np.int64), np.empty((len(points), 3))
-    visited = np.full(len(vertices), -1, np.int32)
+        for side in range(3):
+            tail, head = faces[f, side // 2], faces[f, min(side + 1, 2)]
+            squared_sides[f, side] = _squared_distance(vertices, tail, vertices, head, axes)
     for p in range(len(points)):
-        least, best, s, t, centre = 1e300, ring[start[seeds[p]]], 0.0, 0.0, seeds[p]
+        closest, best, s, t, centre = np.inf, ring[start[seeds[p]]], 0.0, 0.0, seeds[p]
         while centre >= 0:
             visited[centre] = p
-            for slot in range(start[centre], start[centre + 1]):
-                face = np.uint64(ring[slot])
-                # Measuring a corner again costs less than the branch that would spare it.
-                pp = _squared_distance(vertices, faces[face, 0], points, p, axes)
-                qq = _squared_distance(vertices, faces[face, 1], points, p, axes)
-                rr = _squared_distance(vertices, faces[face, 2], points, p, axes)
-                uu, vv, ww = squared_sides[face, 0], squared_sides[face, 1], squared_sides[face, 2]
-                gap, u, v = _on_triangle(uu, vv, ww, pp, qq, rr)
-                if gap < least:
-                    least, best, s, t = gap, ring[slot], u, v
+            for first in range(start[centre], start[centre + 1], WIDTH):
+                count = min(WIDTH, start[centre + 1] - first)
+                for slot in range(count):
+                    face = np.uint64(ring[np.uint64(first + slot)])
+                    # Measuring a corner again costs less than the branch that would spare it.
+                    for k in range(3):
+                        squares[k, slot] = squared_sides[face, k]
+                        squares[3 + k, slot] = _squared_distance(vertices, faces[face, k], points, p, axes)
+                gaps, u, v = _on_triangles(squares)
+                gap, slot = least(if_less(load(squares, 6 * WIDTH), count, gaps, np.inf))
+                if gap < closest and slot < count:
+                    closest, best, s, t = gap, ring[first + slot], lane(u, slot), lane(v, slot)
             heaviest, centre = 0 if 1 - s - t >= max(s, t) else 1 if s >= t else 2, -1
             for turn in range(corners):
                 if visited[faces[best, (heaviest + turn) % 3]] != p:
                     centre = faces[best, (heaviest + turn) % 3]
                     break
-        found[p] = best
-        barycentric[p, 0], barycentric[p, 1], barycentric[p, 2] = max(1 - s - t, 0.0), s, t
-    return found, barycentric
+        found[p], whole = best, max(s + t, 1.0)
+        barycentric[p, 0], barycentric[p, 1], barycentric[p, 2] = max(1 - s - t, 0.0), s / whole, t / whole

@@ -1,10 +1,17 @@
 """Evenly spread samples of a surface, and quick distances from them."""
 
+from itertools import cycle
+
 import numpy as np
 import scipy.sparse as sp
 from numba import njit
+from scipy.sparse.csgraph import breadth_first_order
 
+from meshcorr._support.lanes import WIDTH, lesser, load, store, total
 from meshcorr.mesh.topology import edge_table, sides, twin_sides
+
+# Stands for infinity, which cannot be subtracted from itself.
+_UNREACHED = np.float32(1e30)
 
 
 def path_graph(vertices: np.ndarray, faces: np.ndarray) -> sp.csr_array:
@@ -38,36 +45,91 @@ def path_graph(vertices: np.ndarray, faces: np.ndarray) -> sp.csr_array:
 
 def farthest_points(graph: sp.csr_array, count: int, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Up to `count` vertices (k,), each the farthest from those before, and their distances (k, n) to all."""
-    count = min(count, graph.shape[0])
-    return _farthest_points(
-        graph.indptr.astype(np.int32), graph.indices.astype(np.int32), graph.data, count, first
-    )
+    size = graph.shape[0]
+    links = graph.indptr.astype(np.int32), graph.indices.astype(np.int32), graph.data
+    samples, gaps = np.empty(min(count, size), np.int64), np.full(size, np.inf, np.float32)
+    queue, queued = np.empty(size + 1, np.int32), np.zeros(size, bool)
+    samples[0] = first
+    _spread_samples(*links, samples, gaps, queue, queued)
+    return samples, _distances(graph, links, samples)
 
 
-@njit(cache=True, nogil=True)
-def _farthest_points(
-    start: np.ndarray, neighbour: np.ndarray, length: np.ndarray, count: int, first: int
-) -> tuple[np.ndarray, np.ndarray]:
-    size = len(start) - 1
-    samples, distances = np.empty(count, np.int64), np.full((count, size), np.inf, np.float32)
-    gap = np.full(size, np.inf, np.float32)
-    queue, queued = np.empty(size + 1, np.int32), np.zeros(size, np.bool_)
-    for sample in range(count):
-        samples[sample] = first if sample == 0 else gap.argmax()
-        row = distances[sample]
+def _distances(graph: sp.csr_array, links: tuple[np.ndarray, ...], sources: np.ndarray) -> np.ndarray:
+    """Shortest paths (k, n) from all the sources at once, by sweeps towards and away from a few of them."""
+    size = graph.shape[0]
+    distances = np.full((size, len(sources) + -len(sources) % WIDTH), _UNREACHED, np.float32)
+    distances[sources, np.arange(len(sources))] = 0
+    changed, visited = np.zeros(size, np.int64), np.full(size, -1)
+    orders = []
+    for source in sources[:4]:
+        reached = breadth_first_order(graph, source, return_predecessors=False)
+        order = np.concatenate([reached, np.flatnonzero(np.bincount(reached, minlength=size) == 0)])
+        orders += [order[::-1].copy(), order]
+    for sweep, order in enumerate(cycle(orders)):
+        if not _sweep(*links, order, sweep * size, changed, visited, distances):
+            break
+    distances = np.ascontiguousarray(distances.T[: len(sources)])
+    distances[distances == _UNREACHED] = np.inf
+    return distances
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _spread_samples(
+    start: np.ndarray,
+    neighbour: np.ndarray,
+    length: np.ndarray,
+    samples: np.ndarray,
+    gaps: np.ndarray,
+    queue: np.ndarray,
+    queued: np.ndarray,
+) -> None:
+    """Fill in the samples after the first. Each visits only the vertices to which it is the nearest yet."""
+    size = len(gaps)
+    for k in range(len(samples) - 1):
         # On even meshes a plain queue revisits few vertices, and is quicker than Dijkstra's heap.
-        row[samples[sample]], queue[0], head, tail = 0, samples[sample], 0, 1
+        gaps[samples[k]], queue[0], head, tail = 0, samples[k], 0, 1
         while head != tail:
             u = queue[head]
             head = 0 if head == size else head + 1
             queued[u] = False
             for slot in range(start[u], start[u + 1]):
-                v, distance = neighbour[slot], row[u] + length[slot]
-                if distance < row[v]:
-                    row[v] = distance
+                v, distance = neighbour[slot], gaps[u] + length[slot]
+                if distance < gaps[v]:
+                    gaps[v] = distance
                     if not queued[v]:
                         queued[v], queue[tail] = True, v
                         tail = 0 if tail == size else tail + 1
+        widest = np.float32(-1)
         for v in range(size):
-            gap[v] = min(gap[v], row[v])
-    return samples, distances
+            if gaps[v] > widest:
+                widest, samples[k + 1] = gaps[v], v
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _sweep(
+    start: np.ndarray,
+    neighbour: np.ndarray,
+    length: np.ndarray,
+    order: np.ndarray,
+    time: int,
+    changed: np.ndarray,
+    visited: np.ndarray,
+    distances: np.ndarray,
+) -> bool:
+    """Shorten each vertex's distances (n, k) through the neighbours that changed since its last visit."""
+    width, is_shorter = distances.shape[1], False
+    for v in order:
+        time += 1
+        gain = load(distances, 0) * 0
+        for slot in range(start[v], start[v + 1]):
+            u, step = neighbour[slot], length[slot]
+            if changed[u] > visited[v]:
+                for block in range(width // WIDTH):
+                    old = load(distances, v * width + WIDTH * block)
+                    new = lesser(load(distances, u * width + WIDTH * block) + step, old)
+                    store(distances, v * width + WIDTH * block, new)
+                    gain += old - new
+        visited[v] = time
+        if total(gain) > 0:
+            changed[v], is_shorter = time, True
+    return is_shorter

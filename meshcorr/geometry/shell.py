@@ -9,6 +9,7 @@ from numba import njit
 from meshcorr.geometry.cholesky import Envelope, cholesky, envelope, solve
 from meshcorr.geometry.laplacian import cotangents, edge_laplacian
 from meshcorr.geometry.surface import Triangulation
+from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
 from meshcorr.mesh.topology import edge_table
 
 RELIEF_RADII = (0.015, 0.04)
@@ -43,7 +44,7 @@ class ElasticShell:
         self.rim = np.maximum(shape.on_boundary, 0.4 * beside)
 
     def moved_onto(self, shape: Triangulation) -> "ElasticShell":
-        """The shell of a congruent copy of its shape. It shares all that a motion or reflection leaves alone."""
+        """The shell of a congruent copy of its shape, sharing all that a motion or reflection keeps."""
         shell = copy(self)
         shell.shape = shape
         shell.springs = self.springs._replace(
@@ -80,8 +81,13 @@ class ElasticShell:
         )
 
     def local_similarities(self, moved: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rotation (n, 3, 3) and log scale (n,) that take each vertex's ring to `moved`, with its normals."""
-        return _local_fit(self.springs, moved, normals)
+        """The rotation (n, 3, 3) and log scale (n,) that take each vertex's ring to `moved`.
+
+        The rotation takes the normal at rest to the given one, and turns about it to fit the edges best.
+        """
+        rotations, sums = np.empty((len(moved), 3, 3)), np.zeros((len(moved), 4))
+        _local_fit(self.springs, moved, normals, np.empty((len(moved), 12)), sums, rotations.reshape(-1, 9))
+        return rotations, np.log((sums[:, 3] + 1e-12) / (sums[:, 2] + 1e-12)) / 2
 
     def forces(
         self, moved: np.ndarray, rotations: np.ndarray, log_scale: np.ndarray, yields: float
@@ -90,107 +96,96 @@ class ElasticShell:
 
         A spring gives way past the strain `yields`.
         """
-        return _spring_forces(self.springs, moved, rotations, np.exp(log_scale), yields)
+        forces = np.zeros(moved.shape)
+        _spring_forces(self.springs, moved, rotations.reshape(-1, 9), np.exp(log_scale), yields, forces)
+        return forces
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def moved_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """`vertex_normals`, compiled for the inner loop."""
     normals = np.zeros(vertices.shape)
-    for f in range(len(faces)):
-        i, j, k = faces[f, 0], faces[f, 1], faces[f, 2]
-        for x in range(3):
-            y, z = (x + 1) % 3, (x + 2) % 3
-            part = (vertices[j, y] - vertices[i, y]) * (vertices[k, z] - vertices[i, z])
-            part -= (vertices[j, z] - vertices[i, z]) * (vertices[k, y] - vertices[i, y])
-            normals[i, x] += part
-            normals[j, x] += part
-            normals[k, x] += part
-    for i in range(len(normals)):
-        length = np.sqrt(normals[i, 0] ** 2 + normals[i, 1] ** 2 + normals[i, 2] ** 2) + 1e-30
-        for x in range(3):
-            normals[i, x] /= length
+    _sum_normals(np.ascontiguousarray(vertices, float), faces, normals)
     return normals
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _local_fit(rest: Springs, moved: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each vertex's rotation (n, 3, 3) and log scale (n,).
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+def _sum_normals(vertices: np.ndarray, faces: np.ndarray, normals: np.ndarray) -> None:
+    for f in range(len(faces)):
+        origin = read(vertices, faces[f, 0], 0)
+        u, v = read(vertices, faces[f, 1], 0), read(vertices, faces[f, 2], 0)
+        area = cross(plus(u, -1.0, origin), plus(v, -1.0, origin))
+        for corner in range(3):
+            write(normals, faces[f, corner], 0, plus(read(normals, faces[f, corner], 0), 1.0, area))
+    for i in range(len(normals)):
+        write(normals, i, 0, normalised(read(normals, i, 0)))
 
-    The rotation takes the normal at rest to the given one, and turns about it to fit the edges best.
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+def _local_fit(
+    rest: Springs,
+    moved: np.ndarray,
+    normals: np.ndarray,
+    frames: np.ndarray,
+    sums: np.ndarray,
+    rotations: np.ndarray,
+) -> None:
+    """Fill in the rotations (n, 9), from two tangents at rest and two as moved, which go in `frames`.
+
+    `sums` (n, 4) gets the cosine and sine between those, unscaled, and the squared edges before and after.
     """
-    count = len(moved)
-    covariance, before, after = np.zeros((count, 3, 3)), np.zeros(count), np.zeros(count)
+    for i in range(len(moved)):
+        for k, tangent in enumerate(_tangents(read(rest.normals, i, 0)) + _tangents(read(normals, i, 0))):
+            write(frames, i, 3 * k, tangent)
     for e in range(len(rest.edges)):
         i, j, spring = rest.edges[e, 0], rest.edges[e, 1], rest.stiffness[e]
-        old = new = 0.0
-        for x in range(3):
-            step = moved[i, x] - moved[j, x]
-            old, new = old + (rest.vertices[i, x] - rest.vertices[j, x]) ** 2, new + step * step
-            for y in range(3):
-                part = spring * step * (rest.vertices[i, y] - rest.vertices[j, y])
-                covariance[i, x, y] += part
-                covariance[j, x, y] += part
-        for end in (i, j):
-            before[end] += spring * old
-            after[end] += spring * new
-    rotations, old_frame, new_frame = np.empty((count, 3, 3)), np.empty((2, 3)), np.empty((2, 3))
-    for i in range(count):
-        _tangents(rest.normals[i], old_frame)
-        _tangents(normals[i], new_frame)
-        cosine, sine = 1e-30, 0.0
-        for x in range(3):
-            for y in range(3):
-                cosine += covariance[i, x, y] * (
-                    new_frame[0, x] * old_frame[0, y] + new_frame[1, x] * old_frame[1, y]
-                )
-                sine += covariance[i, x, y] * (
-                    new_frame[1, x] * old_frame[0, y] - new_frame[0, x] * old_frame[1, y]
-                )
+        old = plus(read(rest.vertices, i, 0), -1.0, read(rest.vertices, j, 0))
+        new = plus(read(moved, i, 0), -1.0, read(moved, j, 0))
+        for side in range(2):
+            end = rest.edges[e, side]
+            x, y = dot(old, read(frames, end, 0)), dot(old, read(frames, end, 3))
+            u, v = dot(new, read(frames, end, 6)), dot(new, read(frames, end, 9))
+            write(
+                sums, end, 0, plus(read(sums, end, 0), spring, (u * x + v * y, v * x - u * y, dot(old, old)))
+            )
+            sums[np.uint64(end), 3] += spring * dot(new, new)
+    for i in range(len(moved)):
+        cosine, sine = sums[i, 0] + 1e-30, sums[i, 1]
         length = np.sqrt(cosine * cosine + sine * sine) + 1e-30
         cosine, sine = cosine / length, sine / length
-        for x in range(3):
-            u, v = (
-                cosine * new_frame[0, x] + sine * new_frame[1, x],
-                cosine * new_frame[1, x] - sine * new_frame[0, x],
-            )
-            for y in range(3):
-                rotations[i, x, y] = (
-                    u * old_frame[0, y] + v * old_frame[1, y] + normals[i, x] * rest.normals[i, y]
-                )
-    return rotations, np.log((after + 1e-12) / (before + 1e-12)) / 2
-
-
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _tangents(normal: np.ndarray, frame: np.ndarray) -> None:
-    """Fill `frame` (2, 3) with a right-handed pair of unit tangents."""
-    x, y, z = normal[0], normal[1], normal[2]
-    sign = 1.0 if z >= 0 else -1.0
-    a = -1 / (sign + z)
-    frame[0, 0], frame[0, 1], frame[0, 2] = 1 + sign * x * x * a, sign * x * y * a, -sign * x
-    frame[1, 0], frame[1, 1], frame[1, 2] = x * y * a, sign + y * y * a, -y
+        for axis in range(3):
+            u, v = frames[i, 6 + axis], frames[i, 9 + axis]
+            row = plus((0.0, 0.0, 0.0), normals[i, axis], read(rest.normals, i, 0))
+            row = plus(row, cosine * u + sine * v, read(frames, i, 0))
+            write(rotations, i, 3 * axis, plus(row, cosine * v - sine * u, read(frames, i, 3)))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _tangents(normal: Vector) -> tuple[Vector, Vector]:
+    """A right-handed pair of unit tangents."""
+    x, y, z = normal
+    sign = 1.0 if z >= 0 else -1.0
+    a = -1 / (sign + z)
+    return (1 + sign * x * x * a, sign * x * y * a, -sign * x), (x * y * a, sign + y * y * a, -y)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
 def _spring_forces(
-    rest: Springs, moved: np.ndarray, rotations: np.ndarray, scales: np.ndarray, yields: float
-) -> np.ndarray:
-    forces, slack = np.zeros(moved.shape), np.empty(3)
+    rest: Springs,
+    moved: np.ndarray,
+    rotations: np.ndarray,
+    scales: np.ndarray,
+    yields: float,
+    forces: np.ndarray,
+) -> None:
     for e in range(len(rest.edges)):
         i, j = rest.edges[e, 0], rest.edges[e, 1]
-        strained = at_rest = 1e-30
-        for x in range(3):
-            slack[x] = moved[i, x] - moved[j, x]
-            for y in range(3):
-                turn = scales[i] * rotations[i, x, y] + scales[j] * rotations[j, x, y]
-                slack[x] -= turn / 2 * (rest.vertices[i, y] - rest.vertices[j, y])
-            strained, at_rest = (
-                strained + slack[x] ** 2,
-                at_rest + (rest.vertices[i, x] - rest.vertices[j, x]) ** 2,
-            )
-        grip = 1 / np.sqrt(1 + strained / (at_rest * yields**2))
-        for x in range(3):
-            pull = rest.stiffness[e] * (moved[i, x] - moved[j, x] - grip * slack[x])
-            forces[i, x] += pull
-            forces[j, x] -= pull
-    return forces
+        old = plus(read(rest.vertices, i, 0), -1.0, read(rest.vertices, j, 0))
+        slack = new = plus(read(moved, i, 0), -1.0, read(moved, j, 0))
+        for side in range(2):
+            end = rest.edges[e, side]
+            x, y, z = read(rotations, end, 0), read(rotations, end, 3), read(rotations, end, 6)
+            slack = plus(slack, -scales[np.uint64(end)] / 2, (dot(x, old), dot(y, old), dot(z, old)))
+        allowed = (dot(old, old) + 1e-30) * yields * yields
+        pull = plus(new, -np.sqrt(allowed / (allowed + dot(slack, slack))), slack)
+        write(forces, i, 0, plus(read(forces, i, 0), rest.stiffness[e], pull))
+        write(forces, j, 0, plus(read(forces, j, 0), -rest.stiffness[e], pull))

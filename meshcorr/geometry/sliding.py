@@ -1,18 +1,20 @@
 """Points that slide on a surface, and the straightest curves that they trace.
 
 Each vertex stands for the osculating patch around it, so a foot and its normal cost one short walk between
-vertices and no triangle. Vectors inside the kernels are tuples, which stay in registers.
+vertices and no triangle.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from numba import njit
 
+from meshcorr._support.lanes import WIDTH, least, load
 from meshcorr.geometry.surface import Triangulation
+from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
 from meshcorr.mesh.topology import area_vectors, edge_table, sides, unit
 
-Vector = tuple[float, float, float]
 # Columns of `Osculating.table`.
 POSITION, NORMAL, CURVATURE, OUTWARD, SPACING = 0, 3, 6, 15, 18
 _MOST_NEIGHBOURS = 12
@@ -20,7 +22,8 @@ _MOST_NEIGHBOURS = 12
 
 class Osculating(NamedTuple):
     table: np.ndarray  # (n, 19) position, normal, its derivative, the way out over a boundary, edge length
-    neighbours: np.ndarray  # (n, 13) ended by -1
+    neighbours: np.ndarray  # (n, 16) the vertex itself, its neighbours, and itself again to fill the row
+    around: np.ndarray  # (2, n, 6, 8) the positions and normals of each half of those
 
 
 def osculating(shape: Triangulation) -> Osculating:
@@ -32,11 +35,13 @@ def osculating(shape: Triangulation) -> Osculating:
     degree = np.bincount(tail, minlength=count)
     first = np.cumsum(degree) - degree
     slot = np.arange(len(tail)) - first[tail]
-    neighbours = np.full((count, _MOST_NEIGHBOURS + 1), -1, np.int32)
-    neighbours[tail[slot < _MOST_NEIGHBOURS], slot[slot < _MOST_NEIGHBOURS]] = head[slot < _MOST_NEIGHBOURS]
+    neighbours, kept = np.arange(count, dtype=np.int32)[:, None].repeat(2 * WIDTH, 1), slot < _MOST_NEIGHBOURS
+    neighbours[tail[kept], 1 + slot[kept]] = head[kept]
+
+    averaging = sp.csr_array((1 / degree[tail], np.arange(len(tail)), np.append(first, len(tail))))
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return (np.add.reduceat(values, first).T / degree).T
+        return (averaging @ values.reshape(len(tail), -1)).reshape(count, *values.shape[1:])
 
     normals = unit(shape.normals + 1.5 * mean(shape.normals[head]))
     steps, turns = vertices[head] - vertices[tail], normals[head] - normals[tail]
@@ -50,44 +55,9 @@ def osculating(shape: Triangulation) -> Osculating:
     across = np.cross(vertices[ends[:, 1]] - vertices[ends[:, 0]], area_vectors(vertices, faces[rim // 3]))
     np.add.at(outward, ends, unit(across)[:, None])
     table = np.column_stack([vertices, normals, curvature.reshape(count, 9), unit(outward), spacing])
-    return Osculating(table.astype(np.float32), neighbours)
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def dot(x: Vector, y: Vector) -> float:
-    return x[0] * y[0] + x[1] * y[1] + x[2] * y[2]
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def cross(x: Vector, y: Vector) -> Vector:
-    return x[1] * y[2] - x[2] * y[1], x[2] * y[0] - x[0] * y[2], x[0] * y[1] - x[1] * y[0]
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def plus(x: Vector, factor: float, y: Vector) -> Vector:
-    """x + factor y."""
-    return x[0] + factor * y[0], x[1] + factor * y[1], x[2] + factor * y[2]
-
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def normalised(x: Vector) -> Vector:
-    return plus((0.0, 0.0, 0.0), 1 / np.sqrt(dot(x, x) + 1e-30), x)
-
-
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
-def read(rows: np.ndarray, row: int, column: int) -> Vector:
-    i, j = np.uint64(row), np.uint64(column)
-    return (
-        np.float64(rows[i, j]),
-        np.float64(rows[i, j + np.uint64(1)]),
-        np.float64(rows[i, j + np.uint64(2)]),
-    )
-
-
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
-def write(rows: np.ndarray, row: int, column: int, x: Vector) -> None:
-    i, j = np.uint64(row), np.uint64(column)
-    rows[i, j], rows[i, j + np.uint64(1)], rows[i, j + np.uint64(2)] = x
+    table = table.astype(np.float32)
+    around = table[:, :CURVATURE].take(neighbours, axis=0).reshape(count, 2, WIDTH, -1).transpose(1, 0, 3, 2)
+    return Osculating(table, neighbours, np.ascontiguousarray(around))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
@@ -99,17 +69,18 @@ def land(
     The walk starts at `vertex`. A radian between normals counts as a distance of `radian`. A point beyond
     the rim is returned as it is.
     """
-    table, neighbours = surface
-    least, centre, other = 1e30, -1, vertex
+    table, neighbours, around = surface
+    closest, centre, turned = 1e30, -1, plus((0.0, 0.0, 0.0), 2 * radian * radian, normal)
     while vertex != centre:
-        centre, slot = vertex, np.uint64(0)
-        while other >= 0:
-            offset = plus(point, -1.0, read(table, other, POSITION))
-            gap = dot(offset, offset) - 2 * radian * radian * dot(normal, read(table, other, NORMAL))
-            if gap < least:
-                least, vertex = gap, other
-            other, slot = neighbours[np.uint64(centre), slot], slot + np.uint64(1)
-        other = neighbours[np.uint64(vertex), 0]
+        centre = vertex
+        for half in range(1 + (neighbours[np.uint64(centre), WIDTH] != centre)):
+            at = (half * len(table) + centre) * 6 * WIDTH
+            x, y = load(around, at) - point[0], load(around, at + WIDTH) - point[1]
+            z, facing = load(around, at + 2 * WIDTH) - point[2], load(around, at + 3 * WIDTH) * turned[0]
+            facing += load(around, at + 4 * WIDTH) * turned[1] + load(around, at + 5 * WIDTH) * turned[2]
+            gap, slot = least(x * x + y * y + z * z - facing)
+            if gap < closest:
+                closest, vertex = gap, neighbours[np.uint64(centre), np.uint64(WIDTH * half + slot)]
     origin, up, spacing = read(table, vertex, POSITION), read(table, vertex, NORMAL), table[vertex, SPACING]
     offset = plus(point, -1.0, origin)
     if dot(offset, read(table, vertex, OUTWARD)) > 0.005:

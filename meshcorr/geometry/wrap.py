@@ -13,8 +13,9 @@ from meshcorr.errors import InputError
 from meshcorr.geometry.cage import Cage, CoarsePieces, blend_matrix
 from meshcorr.geometry.closest_points import ClosestPoints
 from meshcorr.geometry.folds import unfold
-from meshcorr.geometry.procrustes import nearest_rotation, turned
+from meshcorr.geometry.procrustes import turned
 from meshcorr.geometry.projection import walk_to_closest
+from meshcorr.geometry.rotations import nearest_rotation
 from meshcorr.geometry.surface import SurfacePoints, Triangulation
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import are_finite, standardise

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from meshcorr.geometry.procrustes import nearest_rotation
+from meshcorr.geometry.rotations import nearest_rotation
 from meshcorr.geometry.sampling import farthest_points, path_graph
 from meshcorr.geometry.smooth_fit import smooth_fit
 from meshcorr.geometry.surface import Surface

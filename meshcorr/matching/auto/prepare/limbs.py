@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
-from meshcorr.geometry.procrustes import nearest_rotation
+from meshcorr.geometry.rotations import nearest_rotation
 from meshcorr.matching.auto.prepare.sketch import Sketch
 from meshcorr.mesh.topology import unit
 
@@ -143,7 +143,9 @@ def _one_change(assignments: np.ndarray, choices: int) -> np.ndarray:
 def _cost(a: Limbs, b: Limbs, penalty: np.ndarray, assignments: np.ndarray) -> np.ndarray:
     """Each paired limb earns its weight, less for a change of attitude and of its distances to the rest."""
     gain, attitude = a.weight * b.weight[assignments] * (assignments >= 0), b.attitude[assignments]
-    rotations = nearest_rotation(np.einsum("ci,ikx,ciky->cxy", gain, a.attitude, attitude, optimize=True))
+    rotations = nearest_rotation(
+        a.attitude.reshape(-1, 3).T @ (gain[..., None, None] * attitude).reshape(len(gain), -1, 3)
+    )
     turned = np.square(a.attitude @ rotations[:, None] - attitude).sum(axis=(2, 3))
     spans = b.spans[assignments[:, :, None], assignments[:, None]]
     strain = (np.abs(a.spans - spans) / (a.spans + spans + 1e-6) * gain[:, None]).sum(axis=2)

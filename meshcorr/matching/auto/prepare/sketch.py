@@ -1,15 +1,16 @@
 """A few hundred samples that stand for a shape while many maps are tried."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse as sp
 
 from meshcorr.geometry.sampling import farthest_points, path_graph
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.surface import Triangulation
-from meshcorr.mesh.topology import area_vectors, sum_at_vertices, unit
+from meshcorr.mesh.topology import area_vectors, lengths, unit
 
 SAMPLES, MODES, SLOPED_MODES = 256, 100, 40
 
@@ -36,6 +37,10 @@ class Sketch:
     on_rim: np.ndarray  # (s,) whether its cell touches a boundary
     neighbours: np.ndarray  # (s, 12) the nearest other samples
 
+    @cached_property
+    def mean_distance(self) -> np.float32:
+        return self.distances.mean()
+
 
 def sketch(shell: ElasticShell) -> Sketch:
     shape = shell.shape
@@ -50,13 +55,7 @@ def sketch(shell: ElasticShell) -> Sketch:
     normals = shape.normals[samples]
     across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
     tangents = np.stack([across, np.cross(normals, across)])
-    # Area times gradient on a face is half the sum of its corners' values times the turned opposite sides.
-    corners, face_normals = vertices[faces], area_vectors(vertices, faces)
-    turned = np.cross(unit(face_normals)[:, None], np.roll(corners, 1, axis=1) - np.roll(corners, 2, axis=1))
-    gradients = (turned.mT @ basis[:, :SLOPED_MODES][faces] / 2).reshape(len(faces), -1)
-    ring_area = sum_at_vertices(np.linalg.norm(face_normals, axis=1), faces, len(vertices))[samples] + 1e-12
-    gradients = sum_at_vertices(gradients, faces, len(vertices))[samples] / ring_area[:, None]
-    slopes = np.einsum("tsc,sck->tsk", tangents, gradients.reshape(len(samples), 3, -1))
+    slopes = _slopes(shape, samples, tangents, basis[:, :SLOPED_MODES])
 
     single = partial(np.ascontiguousarray, dtype=np.float32)
     return Sketch(
@@ -87,9 +86,24 @@ def unbent(shape: Sketch) -> np.ndarray:
     return (vectors * np.sqrt(values.clip(0)))[:, ::-1]
 
 
+def _slopes(shape: Triangulation, samples: np.ndarray, tangents: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """The slopes (2, s, k) of functions (n, k) along the tangents, averaged over each sample's faces."""
+    start, ring = shape.rings
+    counts = np.diff(start)[samples]
+    owner = np.arange(len(samples)).repeat(counts)
+    faces = shape.faces[ring[np.arange(len(owner)) + (start[samples + 1] - np.cumsum(counts))[owner]]]
+    # Area times gradient on a face is half the sum of its corners' values times the turned opposite sides.
+    corners, areas = shape.vertices[faces], area_vectors(shape.vertices, faces)
+    turned = np.cross(unit(areas)[:, None], np.roll(corners, 1, axis=1) - np.roll(corners, 2, axis=1))
+    turned /= 2 * (np.bincount(owner, lengths(areas)) + 1e-12)[owner, None, None]
+    places, size = (owner.repeat(3), faces.ravel()), (len(samples), len(basis))
+    along = np.einsum("fkx,tfx->tfk", turned, tangents[:, owner]).reshape(2, -1)
+    return np.stack([sp.coo_array((weights, places), size) @ basis for weights in along])
+
+
 def _traits(shell: ElasticShell, samples: np.ndarray, to_vertices: np.ndarray) -> np.ndarray:
     """What tells a head from a tail in any pose: it is thicker, and has more small features."""
-    girth = np.log(np.exp(-np.square(to_vertices / 0.15)) @ shell.shape.mass)
+    girth = np.log(np.exp(-np.square(to_vertices / 0.15).clip(None, 60)) @ shell.shape.mass)
     fine = shell.relief()[:, :1]
     roughness = np.log(shell.smooth(np.abs(fine - shell.smooth(fine, 0.02)), 0.04)[samples, 0].clip(0) + 0.01)
     relief = shell.smooth(shell.relief(), 0.02)[samples]
@@ -98,10 +112,15 @@ def _traits(shell: ElasticShell, samples: np.ndarray, to_vertices: np.ndarray) -
 
 def _smooth_modes(shape: Triangulation, to_vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lowest eigenpairs within the span of one bump at each sample: a small dense problem."""
-    spacing = to_vertices.min(axis=0).max() + 1e-6
-    bumps = np.square(np.maximum(1 - np.square(to_vertices.T / (2.2 * spacing)), 0), dtype=float)
-    bumps /= bumps.sum(axis=1, keepdims=True)
-    mass = (bumps.T * shape.mass) @ bumps
+    reach = 2.2 * (to_vertices.min(axis=0).max() + 1e-6)
+    samples, vertices = np.nonzero(to_vertices < reach)
+    heights = np.square(1 - np.square(to_vertices[samples, vertices] / reach), dtype=float)
+    heights /= np.bincount(vertices, heights)[vertices]
+    bumps = sp.csr_array((heights, (vertices, samples)), to_vertices.T.shape)
+    across = bumps.T.tocsr()
+    mass = (across @ (sp.diags_array(shape.mass) @ bumps)).toarray()
     mass[np.diag_indices_from(mass)] *= 1 + 1e-9
-    values, vectors = scipy.linalg.eigh(bumps.T @ (shape.stiffness @ bumps), mass, driver="gvd")
-    return np.maximum(values[:MODES], 0), bumps @ vectors[:, :MODES]
+    # NumPy's eigensolver lets the other shape's thread run meanwhile, but takes no mass matrix.
+    whiten = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(mass), lower=True)[0]
+    values, vectors = np.linalg.eigh(whiten @ (across @ (shape.stiffness @ bumps) @ whiten.T))
+    return np.maximum(values[:MODES], 0), bumps @ (whiten.T @ vectors[:, :MODES])

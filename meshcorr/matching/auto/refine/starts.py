@@ -56,7 +56,7 @@ def on_samples(pair: Pair, maps: Maps) -> Candidates:
 
 def with_normals(moved: np.ndarray, shape: Prepared) -> np.ndarray:
     """Positions (n, 3) of the coarse mesh's vertices, beside the normals that they give it."""
-    return join(moved, 0.05 * moved_normals(moved.astype(float), shape.coarsened.faces))
+    return join(moved, 0.05 * moved_normals(moved, shape.coarsened.faces))
 
 
 def _smoothly_moved(

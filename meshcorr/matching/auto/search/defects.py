@@ -10,9 +10,16 @@ import numpy as np
 
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.matching.auto.prepare.sketch import SLOPED_MODES, Sketch
-from meshcorr.matching.auto.search.registration import Candidates, in_modes, matched_values, shared_part
+from meshcorr.matching.auto.search.registration import (
+    Candidates,
+    applied,
+    in_modes,
+    matched_values,
+    round_trips,
+    shared_part,
+    spanned_normals,
+)
 from meshcorr.matching.auto.settings import Settings, Weights
-from meshcorr.mesh.topology import unit
 
 
 class Sampled(NamedTuple):
@@ -22,33 +29,33 @@ class Sampled(NamedTuple):
     b: Sketch
     maps: Candidates
     shared: np.ndarray  # (c, s)
-    before: np.ndarray  # (s, 12) distances to the nearest samples, over the shape's mean distance
-    after: np.ndarray  # (c, s, 12) the same between their images
+    before: np.ndarray  # (12, s) distances to the nearest samples, over the shape's mean distance
+    after: np.ndarray  # (c, 12, s) the same between their images
     scale: np.ndarray  # (c, 1) their ratio where a shape is open, and otherwise 1
     hits: np.ndarray  # (c, s) 1 and the number of b's samples that land on each
     coefficients: np.ndarray  # (c, k, 3) of the nearest smooth map
+    positions: np.ndarray  # (c, 3, s) of the images
+    normals: np.ndarray  # (c, 3, s) of b there
 
 
 def stretch(view: Sampled) -> np.ndarray:
     """Change of the distances to nearby samples."""
-    return np.abs(view.after / view.scale[..., None] - view.before).mean(axis=2)
+    return np.abs(view.after / view.scale[..., None] - view.before).mean(axis=1)
 
 
 def round_trip(view: Sampled) -> np.ndarray:
-    back = np.take_along_axis(view.maps.backward, view.maps.forward, axis=1)
-    return view.a.distances[np.arange(back.shape[1]), back] / view.a.distances.mean()
+    return round_trips(view.a, view.maps.forward, view.maps.backward) / view.a.mean_distance
 
 
 def handedness(view: Sampled) -> np.ndarray:
     """About 2 where the map turns the surface over; it rejects mirror images."""
-    carried = unit(np.cross(*(view.a.slopes[:, None] @ view.coefficients)))
-    return 1 - np.einsum("csx,csx->cs", carried, view.b.normals[view.maps.forward])
+    tangents = applied(view.a.slopes.reshape(-1, view.coefficients.shape[1]), view.coefficients)
+    return 1 - _dots(spanned_normals(tangents), view.normals)
 
 
 def change_of_pose(view: Sampled) -> np.ndarray:
-    a, b, forward = view.a, view.b, view.maps.forward
-    turned = a.normals @ best_rotation(a.positions, b.positions[forward], view.shared)
-    return 1 - np.einsum("csx,csx->cs", turned, b.normals[forward])
+    turn = best_rotation(np.asfortranarray(view.a.positions), view.positions.mT, view.shared)
+    return 1 - _dots(applied(view.a.normals, turn), view.normals)
 
 
 def uncovered(view: Sampled) -> np.ndarray:
@@ -57,8 +64,8 @@ def uncovered(view: Sampled) -> np.ndarray:
 
 def unevenness(view: Sampled) -> np.ndarray:
     """Distance from the nearest smooth map."""
-    smooth = view.a.basis[:, :SLOPED_MODES] @ view.coefficients
-    return np.linalg.norm(smooth - view.b.positions[view.maps.forward], axis=2) / view.scale
+    offsets = applied(view.a.basis[:, :SLOPED_MODES], view.coefficients) - view.positions
+    return np.sqrt(_dots(offsets, offsets)) / view.scale
 
 
 def unshared(view: Sampled) -> np.ndarray:
@@ -66,7 +73,7 @@ def unshared(view: Sampled) -> np.ndarray:
 
 
 def _trait(column: int) -> Callable[[Sampled], np.ndarray]:
-    return lambda view: np.abs(view.a.traits[:, column] - view.b.traits[:, column][view.maps.forward])
+    return lambda view: np.abs(view.a.traits[:, column] - view.b.traits[:, column].take(view.maps.forward))
 
 
 TERMS: dict[str, Callable[[Sampled], np.ndarray]] = {
@@ -103,13 +110,19 @@ def weighted(terms: dict, weights: Weights) -> np.ndarray:
 def _sampled(a: Sketch, b: Sketch, maps: Candidates, settings: Settings) -> Sampled:
     forward, backward, pins = maps
     shared = shared_part(a, b, forward, backward)
-    before = np.take_along_axis(a.distances, a.neighbours, axis=1) / a.distances.mean()
-    pairs = forward[:, :, None] * len(b.samples) + forward[:, a.neighbours]
-    after = b.distances.take(pairs) / b.distances.mean()
+    before = np.take_along_axis(a.distances, a.neighbours, axis=1).T.copy() / a.mean_distance
+    images = forward.astype(np.intp)
+    pairs = images.take(a.neighbours.T, axis=1)
+    pairs += images[:, None] * len(b.samples)
+    after = b.distances.take(pairs) / b.mean_distance
     scale = np.ones((len(forward), 1), np.float32)
     if a.on_rim.any() or b.on_rim.any():
-        scale = (np.vecdot(shared, after.mean(axis=2)) / (shared @ before.mean(axis=1)))[:, None].clip(0.3, 3)
+        scale = (np.vecdot(shared, after.mean(axis=1)) / (shared @ before.mean(axis=0)))[:, None].clip(0.3, 3)
     hits, targets = matched_values(a, b, Candidates(forward, backward, np.full_like(pins, -1)), b.positions)
-    return Sampled(
-        a, b, maps, shared, before, after, scale, hits, in_modes(a, hits, targets, SLOPED_MODES, settings)
-    )
+    coefficients = in_modes(a, hits, targets, SLOPED_MODES, settings)
+    positions, normals = (x.T.take(images, axis=1).swapaxes(0, 1) for x in (b.positions, b.normals))
+    return Sampled(a, b, maps, shared, before, after, scale, hits, coefficients, positions, normals)
+
+
+def _dots(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.einsum("cxs,cxs->cs", x, y)

@@ -7,7 +7,8 @@ and normal on the other surface, the vertex there, and 1 if it lies beyond the r
 import numpy as np
 from numba import njit
 
-from meshcorr.geometry.sliding import Osculating, Vector, cross, dot, land, normalised, plus, read, write
+from meshcorr.geometry.sliding import Osculating, land
+from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
 
 VERTEX, BEYOND = 6, 7
 _RETURN = 0.6  # radians, or the equivalent length

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.linalg
 
-from meshcorr.geometry.neighbours import nearest_in_batch
+from meshcorr.geometry.batch_neighbours import nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.limbs import posed_assignments, unlikeness
@@ -74,7 +74,7 @@ SOURCES: dict[str, Callable[[Pair], Candidates | None]] = {
 def unbent_maps(a: Sketch, b: Sketch, laid: np.ndarray, unbent: np.ndarray) -> Candidates:
     """For each way (c, s, 4) of laying a's unbent form on b's (t, 4), the map that best keeps distances."""
     maps = nearest_in_batch(laid, unbent)
-    on_a, on_b = a.distances / a.distances.mean() - 1, b.distances / b.distances.mean() - 1
+    on_a, on_b = a.distances / a.mean_distance - 1, b.distances / b.mean_distance - 1
     for _ in range(2):  # rematch by the distances to 32 well spread samples of each, and to their matches
         forward, backward = maps[0][:, :32], maps[1][:, :32]
         maps = nearest_in_batch(join(on_a[:, :32], on_a[backward].mT), join(on_b[forward].mT, on_b[:, :32]))

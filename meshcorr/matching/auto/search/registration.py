@@ -1,4 +1,7 @@
-"""Coarse-to-fine registration of two sketches, for a batch of candidate maps at once."""
+"""Coarse-to-fine registration of two sketches, for a batch of candidate maps at once.
+
+Arrays (c, s, d) are mostly transposed views of arrays (c, d, s), as NumPy is slow along short last axes.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from meshcorr.geometry.neighbours import nearest_in_batch
+from meshcorr.geometry.batch_neighbours import nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.smooth_fit import smooth_fit
 from meshcorr.matching.auto.prepare.sketch import Sketch
 from meshcorr.matching.auto.settings import Settings
-from meshcorr.mesh.topology import unit
 
 # A pinned sample counts as this many others.
 PIN_WEIGHT = 10.0
@@ -48,17 +50,26 @@ def concatenate(batches: Sequence[Candidates]) -> Candidates:
 
 def join(*blocks: np.ndarray) -> np.ndarray:
     """Feature blocks side by side, broadcast over the batch."""
-    lead = np.broadcast_shapes(*(block.shape[:-1] for block in blocks))
-    joined = np.empty((*lead, sum(block.shape[-1] for block in blocks)), np.float32)
-    return np.concatenate([np.broadcast_to(x, (*lead, x.shape[-1])) for x in blocks], axis=-1, out=joined)
+    lead, start = max((block.shape[:-1] for block in blocks), key=len), 0
+    joined = np.empty((*lead[:-1], sum(block.shape[-1] for block in blocks), lead[-1]), np.float32)
+    for block in blocks:
+        joined[..., start : start + block.shape[-1], :] = block.mT
+        start += block.shape[-1]
+    return joined.mT
+
+
+def round_trips(a: Sketch, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
+    """How far (c, s) each sample of a lands from itself, there and back."""
+    back = backward.take(forward + np.arange(0, backward.size, backward.shape[1])[:, None])
+    return a.distances.take(back + np.arange(0, a.distances.size, len(a.distances)))
 
 
 def shared_part(a: Sketch, b: Sketch, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
     """Weights (c, s): about 0 for samples of a that b lacks, which land on its rim and do not come back."""
     if not b.on_rim.any():
         return np.ones(forward.shape, np.float32)
-    trip = a.distances[np.arange(forward.shape[1]), np.take_along_axis(backward, forward, axis=1)]
-    return np.where(b.on_rim[forward] & (trip > RIM_GAP), np.float32(1e-3), np.float32(1))
+    is_lacking = b.on_rim.take(forward) & (round_trips(a, forward, backward) > RIM_GAP)
+    return np.where(is_lacking, np.float32(1e-3), np.float32(1))
 
 
 def matched_values(
@@ -68,7 +79,10 @@ def matched_values(
     forward, backward, pins = maps
     on_a, on_b = shared_part(a, b, forward, backward), shared_part(b, a, backward, forward)
     on_a[pins >= 0] = PIN_WEIGHT
-    return _gather(np.ascontiguousarray(values), np.where(pins >= 0, pins, forward), backward, on_a, on_b)
+    there, back = (np.ascontiguousarray(x, np.uint32) for x in (np.where(pins >= 0, pins, forward), backward))
+    weights, means = on_a.copy(), np.empty((len(there), values.shape[1], there.shape[1]), np.float32)
+    _gather(np.ascontiguousarray(values.T), there, back, on_a, on_b, weights, means)
+    return weights, means.mT
 
 
 def in_modes(
@@ -83,11 +97,26 @@ def deformation(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A similarity (c, 3, 3), and coefficients (c, k, 3 + d) of what remains and of b's signal (t, d)."""
     weights, targets = matched_values(a, b, maps, join(b.positions, signal))
-    turn = best_rotation(a.positions, targets[..., :3], weights)
+    own, places = np.asfortranarray(a.positions), targets[..., :3]
+    turn = best_rotation(own, places, weights)
     if a.on_rim.any() or b.on_rim.any():  # equal areas no longer mean equal sizes
-        turn *= (_spread(targets[..., :3], weights) / _spread(a.positions, weights))[:, None, None]
-    targets[..., :3] -= a.positions @ turn
+        turn *= (_spread(places, weights) / _spread(own, weights))[:, None, None]
+    np.subtract(places.mT, applied(own, turn), out=places.mT)
     return turn, in_modes(a, weights, targets, modes, settings)
+
+
+def applied(functions: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """(functions @ coefficients).mT, (c, d, s), of functions (s, k) and coefficients (c, k, d)."""
+    count, modes, columns = coefficients.shape
+    return (coefficients.mT.reshape(-1, modes) @ functions.T).reshape(count, columns, -1)
+
+
+def spanned_normals(tangents: np.ndarray) -> np.ndarray:
+    """Unit normals (c, 3, s), from all the first tangents and then all the second ones (c, 3, 2 s)."""
+    half = tangents.shape[2] // 2
+    twice = np.concatenate([tangents, tangents[:, :2]], axis=1)
+    normals = twice[:, 1:4, :half] * twice[:, 2:, half:] - twice[:, 2:, :half] * twice[:, 1:4, half:]
+    return normals / np.maximum(np.sqrt(np.einsum("cxs,cxs->cs", normals, normals)), 1e-30)[:, None]
 
 
 def register(
@@ -111,13 +140,13 @@ def _step(
     # A nearly rigid step has too few modes to carry b's spectrum.
     spectrum = settings.spectral_weight / modes**0.5 * b.basis[:, : modes * (modes >= 8)]
     turn, coefficients = deformation(a, b, maps, spectrum, modes, settings)
-    moved = a.basis[:, :modes] @ coefficients
-    moved[..., :3] += a.positions @ turn
-    tangents = a.tangents[:, None] @ turn + a.slopes[:, None, :, :modes] @ coefficients[..., :3]
-    normals = unit(np.cross(*tangents))
+    moved = applied(a.basis[:, :modes], coefficients)
+    moved[:, :3] += applied(a.positions, turn)
+    tangents = applied(a.slopes[..., :modes].reshape(-1, modes), coefficients[..., :3])
+    normals = spanned_normals(tangents + applied(a.tangents.reshape(-1, 3), turn))
     weights = np.array(settings.trait_weights, np.float32)
     return nearest_in_batch(
-        join(moved, settings.sample_radian * normals, weights * a.traits),
+        join(moved.mT, settings.sample_radian * normals.mT, weights * a.traits),
         join(b.positions, spectrum, settings.sample_radian * b.normals, weights * b.traits),
     )
 
@@ -127,23 +156,27 @@ def _spread(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(shares @ np.square(points) - np.square(shares @ points), 1e-9).sum(axis=(1, 2)))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
 def _gather(
-    values: np.ndarray, forward: np.ndarray, backward: np.ndarray, on_a: np.ndarray, on_b: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    weights, means = on_a.copy(), np.empty((*forward.shape, values.shape[1]), np.float32)
+    values: np.ndarray,
+    forward: np.ndarray,
+    backward: np.ndarray,
+    on_a: np.ndarray,
+    on_b: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+) -> None:
+    """Add the matches from b to `weights` (c, s), and fill in the means (c, d, s) of the values (d, t)."""
     for c in range(len(forward)):
-        for i in range(forward.shape[1]):
-            for d in range(values.shape[1]):
-                means[c, i, d] = on_a[c, i] * values[forward[c, i], d]
         for j in range(backward.shape[1]):
             weights[c, backward[c, j]] += on_b[c, j]
-            for d in range(values.shape[1]):
-                means[c, backward[c, j], d] += on_b[c, j] * values[j, d]
-        for i in range(forward.shape[1]):
-            for d in range(values.shape[1]):
-                means[c, i, d] /= weights[c, i]
-    return weights, means
+        for d in range(len(values)):
+            for i in range(forward.shape[1]):
+                means[c, d, i] = on_a[c, i] * values[d, forward[c, i]]
+            for j in range(backward.shape[1]):
+                means[c, d, backward[c, j]] += on_b[c, j] * values[d, j]
+            for i in range(forward.shape[1]):
+                means[c, d, i] /= weights[c, i]
 
 
 def separation(a: Sketch, b: Sketch, maps: Candidates, row: int) -> np.ndarray:
