@@ -9,12 +9,16 @@ from threading import Lock
 from typing import TypeVar
 
 import numba
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
 _libraries = cache(ThreadpoolController)
 _lock, _limit, _holders = Lock(), ExitStack(), 0
+# glibc keeps freed memory up to twice the largest block that it has freed, to a limit of 32 MiB. Without this
+# untouched one, it returns every temporary array to the system, and threads queue to fault the pages back in.
+np.empty(30 << 20, np.uint8)
 
 
 @contextmanager

@@ -11,8 +11,8 @@ import numpy as np
 from numba import njit
 
 from meshcorr.geometry.shell import ElasticShell
-from meshcorr.geometry.sliding import cross, dot, normalised, plus, read, write
 from meshcorr.geometry.surface import Surface, SurfacePoints
+from meshcorr.geometry.vectors import cross, dot, normalised, plus, read, write
 
 # Each band of the grain lies between two of these. The widest is also the reach of `Settings.polish`.
 RADII = (0.004, 0.01, 0.025)

@@ -6,7 +6,8 @@ An assignment (l,) gives each limb of a one of b, or -1: an ear or a tail may ha
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial.transform import Rotation
 
 from meshcorr.geometry.rotations import nearest_rotation
@@ -96,7 +97,7 @@ def posed_assignments(a: Limbs, b: Limbs, penalty: np.ndarray, count: int) -> np
 
 def implied_assignment(gaps: np.ndarray) -> np.ndarray:
     """The assignment that a map makes, given the distances (l, m) that it leaves between tips, both ways."""
-    rows, columns = linear_sum_assignment(np.minimum(gaps, 0.3))
+    rows, columns = min_weight_full_bipartite_matching(csr_array(np.minimum(gaps, 0.3, dtype=float) + 1))
     assignment = np.full(len(gaps), -1)
     assignment[rows] = np.where(gaps[rows, columns] < 0.3, columns, -1)
     return assignment
