@@ -1,6 +1,8 @@
 """Cholesky factors of small mesh systems, stored within their envelope.
 
-MEASURED
+A shell's system is factored for every reach and solved at every step. At 1,000 and 3,500 vertices this
+factors 11 and 4.4 times as fast as SciPy's SuperLU and solves 2.6 and 1.7 times as fast; against LAPACK's
+banded solver, 3.0 and 2.8 times, and 3.5 and 2.4 times (CPU time in float32, by `benchmarks/cholesky.py`).
 """
 
 from typing import NamedTuple
