@@ -151,7 +151,7 @@ def standardise(mesh: Mesh) -> tuple[Welded, Frame, np.ndarray]:
     body, frame = _in_frame(vertices, mesh.faces, mesh.name)
     is_spike = on_spikes(body.vertices, body.faces)
     spikes, kept = body.face_origin[is_spike], body.face_origin[~is_spike]
-    kept = kept[body_faces(body.vertices, body.faces[~is_spike] if len(spikes) else body.faces)]
+    kept = kept[body_faces(body.vertices, body.faces[~is_spike] if len(spikes) else body.faces, mesh.name)]
     if len(kept) < len(body.faces) or has_area[kept].sum() < has_area.sum():
         # What was dropped must have no say in the frame.
         body, frame = _in_frame(vertices, mesh.faces[kept], mesh.name)

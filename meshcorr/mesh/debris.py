@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from meshcorr.errors import InputError
 from meshcorr.mesh.topology import (
     components,
     face_areas,
@@ -18,6 +19,7 @@ from meshcorr.mesh.topology import (
 LOOSE_AREA, LOOSE_GAP = 0.04, 0.1
 LOOSE_OPEN_AREA, LOOSE_OPEN_GAP = 0.005, 0.3
 MOST_PIECES = 64
+SHATTERED = 0.005  # if no piece has this share of the area, those kept would be a small part of it
 # A loose piece belongs to a unit-area shape if it comes within the first distance, as far as the second.
 TOUCHING, ATTACHED = 0.02, 0.15
 # A spike's edges are this many times the median edge, and this many times the width of its base.
@@ -57,13 +59,18 @@ def on_spikes(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return is_spike[faces].any(axis=1)
 
 
-def body_faces(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+def body_faces(vertices: np.ndarray, faces: np.ndarray, name: str) -> np.ndarray:
     """Indices of the faces that are not on loose parts such as eyes, horns or scan debris."""
     label = components(faces, len(vertices))
     piece = label[faces[:, 0]]
     if piece.min() == piece.max():
         return np.arange(len(faces))
     area = np.bincount(piece, face_areas(vertices, faces))
+    if area.max() < SHATTERED * area.sum():
+        raise InputError(
+            f"{name}: is in {np.count_nonzero(area):,} separate pieces, none of them large; merge its "
+            "vertices by distance, or pass the vertices alone to match them as a point cloud"
+        )
     rim = np.bincount(piece.repeat(3), side_lengths(vertices, faces).ravel() * (side_partners(faces) < 0))
     is_open = rim > 2 * np.sqrt(area)  # half of a ball has 2.5
     is_large = area >= np.where(is_open, LOOSE_OPEN_AREA, LOOSE_AREA) * area.max()

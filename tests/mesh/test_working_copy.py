@@ -172,3 +172,10 @@ def test_rows_that_share_a_key_are_still_told_apart():
     first, group = distinct_rows(rows, rows[:, 0])
     assert sorted(first) == sorted(np.unique(rows, axis=0, return_index=True)[1])
     assert np.array_equal(rows[first][group], rows)
+
+
+def test_a_mesh_cracked_at_every_edge_is_refused(quadruped):
+    dog = quadruped("dog")
+    corners = dog.vertices[dog.faces.ravel()] + np.random.default_rng(0).normal(0, 1e-4, (dog.faces.size, 3))
+    with pytest.raises(InputError, match=r"1,996 separate pieces.*point cloud"):
+        Surface.from_mesh((corners, np.arange(len(corners)).reshape(-1, 3)))
