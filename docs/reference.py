@@ -3,6 +3,7 @@
 import pkgutil
 import sys
 import warnings
+from importlib import import_module
 from pathlib import Path
 
 import pdoc
@@ -15,6 +16,8 @@ modules = [
     for module in pkgutil.walk_packages(meshcorr.__path__, "meshcorr.")
     if "._" not in module.name and not module.name.startswith("meshcorr.cli")
 ]
-warnings.filterwarnings("error", "Error importing")
+for module in map(import_module, modules):  # pdoc does not see a name that loads on first use
+    vars(module).update({name: getattr(module, name) for name in getattr(module, "__all__", ())})
+warnings.filterwarnings("ignore", "The module specification")  # a package and its modules are both listed
 pdoc.render.configure(docformat="google", show_source=False, footer_text="meshcorr")
 pdoc.pdoc("meshcorr", *modules, output_directory=Path(sys.argv[1]))
