@@ -127,9 +127,11 @@ class Settings:
     """Defect by which a right map may trail a wrong one; only beyond it do landmarks raise doubt."""
     symmetric: float = 0.35
     """Mismatch of relief with its own reflection, below which a shape has no left or right."""
+    chiral: float = 0.85
+    """The same, above which it plainly has."""
     paired_limbs: tuple[float, float] = (0.13, 0.2)
     """Change of any span between tips, over the mean distance, within which one pair or several are alike."""
-    mirror_handicap: float = 50.0
+    mirror_handicap: float = 70.0
     """Lead in defect that a mirrored map needs between shapes that are all but symmetric."""
     mirrored_lacking: float = 0.4
     """The most that two open shapes may lack of each other, summed, for one to be mirrored."""

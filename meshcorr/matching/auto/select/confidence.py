@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from meshcorr.correspondence import round_trip_confidence
-from meshcorr.geometry.shell import ElasticShell
 from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prepare.shape import Prepared
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay
 from meshcorr.matching.auto.search.defects import weighted
 from meshcorr.matching.auto.select.finalists import Finalist
@@ -19,6 +19,8 @@ from meshcorr.mesh.topology import lengths
 
 # A vertex on the other shape's rim still has a counterpart if it comes back this near to itself.
 ON_THE_RIM = 0.015
+# Two rims that run this close together are the same edge, as where two crowns were cut from their roots.
+MARGIN = 0.1
 LOCAL_TERMS = (
     "shell round trip",
     "folds",
@@ -38,8 +40,8 @@ def vertex_confidence(pair: Pair, maps: Maps, soundness: Arrays) -> Arrays:
     It is 0 only where there is no counterpart.
     """
     return (
-        soundness[0] * _returns(pair.a.fine, pair.b.fine, *maps),
-        soundness[1] * _returns(pair.b.fine, pair.a.fine, *maps[::-1]),
+        soundness[0] * _returns(pair.a, pair.b, *maps),
+        soundness[1] * _returns(pair.b, pair.a, *maps[::-1]),
     )
 
 
@@ -81,6 +83,7 @@ def _smoothed(view: Pressing, local: dict[str, np.ndarray]) -> dict[str, np.ndar
     return {"bias": -np.ones(len(sums)), **dict(zip(local, (sums[:, :-1] / sums[:, -1:]).T, strict=True))}
 
 
-def _returns(a: ElasticShell, b: ElasticShell, there: OneWay, back: OneWay) -> np.ndarray:
-    gap = round_trip(a.shape, b.shape, there.points, back.points)
-    return round_trip_confidence(gap) * (there.shared | (gap < ON_THE_RIM))
+def _returns(a: Prepared, b: Prepared, there: OneWay, back: OneWay) -> np.ndarray:
+    gap = round_trip(a.surface, b.surface, there.points, back.points)
+    to_rim = a.sketch.to_vertices[a.sketch.on_rim].min(axis=0, initial=1)[a.coarse_vertex]
+    return round_trip_confidence(gap) * (there.shared | (gap < ON_THE_RIM) | (gap + to_rim < MARGIN))

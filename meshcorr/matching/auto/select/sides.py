@@ -53,11 +53,9 @@ def mirror_lead(direct: Finalist, mirrored: Finalist) -> float:
     if pair.b.is_open and mirrored.terms["lacking"] > settings.mirrored_lacking:
         return -np.inf
     least = min(asymmetry(shape, settings) for shape in (pair.a, pair.b))
-    return (
-        direct.total
-        - mirrored.total
-        - settings.mirror_handicap * max(1 - least / mirrored.terms[_MEASURE], 0)
-    )
+    # The side shows as far as a shape differs more from its own reflection than from its mirrored partner.
+    unclear = max(1 - least / np.clip(mirrored.terms[_MEASURE], 1e-6, settings.chiral), 0)
+    return direct.total - mirrored.total - settings.mirror_handicap * unclear
 
 
 def _has_paired_limbs(limbs: Limbs, tolerances: tuple[float, float]) -> bool:
