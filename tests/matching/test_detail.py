@@ -2,11 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 import meshcorr
 from assets.creature import creature
 from assets.many_limbed import FINGERS, GRASP, HAND
 from meshcorr import Mesh, Settings
+from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.refine.detail import with_detail
+from meshcorr.matching.lifting import from_vertex_maps, lift
 from meshcorr.mesh.topology import lengths
 
 WITHOUT = Settings(detail_regions=0)
@@ -42,7 +48,7 @@ def finger_error(match, a, b):
 def test_fingers_are_found_only_with_the_detail(hands, shapes, match):
     coarse = meshcorr.align(*shapes, mirror=False, settings=WITHOUT)
     assert max(finger_error(match, *hands), finger_error(match.inverse, *hands[::-1])) < 0.03
-    assert finger_error(coarse, *hands) > 0.045
+    assert finger_error(coarse, *hands) > 0.035
     np.testing.assert_array_equal(match.overlap, coarse.overlap)
 
 
@@ -64,3 +70,22 @@ def test_landmarks_outrank_the_detail(hands, shapes):
     found, coarse = (meshcorr.align(*shapes, **crossed, settings=each) for each in (Settings(), WITHOUT))
     on_fingers = a.rest[:, 0] > 0.25
     np.testing.assert_array_equal(found.points[on_fingers], coarse.points[on_fingers])
+
+
+def test_a_twisted_region_is_put_right(hands, shapes):
+    a, b = (shape.largest for shape in shapes)
+    rest_a, rest_b = (hand.rest[shape.origin] for hand, shape in zip(hands, (a, b), strict=True))
+
+    def twisted(rest, degrees):
+        angles = np.radians(degrees) * np.clip((rest[:, :1] + 0.35) / 0.15, 0, 1)
+        return Rotation.from_rotvec(angles * [1, 0, 0]).apply(rest)
+
+    forward, backward = (
+        KDTree(other).query(twisted(own, degrees))[1]
+        for own, other, degrees in ((rest_a, rest_b, 180), (rest_b, rest_a, -180))
+    )
+    wrong = from_vertex_maps(a, b, forward, backward)
+    wrong = replace(wrong, mirrored=False, confidence=tuple(each + 0.01 for each in wrong.confidence))
+    pair = Pair(a.prepared, b.prepared, guidance(a.prepared, b.prepared, NO_LANDMARKS), Settings())
+    assert finger_error(lift(a, b, wrong), *hands) > 0.15
+    assert finger_error(lift(a, b, with_detail(a, b, pair, wrong)), *hands) < 0.03

@@ -155,8 +155,10 @@ class Settings:
     """Length that a unit of relief counts as; it draws knees to knees."""
     grain_weight: float = 0.008
     """The same for the grain, which replaces relief on the fine meshes unless this is 0. More folds them."""
+    like_grain: float = 0.33
+    """Correlation of two grains below which relief stays, as between species."""
     grain_radian: float = 0.03
-    """What replaces `shell_radian` there: normals hold the skin where the pose has put it."""
+    """What replaces `shell_radian` beside the grain: normals hold the skin where the pose has put it."""
     momentum: float = 0.85
     """Share of a step that is repeated: closest points hold a surface back from sliding."""
     most_pull: float = 1.6

@@ -47,6 +47,11 @@ def overlap_scale(pair: Pair, a: ElasticShell, b: ElasticShell, maps: Maps) -> f
     return float(np.sqrt((on_b + 1e-3) / (on_a + 1e-3)).clip(0.25, 4))
 
 
+def shell_scale(pair: Pair, a: ElasticShell, b: ElasticShell, maps: Maps) -> float:
+    """The same as the shells take it: between parts, the caller's if that is known."""
+    return pair.scale if pair.scale and pair.is_open else overlap_scale(pair, a, b, maps)
+
+
 def sizes(scale: float) -> tuple[float, float]:
     """The lengths on a and on b of a unit that lies half way between theirs."""
     steps = round(np.log(scale) / 2 / np.log(SIZE_STEP))
@@ -60,7 +65,7 @@ def relax(pair: Pair, maps: Maps, schedule: Schedule, *, fine: bool = False, det
     """
     a, b = (pair.a.fine, pair.b.fine) if fine else (pair.a.coarse, pair.b.coarse)
     landmarks = pair.known.on_surfaces if fine else pair.known.on_coarse_meshes
-    scale = pair.scale if pair.scale and pair.is_open else overlap_scale(pair, a, b, maps)
+    scale = shell_scale(pair, a, b, maps)
     on_a, on_b = (
         _cues(shape, size, fine, detail, pair.settings)
         for shape, size in zip((pair.a, pair.b), sizes(scale), strict=True)

@@ -1,11 +1,13 @@
 """From the winner on the coarse meshes to a smooth map between the surfaces."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Prepared
-from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax
+from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax, shell_scale, sizes
 from meshcorr.matching.auto.refine.starts import with_normals
 from meshcorr.matching.auto.search.registration import join
 from meshcorr.matching.lifting import to_finer
@@ -17,10 +19,7 @@ def refine(pair: Pair, maps: Maps, defect: float) -> Maps:
     """Maps between the coarse meshes, relaxed to the end and carried to the surfaces."""
     if defect < pair.settings.isometric and not pair.is_open:
         maps = spectrally_sharpened(pair.a, pair.b, maps)
-    maps = on_surfaces(pair, relax(pair, maps, pair.settings.settle))
-    if has_detail(pair):
-        maps = relax(pair, maps, pair.settings.slide, fine=True)
-    return polish(pair, maps)
+    return polish(pair, on_surfaces(pair, relax(pair, maps, pair.settings.settle)), has_detail(pair))
 
 
 def has_detail(pair: Pair) -> bool:
@@ -33,10 +32,24 @@ def on_surfaces(pair: Pair, maps: Maps) -> Maps:
     return _on_surfaces(pair.a, pair.b, maps[0]), _on_surfaces(pair.b, pair.a, maps[1])
 
 
-def polish(pair: Pair, maps: Maps) -> Maps:
+def polish(pair: Pair, maps: Maps, slide: bool = False) -> Maps:
     """Maps between the surfaces, with small features brought together and then folds smoothed out."""
-    maps = relax(pair, maps, pair.settings.polish, fine=True)
-    return relax(pair, maps, pair.settings.finish, fine=True, detail=pair.settings.finish_detail)
+    settings = pair.settings
+    if grain_likeness(pair, maps) < settings.like_grain:
+        pair, slide = pair._replace(settings=replace(settings, grain_weight=0)), False
+    maps = relax(pair, maps, settings.slide * slide + settings.polish, fine=True)
+    return relax(pair, maps, settings.finish, fine=True, detail=settings.finish_detail)
+
+
+def grain_likeness(pair: Pair, maps: Maps) -> float:
+    """The correlation of a's grain with b's, where a map between the surfaces lays them on each other."""
+    a, b, (points, shared, _) = pair.a, pair.b, maps[0]
+    if not (a.source and b.source):
+        return 0.0
+    size_a, size_b = sizes(shell_scale(pair, a.fine, b.fine, maps))
+    own, other = a.source.grain(a.fine, size_a), b.surface.sample(b.source.grain(b.fine, size_b), points)
+    own, other = own[shared], other[shared]
+    return float(np.vdot(own, other) / (np.linalg.norm(own) * np.linalg.norm(other) + 1e-12))
 
 
 def spectrally_sharpened(a: Prepared, b: Prepared, maps: Maps) -> Maps:
