@@ -8,12 +8,12 @@ from meshcorr.mesh import Mesh
 from meshcorr.mesh.formats.polygons import ranges
 from meshcorr.mesh.topology import area_vectors, edge_table, sum_at_vertices, unit, vertex_rings
 
-ROUNDS, MOST_MOVING = 80, 600
-PATIENCE = 10  # rounds in which the folds must shrink
+ROUNDS, MOST_MOVING = 120, 600
+PATIENCE = 20  # rounds in which the folds must shrink
 ENOUGH = 2e-4  # the share of the area that may be left folding
-STRIDES = (0.1, 1.0, 0.4, 0.15)  # of the tries in one round, in edge lengths
+STRIDES = (0.1, 1.0, 0.4, 2.0, 0.15)  # of the tries in one round, in edge lengths
 TILT = 0.2  # the cosine between a face's normal and the surface's, under which it counts as folding
-EVENNESS = 0.02  # the cost of a squared log stretch, against that of a fold
+EVENNESS = 0.008  # the cost of a squared log stretch, against that of a fold
 
 
 def unfold(

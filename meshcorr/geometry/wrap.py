@@ -20,7 +20,7 @@ from meshcorr.geometry.surface import SurfacePoints, Triangulation
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import are_finite, standardise
 from meshcorr.mesh.reconstruction import reconstruct
-from meshcorr.mesh.topology import face_areas, side_lengths, unit, vertex_areas, vertex_normals
+from meshcorr.mesh.topology import components, face_areas, side_lengths, unit, vertex_areas, vertex_normals
 
 REACHES = (0.03, 0.015, 0.008, 0.004)  # over which the springs resist the target, stage by stage
 STEPS = 4  # in each stage
@@ -29,6 +29,7 @@ FACING = 0.015  # the distance that a unit of difference between two normals cou
 ANCHOR = 0.03  # the share of the map in each vertex's goal, which keeps features from sliding away
 COVERING = 2.0  # how much more the target pulls to be covered than the source to lie on it
 BARE_REACH = 0.012  # past which a bare place pulls less: the source has no part for it
+PINHOLE = 12  # vertices
 GOAL_VERTICES = 16_000
 
 
@@ -80,7 +81,10 @@ def wrap_vertices(
     mapped = np.where(held[:, None], frame(there.points[cage.body.origin]) / scale, moved)
     if shear(rest, mapped, cage.faces).mean() < shear(rest, on_surface, cage.faces).mean():
         on_surface = moved = mapped
-    positions[index >= 0] = unfold(on_surface, cage.faces, surface, held, moved)[index[index >= 0]]
+    # Over a pinhole there is no shape worth keeping, so those vertices may move too.
+    patch = components(cage.faces[~held[cage.faces].any(axis=1)], len(held))
+    movable = held | (np.bincount(patch)[patch] <= PINHOLE)
+    positions[index >= 0] = unfold(on_surface, cage.faces, surface, movable, moved)[index[index >= 0]]
     positions = positions * (scale * frame.size) @ frame.rotation.T + frame.centre
     return np.where(are_finite(positions)[:, None], positions, there.points)
 
