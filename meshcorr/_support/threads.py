@@ -52,6 +52,10 @@ if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
     os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
+def in_turn(function: Callable[..., Result], calls: Sequence[tuple]) -> list[Result]:
+    return [function(*arguments) for arguments in calls]
+
+
 @serial_blas()
 def in_threads(function: Callable[..., Result], calls: Sequence[tuple]) -> list[Result]:
     """[function(*arguments) for arguments in calls], on up to NUMBA_NUM_THREADS threads.
@@ -59,7 +63,7 @@ def in_threads(function: Callable[..., Result], calls: Sequence[tuple]) -> list[
     The caller makes every call that no helper has begun, so nested uses neither deadlock nor add threads.
     """
     if min(thread_count(), len(calls)) < 2:
-        return [function(*arguments) for arguments in calls]
+        return in_turn(function, calls)
     pool = _helpers(thread_count() - 1)
     offers = {k: pool.submit(function, *calls[k]) for k in range(1, len(calls))}
     try:

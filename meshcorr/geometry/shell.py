@@ -8,9 +8,9 @@ from numba import njit
 
 from meshcorr.geometry.cholesky import Envelope, cholesky, envelope, solve
 from meshcorr.geometry.laplacian import cotangents, edge_laplacian
-from meshcorr.geometry.surface import Triangulation
+from meshcorr.geometry.surface import Coarsened, Triangulation
 from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
-from meshcorr.mesh.topology import edge_table
+from meshcorr.mesh.topology import edge_table, vertex_areas
 
 RELIEF_RADII = (0.015, 0.04)
 SCALE_REACH = 0.07
@@ -34,7 +34,10 @@ class ElasticShell:
         edges, edge_of_side, _ = edge_table(shape.faces)
         halves = cotangents(shape.vertices, shape.faces).clip(-20, 20).ravel() / 2
         stiffness = np.bincount(edge_of_side.ravel(), halves).clip(0.05, 5)
-        self.shape, self.weights = shape, np.sqrt(shape.mass) / np.sqrt(shape.mass).sum()
+        # A coarsened shape's Laplacian is needed anyway. Another's can cost more than all the rest here.
+        is_coarse = isinstance(shape, Coarsened)
+        self.mass = shape.mass if is_coarse else vertex_areas(shape.vertices, shape.faces) + 1e-12
+        self.shape, self.weights = shape, np.sqrt(self.mass) / np.sqrt(self.mass).sum()
         self.springs = Springs(shape.vertices, shape.faces, shape.normals, self.weights, edges, stiffness)
         self.laplacian = envelope(edge_laplacian(edges, stiffness, len(self.weights)))
         self._factors: dict[float, Envelope] = {}
@@ -75,10 +78,9 @@ class ElasticShell:
 
     def local_mean(self, values: np.ndarray, weights: np.ndarray, reach: float) -> np.ndarray:
         """The weighted mean (n,) of vertex values within about `reach`; far from any weight, that of all."""
-        sums = self.smooth(np.column_stack([values * weights, weights]), reach)
-        return (sums[:, 0] + 1e-3 * np.average(values, weights=self.weights * weights + 1e-12)) / (
-            sums[:, 1] + 1e-3
-        )
+        sums = self.smooth(np.array([values * weights, weights]).T, reach)
+        shares = self.weights * weights + 1e-12
+        return (sums[:, 0] + 1e-3 * (shares @ values) / shares.sum()) / (sums[:, 1] + 1e-3)
 
     def local_similarities(self, moved: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rotation (n, 3, 3) and log scale (n,) that take each vertex's ring to `moved`.

@@ -60,7 +60,8 @@ def osculating(shape: Triangulation) -> Osculating:
     return Osculating(table, neighbours, np.ascontiguousarray(around))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+# Passing the surface's arrays costs as much as the walk, so this is inlined.
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False, forceinline=True)
 def land(
     surface: Osculating, vertex: int, point: Vector, normal: Vector, radian: float
 ) -> tuple[int, Vector, Vector, bool]:

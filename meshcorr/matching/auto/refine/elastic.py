@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from meshcorr._support.threads import in_threads, in_turn
 from meshcorr.geometry.cholesky import cholesky, solve
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.projection import walk_to_closest
@@ -43,7 +44,7 @@ def overlap_scale(pair: Pair, a: ElasticShell, b: ElasticShell, maps: Maps) -> f
     """Length on b for a unit of length on a, from the areas that they share."""
     if not pair.is_open:
         return 1.0
-    on_a, on_b = a.shape.mass @ maps[0].shared, b.shape.mass @ maps[1].shared
+    on_a, on_b = a.mass @ maps[0].shared, b.mass @ maps[1].shared
     return float(np.sqrt((on_b + 1e-3) / (on_a + 1e-3)).clip(0.25, 4))
 
 
@@ -66,21 +67,28 @@ def relax(pair: Pair, maps: Maps, schedule: Schedule, *, fine: bool = False, det
     a, b = (pair.a.fine, pair.b.fine) if fine else (pair.a.coarse, pair.b.coarse)
     landmarks = pair.known.on_surfaces if fine else pair.known.on_coarse_meshes
     scale = shell_scale(pair, a, b, maps)
-    on_a, on_b = (
-        _cues(shape, size, fine, detail, pair.settings)
-        for shape, size in zip((pair.a, pair.b), sizes(scale), strict=True)
+    # A step on the coarse shells takes little longer than waking a thread.
+    on_both = in_threads if fine else in_turn
+    on_a, on_b = on_both(
+        _cues,
+        [
+            (shape, size, fine, detail, pair.settings)
+            for shape, size in zip((pair.a, pair.b), sizes(scale), strict=True)
+        ],
     )
-    sides = (
-        _Side(pair, a, b, maps[0], landmarks, scale, on_a, 0),
-        _Side(pair, b, a, maps[1], landmarks[:, ::-1], 1 / scale, on_b, 1),
+    sides = on_both(
+        _Side,
+        [
+            (pair, a, b, maps[0], landmarks, scale, on_a, 0),
+            (pair, b, a, maps[1], landmarks[:, ::-1], 1 / scale, on_b, 1),
+        ],
     )
+    ways = [(sides[0], sides[1]), (sides[1], sides[0])]
     steps = [reach for reach, count in schedule for _ in range(count)]
     for step, reach in enumerate(steps):
         momentum = pair.settings.momentum if 0 < step < len(steps) - 2 else 0
-        sides[0].press(sides[1], reach, momentum)
-        sides[1].press(sides[0], reach, momentum)
-        sides[0].rematch(sides[1])
-        sides[1].rematch(sides[0])
+        on_both(_Side.press, [(*way, reach, momentum) for way in ways])
+        on_both(_Side.rematch, ways)
     forward, backward = (OneWay(side.points, side.shared, side.moved) for side in sides)
     return forward, backward
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from meshcorr._support.threads import in_threads
 from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Prepared
@@ -29,7 +30,8 @@ def has_detail(pair: Pair) -> bool:
 
 def on_surfaces(pair: Pair, maps: Maps) -> Maps:
     """Maps between the coarse meshes, as maps between the fine ones."""
-    return _on_surfaces(pair.a, pair.b, maps[0]), _on_surfaces(pair.b, pair.a, maps[1])
+    forward, backward = in_threads(_on_surfaces, [(pair.a, pair.b, maps[0]), (pair.b, pair.a, maps[1])])
+    return forward, backward
 
 
 def polish(pair: Pair, maps: Maps, slide: bool = False) -> Maps:
