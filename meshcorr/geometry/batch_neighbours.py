@@ -1,8 +1,8 @@
 """Nearest neighbours, both ways, within each of many pairs of small sets."""
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import kernel
 from meshcorr._support.lanes import WIDTH, least, lesser, load, padded, repeat, store, tile_product
 
 # A coordinate of the points that fill up a set, which are then nobody's nearest.
@@ -21,14 +21,15 @@ def nearest_in_batch(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarr
     left, right = (np.ones((size // WIDTH, x.shape[-1] + 2, WIDTH), np.float32) for size in sizes)
     low_bits = (1 << (max(sizes) - 1).bit_length()) - 1
     tags = np.append(np.arange(max(sizes)), ~low_bits).astype(np.int32).view(np.float32)
-    _search(*sets, tags, left, right, np.empty((sizes[1], WIDTH), np.float32), forward, backward)
+    so_far = np.empty((sizes[1], WIDTH), np.float32)
+    _search(sets[0], sets[1], tags, left, right, so_far, forward, backward)
     return (
         np.minimum(forward.view(np.int32)[:, : x.shape[-2]] & low_bits, y.shape[-2] - 1),
         np.minimum(backward.view(np.int32)[:, : y.shape[-2]] & low_bits, x.shape[-2] - 1),
     )
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel()
 def _pack(sets: np.ndarray, c: int, factor: float, slot: int, panels: np.ndarray) -> None:
     """Lay set c, times `factor`, in panels of WIDTH points, with their squared lengths in row `slot`."""
     _, dimensions, size = sets.shape
@@ -42,7 +43,7 @@ def _pack(sets: np.ndarray, c: int, factor: float, slot: int, panels: np.ndarray
         store(panels, target + WIDTH * slot, square)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel()
 def _search(
     x: np.ndarray,
     y: np.ndarray,

@@ -5,13 +5,13 @@ factors 11 and 4.4 times as fast as SciPy's SuperLU and solves 2.6 and 1.7 times
 banded solver, 3.0 and 2.8 times, and 3.5 and 2.4 times (CPU time in float32, by `benchmarks/cholesky.py`).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from meshcorr._support.kernel import kernel
 from meshcorr._support.lanes import WIDTH, if_less, lane, load, load_tile, repeat, store, tile_product
 
 
@@ -68,8 +68,8 @@ def _places(origin: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.nda
     return origin[rows // WIDTH] + WIDTH * columns + rows % WIDTH
 
 
-@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-def _eliminate(first: np.ndarray, origin: np.ndarray, entries: np.ndarray, x: np.ndarray, own: int) -> None:
+@kernel()
+def _eliminate(first: np.ndarray, origin: np.ndarray, entries: np.ndarray, x: np.ndarray, own: Any) -> None:
     """Forward substitution: of the factor's `own` panel, where x is `entries`, or if that is -1 of x."""
     start, begin, stop = (first[own], origin[own], own + 1) if own >= 0 else (0, 0, len(first))
     for p in range(start // WIDTH, stop):
@@ -90,17 +90,17 @@ def _eliminate(first: np.ndarray, origin: np.ndarray, entries: np.ndarray, x: np
                 entries[pivot] = reciprocal
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel()
 def factorise(first: np.ndarray, origin: np.ndarray, entries: np.ndarray) -> None:
     """Replace the entries of an `Envelope` with those of its factor."""
     for p in range(len(first)):
         _eliminate(first, origin, entries, entries, p)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel()
 def substitute(first: np.ndarray, origin: np.ndarray, entries: np.ndarray, x: np.ndarray) -> None:
     """Replace WIDTH right-hand sides, flattened from (rows, WIDTH), with a factored system's solutions."""
-    _eliminate(first, origin, entries, x, np.int64(-1))
+    _eliminate(first, origin, entries, x, np.int64(-1))  # a literal would compile it again
     for p in range(len(first) - 1, -1, -1):
         here, panel = WIDTH * WIDTH * p, origin[p]
         corner = panel + here
@@ -117,7 +117,7 @@ def substitute(first: np.ndarray, origin: np.ndarray, entries: np.ndarray, x: np
             store(x, WIDTH * j, row)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel()
 def _solve(
     order: np.ndarray,
     first: np.ndarray,

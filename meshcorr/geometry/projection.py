@@ -1,8 +1,8 @@
 """Closest points on a surface, found by walking along it so that they never jump to another limb."""
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import kernel
 from meshcorr._support.lanes import WIDTH, Lanes, if_less, lane, least, lesser, load, total
 
 
@@ -14,7 +14,7 @@ def interpolate(values: np.ndarray, corners: np.ndarray, barycentric: np.ndarray
     return blended.reshape(len(corners), *values.shape[1:])
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+@kernel(fastmath=True)
 def _blend(rows: np.ndarray, corners: np.ndarray, barycentric: np.ndarray, blended: np.ndarray) -> None:
     for p in range(len(corners)):
         i, j, k = corners[p, 0], corners[p, 1], corners[p, 2]
@@ -32,7 +32,7 @@ def heaviest_corner(corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
     )
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+@kernel(fastmath=True)
 def _squared_distance(x: np.ndarray, i: int, y: np.ndarray, j: int, axes: tuple[int, ...]) -> float:
     square, whole = x.dtype.type(0), len(axes) - len(axes) % WIDTH
     if whole:
@@ -48,14 +48,14 @@ def _squared_distance(x: np.ndarray, i: int, y: np.ndarray, j: int, axes: tuple[
     return square
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel()
 def _on_segment(along: Lanes, length: Lanes, start: Lanes) -> tuple[Lanes, Lanes]:
     """Squared distance to a segment, and the share of the way along it, from squares and a dot product."""
     share = lesser(if_less(along, 0, 0, along) / (length + 1e-30), 1)
     return start - share * (2 * along - share * length), share
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel()
 def _on_triangles(squares: np.ndarray) -> tuple[Lanes, Lanes, Lanes]:
     """Squared distances to WIDTH triangles (i, j, k), and the weights of j and k at the closest points.
 
@@ -105,7 +105,7 @@ def walk_to_closest(
     return found, barycentric
 
 
-@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+@kernel()
 def _walk(
     vertices: np.ndarray,
     faces: np.ndarray,

@@ -1,7 +1,8 @@
 """The rotation nearest to a matrix, at a tenth of the cost of a singular value decomposition."""
 
 import numpy as np
-from numba import njit
+
+from meshcorr._support.kernel import kernel
 
 # Each squaring doubles the lead of the best rotation over the next; this many resolve one of 1e-13.
 _MOST_SQUARINGS = 50
@@ -36,7 +37,7 @@ def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(rotations[..., :size, :size], np.result_type(matrix, np.float32))
 
 
-@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+@kernel()
 def _leading_squares(matrices: np.ndarray, x: np.ndarray) -> None:
     """Replace each symmetric matrix (c, 4, 4) with the outer product of its leading unit eigenvector."""
     for m in matrices:

@@ -4,9 +4,9 @@ from itertools import cycle
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from scipy.sparse.csgraph import breadth_first_order
 
+from meshcorr._support.kernel import kernel
 from meshcorr._support.lanes import WIDTH, lesser, load, store, total
 from meshcorr.mesh.topology import edge_table, sides, twin_sides
 
@@ -54,7 +54,9 @@ def farthest_points(graph: sp.csr_array, count: int, first: int = 0) -> tuple[np
     return samples, _distances(graph, links, samples)
 
 
-def _distances(graph: sp.csr_array, links: tuple[np.ndarray, ...], sources: np.ndarray) -> np.ndarray:
+def _distances(
+    graph: sp.csr_array, links: tuple[np.ndarray, np.ndarray, np.ndarray], sources: np.ndarray
+) -> np.ndarray:
     """Shortest paths (k, n) from all the sources at once, by sweeps towards and away from a few of them."""
     size = graph.shape[0]
     distances = np.full((size, len(sources) + -len(sources) % WIDTH), _UNREACHED, np.float32)
@@ -73,7 +75,7 @@ def _distances(graph: sp.csr_array, links: tuple[np.ndarray, ...], sources: np.n
     return distances
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel()
 def _spread_samples(
     start: np.ndarray,
     neighbour: np.ndarray,
@@ -105,7 +107,7 @@ def _spread_samples(
                 widest, samples[k + 1] = gaps[v], v
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel()
 def _sweep(
     start: np.ndarray,
     neighbour: np.ndarray,

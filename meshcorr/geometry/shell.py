@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from meshcorr._support.kernel import kernel
 from meshcorr.geometry.cholesky import Envelope, cholesky, envelope, solve
 from meshcorr.geometry.laplacian import cotangents, edge_laplacian
 from meshcorr.geometry.surface import Coarsened, Triangulation
@@ -110,7 +111,7 @@ def moved_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normals
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel(fastmath=True)
 def _sum_normals(vertices: np.ndarray, faces: np.ndarray, normals: np.ndarray) -> None:
     for f in range(len(faces)):
         origin = read(vertices, faces[f, 0], 0)
@@ -122,7 +123,7 @@ def _sum_normals(vertices: np.ndarray, faces: np.ndarray, normals: np.ndarray) -
         write(normals, i, 0, normalised(read(normals, i, 0)))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel(fastmath=True)
 def _local_fit(
     rest: Springs,
     moved: np.ndarray,
@@ -170,7 +171,7 @@ def _tangents(normal: Vector) -> tuple[Vector, Vector]:
     return (1 + sign * x * x * a, sign * x * y * a, -sign * x), (x * y * a, sign + y * y * a, -y)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel(fastmath=True)
 def _spring_forces(
     rest: Springs,
     moved: np.ndarray,

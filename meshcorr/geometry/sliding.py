@@ -4,12 +4,13 @@ Each vertex stands for the osculating patch around it, so a foot and its normal 
 vertices and no triangle.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from numba import njit
 
+from meshcorr._support.kernel import kernel
 from meshcorr._support.lanes import WIDTH, least, load
 from meshcorr.geometry.surface import Triangulation
 from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
@@ -61,7 +62,7 @@ def osculating(shape: Triangulation) -> Osculating:
 
 
 # Passing the surface's arrays costs as much as the walk, so this is inlined.
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False, forceinline=True)
+@kernel(fastmath=True, forceinline=True)
 def land(
     surface: Osculating, vertex: int, point: Vector, normal: Vector, radian: float
 ) -> tuple[int, Vector, Vector, bool]:
@@ -113,14 +114,8 @@ def trace_rays(
         for ray in range(directions.shape[1]):
             ahead = read(directions[p], ray, 0)
             left, out = cross(up, ahead), stars[p, ray]
-            vertex, point, normal, heading, length, beyond = (
-                np.int64(vertices[p]),
-                origin,
-                up,
-                ahead,
-                0.0,
-                False,
-            )
+            vertex: Any = np.int64(vertices[p])
+            point, normal, heading, length, beyond = origin, up, ahead, 0.0, False
             for ring, radius in enumerate(radii):
                 steps = int((radius - length) / step) + 1
                 for _ in range(steps):

@@ -1,8 +1,8 @@
 """Smooth functions through noisy or scattered values on a surface."""
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import kernel
 from meshcorr._support.lanes import WIDTH, load, padded, repeat, store, tile_product
 from meshcorr.geometry.cholesky import factorise, panels, substitute
 
@@ -27,7 +27,7 @@ def smooth_fit(
     return coefficients.reshape(*values.shape[:-2], columns, basis.shape[1]).mT
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel()
 def _fit(
     basis: np.ndarray,
     penalties: np.ndarray,

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import kernel
 from meshcorr.geometry.batch_neighbours import nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.smooth_fit import smooth_fit
@@ -156,7 +156,7 @@ def _spread(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(shares @ np.square(points) - np.square(shares @ points), 1e-9).sum(axis=(1, 2)))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel(fastmath=True)
 def _gather(
     values: np.ndarray,
     forward: np.ndarray,
