@@ -37,8 +37,6 @@ class Pressing(NamedTuple):
     pairs: np.ndarray  # (s, t) their weights
     rim_distances: np.ndarray  # (s, t) the length of a path between the two that touches the own rim
     girths: tuple[np.ndarray, np.ndarray]  # (n,) own, and at the images
-    to_overlap: float  # the mean distance to it, at unit area
-    other_rim: float  # the share of the other shape that lies along a boundary
 
 
 def returns(view: Pressing) -> np.ndarray:
@@ -131,16 +129,6 @@ def both_lacking(view: Pressing) -> float:
     return min(lacking(view), 1 - np.average(view.back.shared, weights=view.other.shape.mass))
 
 
-def remoteness(view: Pressing) -> float:
-    """How far the surface lies from the overlap, up to a limit. A map that shrinks leaves whole limbs bare."""
-    return min(view.to_overlap, 0.1)
-
-
-def remoteness_from_scan(view: Pressing) -> float:
-    """The same if the other shape is riddled with holes, as a scan is that saw a little of everything."""
-    return remoteness(view) * float(np.clip(4 * view.other_rim - 1, 0, 1))
-
-
 def scant_overlap(view: Pressing) -> float:
     """Rises steeply as the overlap dwindles: a small enough patch fits almost anywhere."""
     return both_lacking(view) ** 4
@@ -188,8 +176,6 @@ TERMS: dict[str, Callable[[Pressing], np.ndarray | float]] = {
     "tears": tears,
     "lacking": lacking,
     "both lacking": both_lacking,
-    "remoteness": remoteness,
-    "remoteness from scan": remoteness_from_scan,
     "scant overlap": scant_overlap,
     "fine unexplained": _unexplained(_FINE),
     "broad unexplained": _unexplained(_BROAD),
@@ -274,10 +260,6 @@ def _pressing(
         np.outer(on_a.area, on_b.area),
         on_a.to_rim[a.sketch.samples, None] + on_a.to_rim[on_b.images],
         (on_a.girth, carried[:, 8]),
-        0.0
-        if there.shared.all()
-        else float(a.sketch.area @ a.sketch.to_vertices[:, there.shared].min(1, initial=1)),
-        float(b.sketch.on_rim.mean()),
     )
 
 
