@@ -100,10 +100,10 @@ class Triangulation:
 
     def sample(self, values: np.ndarray, points: SurfacePoints) -> np.ndarray:
         """Vertex values (n, ...), interpolated at the points."""
-        return interpolate(values, self.faces[points.faces], points.barycentric)
+        return interpolate(values, self.faces.take(points.faces, axis=0), points.barycentric)
 
     def vertex_near(self, points: SurfacePoints) -> np.ndarray:
-        return heaviest_corner(self.faces[points.faces], points.barycentric)
+        return heaviest_corner(self.faces.take(points.faces, axis=0), points.barycentric)
 
 
 class Coarsened(Triangulation):

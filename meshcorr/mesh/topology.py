@@ -68,7 +68,7 @@ def components(cells: np.ndarray, count: int) -> np.ndarray:
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Each face's normal (m, 3), as long as the face's area."""
     normals = np.empty((len(faces), 3))
-    _cross_sides(np.require(vertices, np.float64, "CW"), _indices(faces), normals)
+    _cross_sides(np.require(vertices, np.float64, ["C", "W"]), _indices(faces), normals)
     return normals
 
 
@@ -142,7 +142,7 @@ def proper_faces(faces: np.ndarray) -> np.ndarray:
 
 def _indices(array: np.ndarray) -> np.ndarray:
     """The one layout that the kernels are compiled for. They allocate nothing, which compiles faster."""
-    return np.require(array, np.int64, "CW")
+    return np.require(array, np.int64, ["C", "W"])
 
 
 def _group(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
