@@ -9,6 +9,8 @@ from meshcorr.geometry.shape_statistics import REFLECTION, is_mirror_image
 
 # Templates contradict each other if they are typically this far from their median, in landmarks' RMS radii.
 CONTRADICTION = 0.15
+# The score that a map needs to overrule another on the side: halfway from doubtful to certain.
+OVERRULING = (1 + DOUBTFUL_BELOW) / 2
 
 
 class Votes(NamedTuple):
@@ -75,7 +77,8 @@ def consensus(votes: Votes, sides: np.ndarray, offered: np.ndarray) -> Consensus
     gaps = np.linalg.norm(votes.points[counted] - points, axis=2)[:, is_compared]
     if is_compared.any():
         disagreement[is_compared], typical[is_compared] = np.nanmean(gaps, axis=0), np.nanmedian(gaps, axis=0)
-    is_split = counted.sum() <= (trusted & ~counted).sum()
+    is_disputed = (says_reflected != reflected).any() and votes.scores[counted].max() < OVERRULING
+    is_split = is_disputed or counted.sum() <= (trusted & ~counted).sum()
     contradict = (
         is_placed.sum() > 2 and is_compared.any() and np.nanmedian(typical) > CONTRADICTION * radius(points)
     )

@@ -42,6 +42,7 @@ def test_doubtful_maps_and_those_of_the_wrong_side_do_not_count():
 
 def test_a_specimen_is_doubtful_without_a_sure_map_or_agreement():
     assert agreed([TRUTH] * 3, scores=(0.2, 0.1, 0)).doubtful
+    assert agreed([TRUTH] * 3, scores=(0.4, 0.6, 0.6), mirrored=(False, True, True)).doubtful
     assert agreed([TRUTH, TRUTH[::-1], -TRUTH]).doubtful
     assert agreed([TRUTH] * 3, scores=(0.9, 0.8, 0), mirrored=(False, True, True)).doubtful
 
