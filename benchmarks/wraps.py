@@ -40,7 +40,8 @@ def quality(match: Correspondence, vertices: np.ndarray) -> np.ndarray:
         tree.distances(spread_points(mesh.vertices, mesh.faces, SAMPLES).points).mean()
         for tree, mesh in ((closest, laid), (ClosestPoints(laid), target))
     ]
-    shares = np.average(flipped, weights=lengths(normals)), *gaps / np.linalg.norm(np.ptp(b.vertices, axis=0))
+    diagonal = np.linalg.norm(np.ptp(b.vertices, axis=0))
+    shares = np.average(flipped, weights=lengths(normals)), *(gap / diagonal for gap in gaps)
     return np.array([*100 * np.array(shares), shear(a.vertices, laid.vertices, a.faces).mean()])
 
 
