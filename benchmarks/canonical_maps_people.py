@@ -2,6 +2,7 @@
 
 import itertools
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -17,6 +18,7 @@ from meshcorr.benchmark.tables import markdown_table
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints
 from meshcorr.learn.data.people import SHARED_POINTS
+from meshcorr.learn.training.settings import Settings
 
 ENDS = "forehead", "left_wrist", "right_wrist", "left_hock", "right_hock"
 
@@ -25,7 +27,10 @@ ENDS = "forehead", "left_wrist", "right_wrist", "left_hock", "right_hock"
 @click.option("--bodies", type=Path, help="assets.people.anny_bodies() as .npz.  [default: made now]")
 @click.option("--pairs", default=10, show_default=True, help="Pairs of a person and a dog to align.")
 @click.option("--train/--no-train", default=True, help="Also train, with and without the cycle losses.")
-def main(bodies: Path | None, pairs: int, train: bool) -> None:
+@click.option("--renders", default=Settings.renders, show_default=True, help="Of each mesh, in training.")
+@click.option("--steps", default=Settings.steps, show_default=True, help="Of training.")
+@click.option("--save", type=Path, help="Keep the model that has the cycle losses in this file.")
+def main(bodies: Path | None, pairs: int, train: bool, renders: int, steps: int, save: Path | None) -> None:
     """Align posed people of several builds with posed animals, scoring none of the points that pair limbs."""
     builds = dict(np.load(bodies)) if bodies else people.anny_bodies()
     standing, right, errors = people.standing_person(builds, 3000), 0, []
@@ -34,16 +39,24 @@ def main(bodies: Path | None, pairs: int, train: bool) -> None:
         match = align(a[0], b[0], method="universal")
         right += ends_are_right(match, a, b)
         errors.append(error(match, a, b))
+        click.echo(f"pair {seed}: {right} right so far, GErr {errors[-1]:.1f}", err=True)
     if pairs:
         click.echo(f"head and limbs right in {right} of {pairs}; GErr {np.mean(errors):.1f}")
     if train:
         shapes, rows = [person(builds, standing, 0), animal("dog", 0), animal("horse", 1)], []
-        for label, options in {"none": {"m2m": 0, "i2m_all": 0}, "default": {}}.items():
+        variants: dict[str, dict[str, Any]] = {
+            "the start": {"renders": 1, "steps": 0},
+            "without cycle losses": {"renders": renders, "steps": steps, "m2m": 0, "i2m_all": 0},
+            "with them": {"renders": renders, "steps": steps},
+        }
+        for label, options in variants.items():
             model = learn.train([mesh for mesh, _ in shapes], **options)
             ordered = [(i, j) for i, j in itertools.permutations(range(3), 2) if 0 in (i, j)]
             mean = np.mean([error(model.align(i, j), shapes[i], shapes[j]) for i, j in ordered])
             rows.append([label, f"{mean:.1f}"])
-        click.echo(markdown_table(["Cycle losses", "GErr between the person and the animals"], rows))
+        click.echo(markdown_table(["", "GErr between the person and the animals"], rows))
+        if save:
+            model.save(save)
 
 
 def person(builds: dict[str, np.ndarray], standing: Creature, seed: int) -> Shape:
@@ -69,7 +82,7 @@ def error(match: Correspondence, a: Shape, b: Shape) -> float:
 def ends_are_right(match: Correspondence, a: Shape, b: Shape) -> bool:
     """Whether the head and each limb land nearer to their own than to another of the five."""
     gaps = [
-        geodesic_errors(match, np.array([(a[1][own], b[1][end]) for own in ENDS]), distance="edges")
+        geodesic_errors(match, np.array([(a[1][own], b[1][end]) for own in ENDS]), distance="edges").distances
         for end in ENDS
     ]
     return bool((np.argmin(gaps, axis=0) == np.arange(len(ENDS))).all())
