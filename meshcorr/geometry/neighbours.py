@@ -4,15 +4,15 @@ Trees stop paying after a handful of dimensions. Beyond that, squared distances 
 product, in tiles that stay in the processor's cache and are reduced to their minima at once.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import njit
 from scipy.spatial import KDTree
 
+from meshcorr._support.threads import in_threads, thread_count
 from meshcorr.errors import InputError
 
 _TILE_ROWS, _TILE_COLUMNS = 384, 512
+_UNSEEN = np.iinfo(np.int32).max
 _TREE_DIMENSIONS, _TREE_POINTS = 3, 4000
 
 
@@ -39,22 +39,6 @@ def nearest_both_ways(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndar
     return _search(x, y, both_ways=True)
 
 
-def nearest_in_batch(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`nearest_both_ways` for each of many small, centred sets: x (c, m, d) and y (c, n, d).
-
-    One of the two may lack the first axis. The indices (c, m) and (c, n) are int32.
-    """
-    count = max(len(rows) if rows.ndim == 3 else 1 for rows in (x, y))
-    left, right = (np.ones((count, rows.shape[-2], rows.shape[-1] + 2), np.float32) for rows in (x, y))
-    left[..., :-2], left[..., -2] = x, np.einsum("...d,...d->...", x, x)
-    right[..., :-2], right[..., -1] = -2 * y, np.einsum("...d,...d->...", y, y)
-    forward, backward = (np.zeros(rows.shape[:2], np.int32) for rows in (left, right))
-    least_x, least_y = (np.full(rows.shape[:2], np.iinfo(np.int32).max, np.int32) for rows in (left, right))
-    tile = np.empty((left.shape[1], right.shape[1]), np.float32)
-    _least_products(left, right, tile, tile.view(np.int32), least_x, forward, least_y, backward)
-    return forward, backward
-
-
 def _checked(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     x, y = np.asarray(x), np.asarray(y)
     if x.ndim != 2 or y.ndim != 2 or x.shape[1] != y.shape[1]:
@@ -79,20 +63,31 @@ def _search(x: np.ndarray, y: np.ndarray, both_ways: bool) -> tuple[np.ndarray, 
         padded[:, slot] = np.einsum("ij,ij->i", centred, centred)
     right[:, :-2] *= -2
 
-    forward, backward = np.zeros(len(x), np.int32), np.zeros(len(y), np.int32)
-    least_x, least_y = (np.full(len(rows), np.iinfo(np.int32).max, np.int32) for rows in (x, y))
-    buffer = np.empty(_TILE_ROWS * _TILE_COLUMNS, np.float32)
-    for i in range(0, len(x), _TILE_ROWS):
-        rows = left[i : i + _TILE_ROWS]
-        for j in range(0, len(y), _TILE_COLUMNS):
-            columns = right[j : j + _TILE_COLUMNS]
-            tile = buffer[: len(rows) * len(columns)].reshape(len(rows), -1)
-            np.matmul(rows, columns.T, out=tile)
-            # Non-negative floats sort as their bits do, and integer minima vectorise. A square that
-            # rounding made negative sorts first, as the zero that it stands for should.
-            _keep_row_minima(tile.view(np.int32), j, least_x[i:], forward[i:])
-            if both_ways:
-                _keep_column_minima(tile.view(np.int32), i, least_y[j:], backward[j:])
+    forward, least_x = np.zeros(len(x), np.int32), np.full(len(x), _UNSEEN, np.int32)
+    # An even number of equal tiles suits two threads, and rounding does not depend on how many there are.
+    height = max(-(-len(x) // (2 + len(x) // (2 * _TILE_ROWS) * 2)), _TILE_ROWS // 3)
+    starts = range(0, len(x), height)
+
+    def search_rows(share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        backward, least_y = np.zeros(len(y), np.int32), np.full(len(y), _UNSEEN, np.int32)
+        buffer = np.empty(height * _TILE_COLUMNS, np.float32)
+        for i in share:
+            rows = left[i : i + height]
+            for j in range(0, len(y), _TILE_COLUMNS):
+                columns = right[j : j + _TILE_COLUMNS]
+                tile = buffer[: len(rows) * len(columns)].reshape(len(rows), -1)
+                np.matmul(rows, columns.T, out=tile)
+                # Non-negative floats sort as their bits do, and integer minima vectorise. A square that
+                # rounding made negative sorts first, as the zero that it stands for should.
+                _keep_row_minima(tile.view(np.int32), j, least_x[i:], forward[i:])
+                if both_ways:
+                    _keep_column_minima(tile.view(np.int32), i, least_y[j:], backward[j:])
+        return backward, least_y
+
+    shares = np.array_split(starts, max(min(thread_count(), len(starts)), 1))
+    (backward, least), *others = in_threads(search_rows, [(share,) for share in shares])
+    for index, gaps in others:
+        backward, least = np.where(gaps < least, index, backward), np.minimum(gaps, least)
     return forward.astype(np.int64), backward.astype(np.int64)
 
 
@@ -115,23 +110,6 @@ def _keep_column_minima(tile: np.ndarray, offset: int, least: np.ndarray, index:
     for i in range(tile.shape[0]):
         row, number = tile[i], np.int32(offset + i)
         for j in range(tile.shape[1]):
-            index[j] = number if row[j] < least[j] else index[j]
+            # Numbers only rise. A plain choice would compile to a masked store, which is slow on AMD.
+            index[j] = max(index[j], number if row[j] < least[j] else np.int32(0))
             least[j] = min(least[j], row[j])
-
-
-@njit(cache=True, nogil=True)
-def _least_products(
-    left: np.ndarray,
-    right: np.ndarray,
-    tile: np.ndarray,
-    bits: np.ndarray,
-    least_x: np.ndarray,
-    forward: np.ndarray,
-    least_y: np.ndarray,
-    backward: np.ndarray,
-) -> None:
-    offset: Any = np.int64(0)  # a literal 0 would compile the two kernels a second time
-    for c in range(len(left)):
-        np.dot(left[c], right[c].T, tile)
-        _keep_row_minima(bits, offset, least_x[c], forward[c])
-        _keep_column_minima(bits, offset, least_y[c], backward[c])

@@ -21,6 +21,8 @@ from meshcorr.matching.auto.search.patches import VERTEX, seat, spread
 
 # The rings of a's stars that are compared, about 0.06, 0.1 and 0.18 from the seed, and the sites in them.
 _RINGS, _SEED_SITES = np.array([5, 8, 11]), 56
+# Of a ray's offset and its normal.
+_STAR_WEIGHTS = np.array([1, 1, 1, 0.5, 0.5, 0.5], np.float32)
 # What it costs a ray to be missing on b, in squared units of its offset.
 _MISSING_RAY = 0.25
 # The same for each squared unit by which a place is too near to the landmarks, or too far from them.
@@ -33,9 +35,10 @@ def grow(pair: Pair) -> list[Growth]:
     settings = pair.settings
     intact = a.stars[:NODES, :, _RINGS, 6].mean(axis=(1, 2))
     seeds = np.flatnonzero(intact >= min(0.85, np.median(intact)))[: settings.seeds]
+    sought = _stars_at_each_scale(pair)
 
     def from_seeds(some: np.ndarray) -> list[Growth]:
-        places = zip(some, *_recognise(pair, some), strict=True)
+        places = zip(some, *_recognise(pair, some, sought), strict=True)
         return [growth for place in places for growth in _from_seed(pair, *place)]
 
     def best(batches: list[list[Growth]]) -> list[Growth]:
@@ -54,26 +57,33 @@ def grow(pair: Pair) -> list[Growth]:
 
 
 def _shifts(pair: Pair) -> np.ndarray:
-    """The scales to try, as powers of SCALE_STEP: from a sixth of b's area to all, or a little more if b is open."""
+    """The scales to try, as powers of SCALE_STEP: from a sixth of b's area to all, or more if b is open."""
     if pair.scale:
         return np.array([np.clip(round(np.log(pair.scale) / np.log(SCALE_STEP)), -5, 3)])
     return np.arange(-5, 2 if pair.b.is_open else 1)
 
 
-def _recognise(pair: Pair, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _stars_at_each_scale(pair: Pair) -> np.ndarray:
+    """b's side (scales * sites, d) of the product that `_recognise` takes."""
+    shifts, stars = _shifts(pair), pair.b.lattice.stars
+    y = stars[..., :6] * _STAR_WEIGHTS
+    rays = np.concatenate([y, stars[..., 6:], np.einsum("...k,...k->...", y, y)[..., None]], -1)
+    return np.stack([rays.take(_RINGS + shift, axis=2) for shift in shifts]).reshape(len(shifts) * len(y), -1)
+
+
+def _recognise(
+    pair: Pair, seeds: np.ndarray, sought: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each seed, the rays, sites and scales (seeds, count) at which b's stars are most like its own."""
     a, b, shifts, count = pair.a.lattice, pair.b.lattice, _shifts(pair), pair.settings.placements
     own = a.stars[seeds][:, :, _RINGS]
     own = np.stack([np.roll(own, turn, axis=1) for turn in range(RAYS)], axis=1)
-    other = np.stack([b.stars[:, :, _RINGS + shift] for shift in shifts])
-    weights = np.array([1, 1, 1, 0.5, 0.5, 0.5], np.float32)
-    x, y = own[..., :6] * weights, other[..., :6] * weights
+    x = own[..., :6] * _STAR_WEIGHTS
     # The squared distance over the rays that both have, as one product.
     left = np.concatenate(
         [-2 * x, np.vecdot(x, x)[..., None] - _MISSING_RAY * own[..., 6:], own[..., 6:]], -1
     )
-    right = np.concatenate([y, other[..., 6:], np.vecdot(y, y)[..., None]], -1)
-    gaps = left.reshape(len(seeds) * RAYS, -1) @ right.reshape(len(shifts) * len(b.points), -1).T
+    gaps = left.reshape(len(seeds) * RAYS, -1) @ sought.T
     gaps = gaps.reshape(len(seeds), RAYS, len(shifts), -1)
     if len(landmarks := pair.known.on_surfaces[:8]):
         expected = a.distances[seeds][:, a.cell[landmarks[:, 0]], None, None]
@@ -97,7 +107,8 @@ def _from_seed(
 
     patches = np.ascontiguousarray(a.nearest[:, :PATCH])
     order = a.nearest[seed][a.nearest[seed] < len(patches)]
-    parents, found = _parents(a, order), []
+    parents = _parents(a, order)
+    found: list[Growth] = []
     while len(found) < settings.grown and np.isfinite(misfits[k := misfits.argmin()]):
         misfits[np.linalg.norm(images - images[k], axis=2).mean(axis=1) <= 0.05 * scales[k]] = np.inf
         placed, feet = np.empty((len(patches), 4, 3)), np.full((len(a.points), 8), -1.0)
@@ -115,5 +126,5 @@ def _frames(shape: Lattice, sites: np.ndarray | int, rays: np.ndarray | int) -> 
 
 def _parents(shape: Lattice, order: np.ndarray) -> np.ndarray:
     """For sites in order, the nearest one before each; the first is its own."""
-    gaps = shape.distances[order][:, order]
+    gaps = shape.distances.take(order, axis=0).take(order, axis=1)
     return order[np.where(np.tri(len(order), k=-1, dtype=bool), gaps, np.inf).argmin(axis=1)]

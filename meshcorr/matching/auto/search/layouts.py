@@ -59,7 +59,7 @@ def laid_along(
     """a's patches laid on b by another map, given its `images` (p, 6) of the sites and b's vertices there."""
     a = pair.a.lattice
     patches = a.nearest[:, :PATCH]
-    feet = np.column_stack([images, vertices, beyond])
+    feet = np.ascontiguousarray(np.column_stack([images, vertices, beyond]), float)
     motions = np.zeros((len(patches), 4, 3))
     lifted = [
         x[:, :3] + pair.settings.patch_radian * k * x[:, 3:] for x, k in ((a.points, 1), (images, scale))
@@ -91,7 +91,8 @@ def distinct_growths(pair: Pair, growths: list[Growth], count: int) -> list[Grow
     """The first `count` of the maps that differ from all before them."""
     if not growths:
         return []
-    images, left, chosen = node_images(pair, growths), np.ones(len(growths), bool), []
+    images, left = node_images(pair, growths), np.ones(len(growths), bool)
+    chosen: list[Growth] = []
     while left.any() and len(chosen) < count:
         chosen.append(growths[k := left.argmax()])
         left &= pair.b.lattice.distances[images[k], images].mean(axis=1) > pair.settings.finalist_gap
@@ -104,11 +105,11 @@ def _measure(
 ) -> tuple[tuple[float, ...], np.ndarray, np.ndarray]:
     """The terms, and the map back. Lengths are a's, and terms are in proportion to the area laid.
 
-    misfit: of the patches. longer, shorter: the change of distances between nodes. doubled: the share of nodes
-    on which a distant one lands. skipped: the area of b that is left bare where a has no rim to explain it.
-    crowded: the log ratio of the area covered to that laid. absent: the share of a that lies beyond b's rim;
-    then its square, and the same by intricacy. plain misfit: the misfit, counting for more on flat skin. both
-    lack: what the better covered shape lacks. resized: the squared log scale.
+    misfit: of the patches. longer, shorter: the change of distances between nodes. doubled: the share of
+    nodes on which a distant one lands. skipped: the area of b that is left bare where a has no rim to explain
+    it. crowded: the log ratio of the area covered to that laid. absent: the share of a that lies beyond b's
+    rim; then its square, and the same by intricacy. plain misfit: the misfit, counting for more on flat skin.
+    both lack: what the better covered shape lacks. resized: the squared log scale.
     """
     on_a, on_b, count = a.distances, b.distances, len(b.distances)
     image, seen = np.full(len(feet), -1), np.zeros(count, np.bool_)
@@ -128,7 +129,7 @@ def _measure(
                 # The rim has a head start, so that it claims all that lies beyond it.
                 seen[image[i]], row, lead = True, on_b[image[i]], np.float32(0.03 * scale * a.on_rim[i])
                 for j in range(count):
-                    source[j] = i if row[j] - lead < gap[j] else source[j]
+                    source[j] = max(source[j], np.int32(i) if row[j] - lead < gap[j] else np.int32(0))
                     gap[j] = min(gap[j], row[j] - lead)
     covered, skipped = 1e-3, 0.0
     for j in range(count):

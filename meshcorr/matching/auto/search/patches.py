@@ -4,9 +4,13 @@ A motion is (4, 3): the images of the three axes, then a translation. `feet` (p,
 and normal on the other surface, the vertex there, and 1 if it lies beyond the rim.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
+from meshcorr._support.kernel import kernel
+from meshcorr._support.lanes import WIDTH, Lanes, lane, load, load_tile, store
 from meshcorr.geometry.sliding import Osculating, land
 from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
 
@@ -15,25 +19,25 @@ _RETURN = 0.6  # radians, or the equivalent length
 _ZERO = (0.0, 0.0, 0.0)
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+@kernel(fastmath=True)
 def _turned(motion: np.ndarray, x: Vector) -> Vector:
     return plus(
         plus(plus(_ZERO, x[0], read(motion, 0, 0)), x[1], read(motion, 1, 0)), x[2], read(motion, 2, 0)
     )
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+@kernel(fastmath=True)
 def _moved(motion: np.ndarray, scale: float, points: np.ndarray, site: int) -> tuple[Vector, Vector]:
     position = plus(read(motion, 3, 0), scale, _turned(motion, read(points, site, 0)))
     return position, _turned(motion, read(points, site, 3))
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+@kernel(fastmath=True, forceinline=True)
 def _drop(
     surface: Osculating, feet: np.ndarray, site: int, guide: int, point: Vector, normal: Vector, radian: float
 ) -> None:
     """Land a site, starting from where the site `guide` lies."""
-    start = np.int64(feet[guide, VERTEX])
+    start: Any = np.int64(feet[guide, VERTEX])
     vertex, foot, up, beyond = land(surface, start, point, normal, radian)
     if feet[guide, BEYOND] > 0 and not beyond:
         # What has left the surface comes back only where it fits, not wherever it passes nearest.
@@ -45,23 +49,37 @@ def _drop(
     feet[site, VERTEX], feet[site, BEYOND] = vertex, beyond
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel()
+def _position(foot: Lanes) -> Vector:
+    return lane(foot, 0), lane(foot, 1), lane(foot, 2)
+
+
+@kernel()
+def _normal(foot: Lanes) -> Vector:
+    return lane(foot, 3), lane(foot, 4), lane(foot, 5)
+
+
+@kernel(fastmath=True)
 def _fit(
     motion: np.ndarray, scale: float, patch: np.ndarray, points: np.ndarray, feet: np.ndarray, radian: float
 ) -> float:
     """One Newton step of the motion towards the patch's feet. Returns the scale that they suggest."""
-    middle, centre = _ZERO, _ZERO
+    count, middle, before = len(patch), _ZERO, 1e-12
+    sums = squares = by_x = by_y = by_z = up_x = up_y = up_z = load(feet, WIDTH * patch[0]) * 0
+    for site in patch:  # a row of `feet` just fills the lanes
+        old, foot = read(points, site, 0), load(feet, WIDTH * site)
+        middle, before = plus(middle, 1 / count, old), before + dot(old, old)
+        sums, squares = sums + foot, squares + foot * foot
+        by_x, by_y, by_z = by_x + foot * old[0], by_y + foot * old[1], by_z + foot * old[2]
     for site in patch:
-        middle = plus(middle, 1 / len(patch), read(points, site, 0))
-        centre = plus(centre, 1 / len(patch), read(feet, site, 0))
-    x, y, z, before, after = _ZERO, _ZERO, _ZERO, 1e-12, 1e-12
-    for site in patch:
-        old, new = plus(read(points, site, 0), -1.0, middle), plus(read(feet, site, 0), -1.0, centre)
-        normal, up = read(points, site, 3), plus(_ZERO, scale * radian * radian, read(feet, site, 3))
-        x = plus(plus(x, old[0], new), normal[0], up)
-        y = plus(plus(y, old[1], new), normal[1], up)
-        z = plus(plus(z, old[2], new), normal[2], up)
-        before, after = before + dot(old, old), after + dot(new, new)
+        normal, foot = read(points, site, 3), load(feet, WIDTH * site)
+        up_x, up_y, up_z = up_x + foot * normal[0], up_y + foot * normal[1], up_z + foot * normal[2]
+    centre, weight = _position(sums * (1 / count)), scale * radian * radian
+    x = plus(_position(by_x - sums * middle[0]), weight, _normal(up_x))
+    y = plus(_position(by_y - sums * middle[1]), weight, _normal(up_y))
+    z = plus(_position(by_z - sums * middle[2]), weight, _normal(up_z))
+    before = max(before - count * dot(middle, middle), 1e-12)
+    after = max(dot(_position(squares), (1.0, 1.0, 1.0)) - count * dot(centre, centre), 0.0) + 1e-12
     u, v, w = read(motion, 0, 0), read(motion, 1, 0), read(motion, 2, 0)
     # In the patch's own axes, the Hessian is the covariance's trace less its symmetric part.
     xx, yy, zz = dot(x, u), dot(y, v), dot(z, w)
@@ -80,7 +98,7 @@ def _fit(
     return np.sqrt(after / before)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel(fastmath=True)
 def _misfit(point: Vector, normal: Vector, scale: float, feet: np.ndarray, site: int, radian: float) -> float:
     offset, turn = plus(point, -1.0, read(feet, site, 0)), plus(normal, -1.0, read(feet, site, 3))
     return np.sqrt(dot(offset, offset) / scale**2 + radian**2 * dot(turn, turn))
@@ -162,18 +180,28 @@ def settle(
 ) -> tuple[float, np.ndarray]:
     """Slide the sites to where their patches agree. Returns the scale, and each site's misfit (p,)."""
     wanted, before = np.empty((len(points), 8)), np.zeros((len(points), 3))
+    # A motion as the map from a site's position, its normal and 1 to the same on the other surface.
+    affine = np.zeros((WIDTH, WIDTH))
+    affine[6, 6] = 1
     for sweep in range(sweeps + 1):
         wanted[:] = 0
         suggested = 0.0
         for node in range(len(patches)):
             motion = motions[node]
             suggested += _fit(motion, scale, patches[node], points, feet, radian) / len(patches)
+            for axis in range(3):
+                write(affine, axis, 0, plus(_ZERO, scale, read(motion, axis, 0)))
+                write(affine, 3 + axis, 3, read(motion, axis, 0))
+            write(affine, 6, 0, read(motion, 3, 0))
+            rows = load_tile(affine, 0)
             for site in patches[node]:
-                point, normal = _moved(motion, scale, points, site)
-                write(wanted, site, 0, plus(read(wanted, site, 0), 1.0, point))
-                write(wanted, site, 3, plus(read(wanted, site, 3), 1.0, normal))
-                wanted[site, 6] += 1
-                if sweep == sweeps:
+                image = rows[6]
+                for k in range(6):
+                    image += rows[k] * points[np.uint64(site), k]
+                store(wanted, WIDTH * site, load(wanted, WIDTH * site) + image)
+            if sweep == sweeps:
+                for site in patches[node]:
+                    point, normal = _moved(motion, scale, points, site)
                     wanted[site, 7] += _misfit(point, normal, scale, feet, site, radian)
         if sweep == sweeps:
             break

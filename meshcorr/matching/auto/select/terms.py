@@ -47,7 +47,8 @@ def returns(view: Pressing) -> np.ndarray:
 def folds(view: Pressing) -> np.ndarray:
     """The share of the faces around each vertex whose image is turned over."""
     shape = view.own.shape
-    facing = np.vecdot(area_vectors(view.images, shape.faces), view.normals[shape.faces].sum(axis=1))
+    around = view.normals.take(shape.faces.T, axis=0).sum(axis=0)
+    facing = np.einsum("fx,fx->f", area_vectors(view.images, shape.faces), around)
     return sum_at_vertices((facing <= 0) * 1.0, shape.faces, len(view.images)) / np.diff(shape.rings[0])
 
 
@@ -78,9 +79,9 @@ def spread_of_twist(view: Pressing) -> np.ndarray:
 
 def strain(view: Pressing) -> np.ndarray:
     """Change of the edges' lengths, beyond that of the smooth scale."""
-    ends, vertices = view.own.springs.edges.T, view.own.shape.vertices
-    before = lengths(vertices[ends[0]] - vertices[ends[1]]) * np.exp(view.log_scale[ends[0]])
-    after = lengths(view.images[ends[0]] - view.images[ends[1]])
+    tails = view.own.springs.edges[:, 0]
+    before = _across_edges(view.own, view.own.shape.vertices) * np.exp(view.log_scale)[tails]
+    after = _across_edges(view.own, view.images)
     return _at_vertices(view.own, np.abs(after - before) / (after + before + 1e-12))
 
 
@@ -218,7 +219,9 @@ class _Seen(NamedTuple):
         area = np.bincount(sketch.cell, own.coarsened.mass * there.shared, len(to_vertices)).astype(
             np.float32
         )
-        girth = np.log(area @ np.square(np.maximum(1 - np.square(to_vertices * 4), 0)) / size**2 + 1e-3)
+        bumps = np.square(to_vertices)  # becomes (1/16 - d²)² within a quarter, without more large arrays
+        np.subtract(1 / 16, bumps, out=bumps).clip(0, 1, out=bumps)
+        girth = np.log(256 * (area @ np.square(bumps, out=bumps)) / size**2 + 1e-3)
         to_rim = to_vertices[sketch.on_rim].min(axis=0, initial=9)
         return cls(
             to_vertices, to_rim, girth, area, other.coarsened.vertex_near(there.points)[sketch.samples]
@@ -238,7 +241,6 @@ def _pressing(
     own, other = a.coarse, b.coarse
     weights = own.weights * (there.shared + 1e-6)
     rotations, log_scale = own.local_similarities(there.moved, moved_normals(there.moved, own.shape.faces))
-    tail, head = own.springs.edges.T
     values = np.column_stack(
         [other.shape.vertices, other.shape.normals, other.relief(other_size), on_b.girth]
     )
@@ -254,13 +256,19 @@ def _pressing(
         carried[:, :3],
         carried[:, 3:6],
         (own.relief(size), carried[:, 6:8]),
-        _at_vertices(own, lengths((rotations[tail] - rotations[head]).reshape(-1, 9))),
+        _at_vertices(own, _across_edges(own, rotations.reshape(-1, 9))),
         own.local_mean(log_scale, there.shared, SCALE_REACH * size),
-        (on_a.to_vertices[:, on_b.images], on_b.to_vertices[:, on_a.images].T),
+        (on_a.to_vertices.take(on_b.images, axis=1), on_b.to_vertices.T[on_a.images]),
         np.outer(on_a.area, on_b.area),
         on_a.to_rim[a.sketch.samples, None] + on_a.to_rim[on_b.images],
         (on_a.girth, carried[:, 8]),
     )
+
+
+def _across_edges(shell: ElasticShell, values: np.ndarray) -> np.ndarray:
+    """The length (e,) of the change in vertex values (n, d) along each edge."""
+    tails, heads = values.take(shell.springs.edges.T, axis=0)
+    return lengths(tails - heads)
 
 
 def _at_vertices(shell: ElasticShell, on_edges: np.ndarray) -> np.ndarray:
@@ -269,4 +277,4 @@ def _at_vertices(shell: ElasticShell, on_edges: np.ndarray) -> np.ndarray:
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> float:
-    return float((values * weights).sum() / (weights.sum() + 1e-12))
+    return float(np.vdot(values, weights) / (weights.sum() + 1e-12))
