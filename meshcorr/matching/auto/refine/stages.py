@@ -7,6 +7,7 @@ import numpy as np
 from meshcorr._support.threads import in_threads
 from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prepare.grain import Source
 from meshcorr.matching.auto.prepare.shape import Prepared
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax, shell_scale, sizes
 from meshcorr.matching.auto.refine.starts import with_normals
@@ -49,8 +50,8 @@ def grain_likeness(pair: Pair, maps: Maps) -> float:
     if not (a.source and b.source):
         return 0.0
     size_a, size_b = sizes(shell_scale(pair, a.fine, b.fine, maps))
-    own, other = a.source.grain(a.fine, size_a), b.surface.sample(b.source.grain(b.fine, size_b), points)
-    own, other = own[shared], other[shared]
+    own, other = in_threads(Source.grain, [(a.source, a.fine, size_a), (b.source, b.fine, size_b)])
+    own, other = own[shared], b.surface.sample(other, points)[shared]
     return float(np.vdot(own, other) / (np.linalg.norm(own) * np.linalg.norm(other) + 1e-12))
 
 
