@@ -185,7 +185,7 @@ class Settings:
     """Assignments of a region's own limbs, such as fingers, to start from."""
     detail_lead: float = 5.0
     """Lead in defect that a new map of a region needs over the present one."""
-    like_detail: float = 0.9
-    """Mismatch of fine relief, from 0 to about 2, past which two regions have no detail in common."""
+    like_detail: float = 0.5
+    """Mismatch of broad relief, from 0 to about 2, past which two regions have no detail in common."""
     detail_settle: Schedule = ((0.07, 6), (0.04, 4))
     """For the map of a region, which has unit area."""

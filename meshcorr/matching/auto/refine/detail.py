@@ -64,7 +64,7 @@ def _best_maps(a: CloseUp, b: CloseUp, found: WorkingMap, settings: Settings) ->
     starts = concatenate([on_samples(pair, present), limb_starts(pair)])
     old, new = finalist(pair, present), finalist(pair, race(pair, starts, 3).maps.take([0]))
     best = new if new.defect < old.defect - settings.detail_lead else old
-    if best.terms["fine mismatch"] > settings.like_detail:
+    if best.terms["broad mismatch"] > settings.like_detail:
         return None
     forward, backward = relax(pair, best.maps, settings.detail_settle)
     return forward._replace(points=reversed_corners(forward.points)) if found.mirrored else forward, backward
