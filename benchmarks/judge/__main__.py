@@ -41,7 +41,7 @@ MISSED = 12  # one pair in so many
 
 @click.command()
 @click.argument("cache", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--pairs", default=1200, show_default=True, help="Generated pairs for the vote.")
+@click.option("--pairs", default=800, show_default=True, help="Generated pairs for the vote.")
 @click.option("--growth-pairs", default=160, show_default=True, help="Generated parts for growth.")
 @click.option("--jobs", default=-1, help="Worker processes.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=WEIGHTS)

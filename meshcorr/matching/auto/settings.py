@@ -133,7 +133,7 @@ class Settings:
     """Change of any span between tips, over the mean distance, within which one pair or several are alike."""
     mirror_handicap: float = 70.0
     """Lead in defect that a mirrored map needs between shapes that are all but symmetric."""
-    mirrored_lacking: float = 0.4
+    mirrored_lacking: float = 0.3
     """The most that two open shapes may lack of each other, summed, for one to be mirrored."""
 
     # Refine

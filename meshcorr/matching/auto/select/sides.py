@@ -11,7 +11,6 @@ import numpy as np
 
 from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.limbs import Limbs
 from meshcorr.matching.auto.prepare.shape import Prepared
 from meshcorr.matching.auto.search.proposals import unbent_maps
 from meshcorr.matching.auto.search.race import ranked
@@ -30,7 +29,7 @@ _LONG_LIMB, _MOST_LIMBS = 0.18, 7
 def asymmetry(shape: Prepared, settings: Settings) -> float:
     """0 for a shape with paired limbs; otherwise the mismatch of fine relief with its own reflection, up to 2."""
     if shape.asymmetry is None:
-        is_paired = _has_paired_limbs(shape.limbs, settings.paired_limbs)
+        is_paired = _has_paired_limbs(shape, settings.paired_limbs)
         shape.asymmetry = 0.0 if is_paired else _mismatch_with_reflection(shape, settings)
     return shape.asymmetry
 
@@ -39,7 +38,7 @@ def may_be_mirrored(direct: Finalist) -> bool:
     """Whether the other side is worth a search, given the best map that keeps the side."""
     pair, settings = direct.pair, direct.pair.settings
     shapes = pair.b, pair.a
-    if direct.terms[_MEASURE] < settings.symmetric or any(_has_paired_limbs(each.limbs, settings.paired_limbs) for each in shapes):
+    if direct.terms[_MEASURE] < settings.symmetric or any(_has_paired_limbs(each, settings.paired_limbs) for each in shapes):
         return False
     return all(asymmetry(shape, settings) > settings.symmetric for shape in shapes)
 
@@ -56,13 +55,14 @@ def mirror_lead(direct: Finalist, mirrored: Finalist) -> float:
     return direct.total - mirrored.total - settings.mirror_handicap * unclear
 
 
-def _has_paired_limbs(limbs: Limbs, tolerances: tuple[float, float]) -> bool:
+def _has_paired_limbs(shape: Prepared, tolerances: tuple[float, float]) -> bool:
     """Whether one pair of long limbs, or several, can be exchanged and leave the spans between tips the same.
 
     Those do not change with pose, as relief does. No two fingers of a hand are as alike.
     """
+    limbs = shape.limbs
     long = np.flatnonzero(limbs.weight**4 > _LONG_LIMB)[:_MOST_LIMBS]
-    if len(long) < 4:
+    if (~shape.sketch.on_rim[limbs.tips[long]]).sum() < 4:  # the corners of a patch are no limbs
         return False
     spans, exchanges = limbs.spans[np.ix_(long, long)], _exchanges(len(long))
     changes = np.abs(spans[exchanges[:, :, None], exchanges[:, None]] - spans).max(axis=(1, 2))
