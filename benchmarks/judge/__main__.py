@@ -90,7 +90,7 @@ def fit_vote(records: list[Record], growth: Weights) -> dict[str, Weights]:
     prior |= {f"patch {name}": weight for name, weight in growth.items()}
     fitted = {}
     for kind, floors, shrinkage in (
-        ("closed", POSE_FLOORS, 0.01),
+        ("closed", POSE_FLOORS, 0.04),
         ("open", POSE_FLOORS | OVERLAP_FLOORS, 0.005),
     ):
         some = [each for each in records if each["is_open"] == (kind == "open")]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.linalg
+from scipy.spatial.transform import Rotation
 
 from meshcorr.geometry.batch_neighbours import nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
@@ -22,6 +23,14 @@ _AXIS_MAPS = np.array(
     np.float32,
 )
 _AXIS_TURNS = _AXIS_MAPS[np.linalg.det(_AXIS_MAPS) > 0]
+# Turns about the shortest axis, in steps of 30 degrees, that the above lack.
+_SPINS = np.concatenate(
+    [
+        _AXIS_TURNS[_AXIS_TURNS[:, 2, 2] != 0] @ Rotation.from_rotvec([0, 0, np.pi / k]).as_matrix()
+        for k in (6, 3)
+    ],
+    dtype=np.float32,
+)
 _UNBENT_TURNS = np.array(
     [scipy.linalg.block_diag(m, sign) for m in _AXIS_MAPS if m[0, 0] for sign in (1, -1)]
 )
@@ -39,14 +48,15 @@ def limb_starts(pair: Pair) -> Candidates:
 
 
 def rigid_starts(pair: Pair) -> Candidates:
-    """The closest four of the 24 rotations that take principal axes to principal axes."""
+    """The closest four of the 24 rotations that take principal axes to principal axes.
+
+    Two open patches may each be about round, and then have no such axes: they get eight, of more rotations.
+    """
     a, b, radian = pair.a.sketch, pair.b.sketch, pair.settings.sample_radian
-    x, y = (
-        join(a.positions @ _AXIS_TURNS, radian * a.normals @ _AXIS_TURNS),
-        join(b.positions, radian * b.normals),
-    )
+    turns, count = (np.concatenate([_AXIS_TURNS, _SPINS]), 8) if pair.b.is_open else (_AXIS_TURNS, 4)
+    x, y = join(a.positions @ turns, radian * a.normals @ turns), join(b.positions, radian * b.normals)
     maps = unpinned(*nearest_in_batch(x, y))
-    closest = np.argsort(np.linalg.norm(x - y[maps.forward], axis=2).mean(axis=1))[:4]
+    closest = np.argsort(np.linalg.norm(x - y[maps.forward], axis=2).mean(axis=1))[:count]
     return register(a, b, maps.take(closest), (1, 1, 2, 4), pair.settings)
 
 

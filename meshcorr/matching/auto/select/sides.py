@@ -38,7 +38,9 @@ def may_be_mirrored(direct: Finalist) -> bool:
     """Whether the other side is worth a search, given the best map that keeps the side."""
     pair, settings = direct.pair, direct.pair.settings
     shapes = pair.b, pair.a
-    if direct.terms[_MEASURE] < settings.symmetric or any(_has_paired_limbs(each, settings.paired_limbs) for each in shapes):
+    if direct.terms[_MEASURE] < settings.symmetric or any(
+        _has_paired_limbs(each, settings.paired_limbs) for each in shapes
+    ):
         return False
     return all(asymmetry(shape, settings) > settings.symmetric for shape in shapes)
 
