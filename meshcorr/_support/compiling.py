@@ -81,7 +81,8 @@ def _start_helper(share: int, count: int) -> subprocess.Popen:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "NUMBA_NUM_THREADS": "1"}
     quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     helper = subprocess.Popen([sys.executable, "-P", "-c", code], env=environment, **quiet)
-    atexit.register(lambda: (helper.kill(), helper.wait()))
+    atexit.register(helper.wait)
+    atexit.register(helper.kill)  # runs first
     return helper
 
 
@@ -94,14 +95,15 @@ def _spelled(kind: Any) -> Any:
     if isinstance(kind, types.Array):
         return [str(kind.dtype), kind.ndim, kind.layout, not kind.mutable]
     if isinstance(kind, types.BaseTuple):
-        name = _name(getattr(kind, "instance_class", tuple))
-        return {name: [*map(_spelled, kind)]}
+        members: Any = kind
+        return {_name(getattr(kind, "instance_class", tuple)): [*map(_spelled, members)]}
     return str(kind)
 
 
 def _numba_type(spelled: Any) -> Any:
     if isinstance(spelled, list):
-        return types.Array(_numba_type(spelled[0]), *spelled[1:3], readonly=spelled[3])
+        dtype, dimensions, layout, readonly = spelled
+        return types.Array(_numba_type(dtype), dimensions, layout, readonly)
     if isinstance(spelled, dict):
         ((name, members),) = spelled.items()
         return types.BaseTuple.from_types([*map(_numba_type, members)], resolve_name(name))

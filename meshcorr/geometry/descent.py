@@ -65,7 +65,11 @@ def descend(
     padding = (0, 0), (0, -width % _LANES)
     matrix = np.pad(matrix, padding).astype(np.float32)
     points, found = np.empty((len(vectors), matrix.shape[1]), np.float32), np.empty(count, np.int64)
-    in_shares(lambda first, last: np.matmul(vectors[first:last], matrix, out=points[first:last]), len(points))
+
+    def embed(first: int, last: int) -> None:
+        np.matmul(vectors[first:last], matrix, out=points[first:last])
+
+    in_shares(embed, len(points))
     # |q - s|² / 2 is |s|² / 2 - q·s, the seed's height less a product, plus a constant.
     seeds = points[surface.seeds, :width]
     heights = np.einsum("ij,ij->i", seeds, seeds) / 2
@@ -101,7 +105,7 @@ def _walk_downhill(
 ) -> None:
     """`visitor` holds the last query that measured each vertex, counted from `first`: none does so twice."""
 
-    def measure(i: int, vertex: int) -> float:
+    def measure(i: int, vertex: int) -> np.float32:
         visitor[vertex], total = first + i, np.float32(0)
         for d in range(points.shape[1]):
             total += (points[vertex, d] - queries[i, d]) * (points[vertex, d] - queries[i, d])

@@ -55,10 +55,10 @@ ENTERING, MARK, AGE = 0, 1, 2
 DONE, FULL, ENDLESS = 0, 1, 2
 
 _index: Any = np.uint32  # spares the check for a negative index
+_count: Any = np.int64  # a literal 0 would compile a kernel a second time
 # Nothing is allocated inside, so counting references to the arrays (`_nrt`) would only cost time.
-_kernel = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"}, _nrt=False, forceinline=True
-)
+_OPTIONS: dict[str, Any] = {"_nrt": False, "forceinline": True, "fastmath": {"contract", "nsz"}}
+_kernel = njit(cache=True, nogil=True, error_model="numpy", **_OPTIONS)
 
 
 class _Front(NamedTuple):
@@ -125,7 +125,7 @@ def _propagate(mesh: Unfolding, front: _Front, source: int, goal: int, steps: in
                 sizes[1], busy = sizes[1] - 1, busy + 1
                 waiting[slot], front.is_waiting[vertex] = waiting[sizes[1]], False
                 _send_out(mesh, front, vertex, vertex == source)
-        moving = np.int64(0)
+        moving = _count(0)
         for i in range(sizes[0]):
             nearest = windows[i, NEAREST]
             chosen[_index(moving)], moving, least = i, moving + (nearest <= horizon), min(least, nearest)
@@ -141,7 +141,7 @@ def _propagate(mesh: Unfolding, front: _Front, source: int, goal: int, steps: in
 def _cross_faces(mesh: Unfolding, front: _Front, count: int, horizon: float) -> int:
     """Move those of the first `count` chosen windows that pass clear of a vertex. The rest stay chosen."""
     frames, links, distance = mesh.frames, mesh.links, front.distance
-    windows, routes, chosen, kept = front.windows, front.routes, front.chosen, np.int64(0)
+    windows, routes, chosen, kept = front.windows, front.routes, front.chosen, _count(0)
     for slot in range(count):
         i = chosen[slot]
         if routes[i, ENTERING] >= 0:
