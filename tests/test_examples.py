@@ -27,7 +27,10 @@ AFTER_EXAMPLE = {"docs/outlines.md": ("outlines.py", "out/outlines")}
 LOOK_UP = """
 import json, operator, sys, meshcorr
 for name in json.loads(sys.argv[1]):
-    operator.attrgetter(name)(meshcorr)
+    try:
+        operator.attrgetter(name)(meshcorr)
+    except AttributeError:
+        print(name)
 """
 
 
@@ -73,7 +76,8 @@ def test_every_name_in_the_docs_is_there_after_a_bare_import():
     manual = "".join(text for page, text in PAGES.items() if page != "CHANGELOG.md")
     names = set(re.findall(r"(?<![\w/.-])meshcorr\.([A-Za-z_][\w.]*\w)", manual))
     assert {"align", "geometry.cache"} <= names
-    subprocess.run([sys.executable, "-c", LOOK_UP, json.dumps(sorted(names, reverse=True))], check=True)
+    command = [sys.executable, "-c", LOOK_UP, json.dumps(sorted(names, reverse=True))]
+    assert subprocess.check_output(command, text=True).split() == []
 
 
 def test_aligning_loads_neither_torch_nor_polyscope():

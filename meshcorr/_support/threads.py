@@ -73,11 +73,11 @@ def in_threads(function: Callable[..., Result], calls: Sequence[tuple]) -> list[
     return [own[k] if k in own else offers[k].result() for k in range(len(calls))]
 
 
-def in_shares(kernel: Callable[..., None], count: int, *arguments: object) -> None:
-    """Call `kernel(first, last, *arguments)` on one share of range(count) in each thread.
+def in_shares(kernel: Callable[..., None], count: int, *arguments: object, threads: int = 0) -> None:
+    """Call `kernel(first, last, *arguments)` on one share of range(count) in each thread, or in so many.
 
     This stands in for Numba's `parallel=True`, whose pools survive either a fork or a second thread's
     call, but not both.
     """
-    shares = min(thread_count(), count)
+    shares = min(threads or thread_count(), count)
     in_threads(kernel, [(count * i // shares, count * (i + 1) // shares, *arguments) for i in range(shares)])

@@ -8,8 +8,10 @@ for an orthonormal basis Q (2N, R). With the images linearised the energy is con
 is found in turn by the primal-dual algorithm of Chambolle and Pock (2011).
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from numba import njit
+from numba import get_num_threads, njit
 
 from meshcorr._support.threads import in_shares
 
@@ -54,7 +56,7 @@ def linearise(reference: np.ndarray, images: np.ndarray, flow: np.ndarray, terms
 
     This is a QR reduction of the C residuals, after which no step's cost depends on the channels.
     """
-    in_shares(_linearise, len(images), reference, images, flow, terms)
+    _side_by_side(_linearise, len(images), reference, images, flow, terms)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -101,7 +103,7 @@ def fit_data(
     terms: np.ndarray, smooth: np.ndarray, flow: np.ndarray, alpha: float, beta: float, iterations: int
 ) -> None:
     """The step in u: for each pixel and shape, minimise α‖linearised residual‖ + β‖u − `smooth`‖²."""
-    in_shares(_fit_data, len(terms), terms, smooth, flow, _FLOAT(alpha / (2 * beta)), iterations)
+    _side_by_side(_fit_data, len(terms), terms, smooth, flow, _FLOAT(alpha / (2 * beta)), iterations)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -159,7 +161,7 @@ def denoise(targets: np.ndarray, images: np.ndarray, duals: np.ndarray, beta: fl
 
     `duals` (R, 2, h, w) start at zero, and carry the algorithm's state from one call to the next.
     """
-    in_shares(_denoise, len(images), targets, images, duals, float(beta), iterations)
+    _side_by_side(_denoise, len(images), targets, images, duals, float(beta), iterations)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -193,3 +195,8 @@ def _denoise(
                     divergence = shifted[x + 1] - shifted[x] + q[x] - above[x]
                     new = (old[x] + tau * divergence + fidelity * goal[x]) / (one + fidelity)
                     row[x], old[x] = new + new - old[x], new
+
+
+def _side_by_side(kernel: Callable[..., None], count: int, *arguments: object) -> None:
+    """`in_shares`, within any limit that the caller has set with `numba.set_num_threads`."""
+    in_shares(kernel, count, *arguments, threads=get_num_threads())

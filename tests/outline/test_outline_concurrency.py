@@ -1,7 +1,6 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
-import numba
 import numpy as np
 import pytest
 
@@ -12,8 +11,7 @@ ELLIPSES = [np.c_[width * np.cos(ANGLES), 30 * np.sin(ANGLES)] for width in (50,
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
-def test_threads_and_forked_workers_give_the_same_warps(monkeypatch):
-    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+def test_threads_and_forked_workers_give_the_same_warps():
     expected = outline.align(ELLIPSES, size=64).warps
     for pool in ThreadPoolExecutor(2), ProcessPoolExecutor(2, multiprocessing.get_context("fork")):
         with pool:
