@@ -15,6 +15,8 @@ FEATURE_WEIGHT = 0.5
 HINT_WEIGHT = 60.0
 # A map that leaves a landmark farther than this from its partner is another map, however little it strains.
 NEAR_MISS, MISS_WEIGHT = 0.15, 200.0
+# It has missed the landmark outright once its two directions exceed that by this length in all.
+FAR_MISS = 0.1
 
 
 class Guidance(NamedTuple):
@@ -40,11 +42,11 @@ class Guidance(NamedTuple):
             *landmarks, self.hints[::-1], self.hint_gaps.T, self.misses[::-1], self.descriptors[::-1]
         )
 
-    def is_met(self, forward: np.ndarray, backward: np.ndarray) -> bool:
-        """Whether one map between samples, (1, s) and (1, t), takes every landmark near to its partner."""
-        return not self._missed(forward, backward).any()
+    def missed(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
+        """How many landmarks each of c maps between samples leaves far from their partners."""
+        return (self._miss_costs(forward, backward) > FAR_MISS * MISS_WEIGHT).sum(axis=1)
 
-    def _missed(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
+    def _miss_costs(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
         (on_a, on_b), each = self.on_samples.T, np.arange(len(self.on_samples))
         return self.misses[0][each, backward[:, on_b]] + self.misses[1][each, forward[:, on_a]]
 
@@ -52,7 +54,7 @@ class Guidance(NamedTuple):
         """How far each of c maps between samples is from the hints and the landmarks."""
         s, t = map(np.arange, self.hint_gaps.shape)
         there, back = self.hint_gaps[s, forward], self.hint_gaps[backward, t]
-        missed = self._missed(forward, backward).sum(axis=1) / max(len(self.on_samples), 1)
+        missed = self._miss_costs(forward, backward).sum(axis=1) / max(len(self.on_samples), 1)
         return HINT_WEIGHT * (there.mean(axis=1) + back.mean(axis=1)) + missed
 
 

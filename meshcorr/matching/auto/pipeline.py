@@ -20,6 +20,7 @@ from meshcorr.matching.auto.search.registration import Candidates, concatenate
 from meshcorr.matching.auto.select.confidence import soundness, vertex_confidence
 from meshcorr.matching.auto.select.finalists import Finalist, finalist, finalists, grown_leaders
 from meshcorr.matching.auto.select.sides import may_be_mirrored, mirror_lead
+from meshcorr.matching.auto.select.steering import steered_vote
 from meshcorr.matching.auto.select.vote import Verdict, aided_margin, score, vote
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.method import Arrays, WorkingMap
@@ -74,18 +75,18 @@ def select(pair: Pair) -> Verdict:
     if not len(pair.known.on_surfaces):
         return search(pair)
     unaided = search(pair._replace(known=pair.known.without_landmarks()))
-    verdict = vote(finalists(pair, [each.maps for each in unaided.finalists[:3]]))
-    if not pair.known.is_met(*unaided.winner.relaxed[:2]):
-        verdict = search(pair, concatenate([each.relaxed for each in unaided.finalists]), verdict.finalists)
-    return verdict._replace(margin=min(verdict.margin, aided_margin(verdict.winner, unaided.winner)))
+    steered = finalists(pair, [each.maps for each in unaided.finalists[:3]])
+    if pair.known.missed(*unaided.winner.relaxed[:2]).any():
+        steered += search(pair, concatenate([each.relaxed for each in unaided.finalists])).finalists
+    return steered_vote(steered, unaided.winner)
 
 
-def search(pair: Pair, starts: Candidates | None = None, rivals: Sequence[Finalist] = ()) -> Verdict:
-    """Propose, register and vote. Any `starts` join the proposals, and any `rivals` the finalists."""
+def search(pair: Pair, starts: Candidates | None = None) -> Verdict:
+    """Propose, register and vote. Any `starts` join the proposals."""
     proposals, settings = concatenate([propose(pair), *filter(None, [starts])]), pair.settings
     field = mend(pair, race(pair, proposals, settings.survivors))
     leaders = field.leaders(pair, settings.open_finalists if pair.is_open else settings.finalists)
-    verdict = vote([*finalists(pair, leaders), *rivals], field)
+    verdict = vote(finalists(pair, leaders), field)
     is_whole = verdict.score > settings.whole_enough and verdict.winner.terms["lacking"] < WHOLE
     if pair.is_open and settings.grown_finalists and not is_whole:
         verdict = vote(verdict.finalists + finalists(pair, grown_leaders(pair)), field)

@@ -123,7 +123,13 @@ class Settings:
     """Of `select.vote.evidence`, in the log odds that a map is wrong."""
     confidence_weights: Weights = field(default_factory=_FITTED["confidence"].copy)
     """Of `select.confidence.local_evidence`, in the log odds that a map is wrong at a vertex."""
-    misjudgement: float = 10.0
+    guidance_weight: float = 1.4
+    """Defect of the vote for each unit that landmarks and features add in the race."""
+    landmark_worth: float = 30.0
+    """The most defect that a map takes on to bring the whole limb of one landmark to its partner."""
+    loyalty: float = 80.0
+    """Defect for each unit of mean distance by which landmarks move a map from the unaided one."""
+    misjudgement: float = 15.0
     """Defect by which a right map may trail a wrong one; only beyond it do landmarks raise doubt."""
     symmetric: float = 0.35
     """Mismatch of relief with its own reflection, below which a shape has no left or right."""
