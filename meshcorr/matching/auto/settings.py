@@ -125,8 +125,8 @@ class Settings:
     """Of `select.confidence.local_evidence`, in the log odds that a map is wrong at a vertex."""
     guidance_weight: float = 1.4
     """Defect of the vote for each unit that landmarks and features add in the race."""
-    landmark_worth: float = 30.0
-    """The most defect that a map takes on to bring the whole limb of one landmark to its partner."""
+    landmark_worth: float = 20.0
+    """The most defect that a map takes on to bring one landmark's limb along; four times that for two."""
     loyalty: float = 80.0
     """Defect for each unit of mean distance by which landmarks move a map from the unaided one."""
     misjudgement: float = 15.0
@@ -137,6 +137,8 @@ class Settings:
     """The same, above which it plainly has."""
     paired_limbs: tuple[float, float] = (0.13, 0.2)
     """Change of any span between tips, over the mean distance, within which one pair or several are alike."""
+    limbed_gain: float = 0.75
+    """Share of the mismatch of relief that may be left after mirroring a shape with limbs, such as a hand."""
     mirror_handicap: float = 70.0
     """Lead in defect that a mirrored map needs between shapes that are all but symmetric."""
     mirrored_lacking: float = 0.3

@@ -94,7 +94,12 @@ def judged(pair: Pair, maps: Maps, samples: Candidates, patches: bool = True) ->
         terms |= {f"patch {name}": term for name, term in _as_patches(pair, maps).terms.items()}
     defect = weighted(terms, pair.weights if patches else pair.settings.closed_weights)
     return Finalist(
-        pair, maps, samples, terms, float(defect), pair.settings.guidance_weight * float(pair.known.defect(*samples[:2]).mean())
+        pair,
+        maps,
+        samples,
+        terms,
+        float(defect),
+        pair.settings.guidance_weight * float(pair.known.defect(*samples[:2]).mean()),
     )
 
 

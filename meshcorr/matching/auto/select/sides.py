@@ -51,10 +51,20 @@ def mirror_lead(direct: Finalist, mirrored: Finalist) -> float:
     # Two halves of a symmetric body have no symmetry of their own, and cover each other best when mirrored.
     if pair.b.is_open and mirrored.terms["lacking"] > settings.mirrored_lacking:
         return -np.inf
+    # A body in the nearer pose strains less, but its relief fits about as well on either side.
+    is_limbed = len(_long_limbs(pair.a)) or len(_long_limbs(pair.b))
+    if is_limbed and mirrored.terms[_MEASURE] > settings.limbed_gain * direct.terms[_MEASURE]:
+        return -np.inf
     least = min(asymmetry(shape, settings) for shape in (pair.a, pair.b))
     # The side shows as far as a shape differs more from its own reflection than from its mirrored partner.
     unclear = max(1 - least / np.clip(mirrored.terms[_MEASURE], 1e-6, settings.chiral), 0)
     return direct.total - mirrored.total - settings.mirror_handicap * unclear
+
+
+def _long_limbs(shape: Prepared) -> np.ndarray:
+    """The numbers of a shape's long limbs; none unless it has four, not counting the corners of its rim."""
+    long = np.flatnonzero(shape.limbs.weight**4 > _LONG_LIMB)[:_MOST_LIMBS]
+    return long if (~shape.sketch.on_rim[shape.limbs.tips[long]]).sum() >= 4 else long[:0]
 
 
 def _has_paired_limbs(shape: Prepared, tolerances: tuple[float, float]) -> bool:
@@ -62,11 +72,9 @@ def _has_paired_limbs(shape: Prepared, tolerances: tuple[float, float]) -> bool:
 
     Those do not change with pose, as relief does. No two fingers of a hand are as alike.
     """
-    limbs = shape.limbs
-    long = np.flatnonzero(limbs.weight**4 > _LONG_LIMB)[:_MOST_LIMBS]
-    if (~shape.sketch.on_rim[limbs.tips[long]]).sum() < 4:  # the corners of a patch are no limbs
+    if not len(long := _long_limbs(shape)):
         return False
-    spans, exchanges = limbs.spans[np.ix_(long, long)], _exchanges(len(long))
+    spans, exchanges = shape.limbs.spans[np.ix_(long, long)], _exchanges(len(long))
     changes = np.abs(spans[exchanges[:, :, None], exchanges[:, None]] - spans).max(axis=(1, 2))
     is_several = (exchanges != np.arange(len(long))).sum(axis=1) > 2
     return bool((changes < np.where(is_several, tolerances[1], tolerances[0])).any())

@@ -15,7 +15,7 @@ def steered_vote(steered: list[Finalist], unaided: Finalist) -> Verdict:
     changes = separation(pair.a.sketch, pair.b.sketch, maps, 0)[1:].clip(max=2 * settings.other_map)
     # Nor is one landmark worth any amount of strain: a map may meet it only by a local detour.
     gaps, missed = np.array([each.guidance_gap for each in steered]), pair.known.missed(*maps[:2])[1:]
-    gaps = np.where(missed, np.minimum(gaps, gaps.min() + settings.landmark_worth * missed), gaps)
+    gaps = np.where(missed, np.minimum(gaps, gaps.min() + settings.landmark_worth * missed**2), gaps)
     gaps += settings.loyalty * changes
     verdict = vote([each._replace(guidance_gap=float(gap)) for each, gap in zip(steered, gaps, strict=True)])
     is_met = not pair.known.missed(*verdict.winner.relaxed[:2]).any()
