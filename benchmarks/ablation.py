@@ -12,6 +12,8 @@ WITHOUT = {
     "finalists": Settings(finalists=1, open_finalists=1, grown_finalists=1),
     "sharpening": Settings(isometric=0),
     "yielding": Settings(yield_strain=1e6),
+    "grain": Settings(grain_weight=0),
+    "detail": Settings(detail_regions=0),
 }
 
 
