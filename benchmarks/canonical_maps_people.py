@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 import numpy as np
+from PIL import Image
 from scipy.spatial import KDTree
 
 from assets import people
@@ -18,7 +19,10 @@ from meshcorr.benchmark.tables import markdown_table
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints
 from meshcorr.learn.data.people import SHARED_POINTS
+from meshcorr.learn.data.renders import renders_of
+from meshcorr.learn.model import CanonicalMaps
 from meshcorr.learn.training.settings import Settings
+from meshcorr.viewer.photograph import draw
 
 ENDS = "forehead", "left_wrist", "right_wrist", "left_hock", "right_hock"
 
@@ -29,8 +33,10 @@ ENDS = "forehead", "left_wrist", "right_wrist", "left_hock", "right_hock"
 @click.option("--train/--no-train", default=True, help="Also train, with and without the cycle losses.")
 @click.option("--renders", default=Settings.renders, show_default=True, help="Of each mesh, in training.")
 @click.option("--steps", default=Settings.steps, show_default=True, help="Of training.")
-@click.option("--save", type=Path, help="Keep the model that has the cycle losses in this file.")
-def main(bodies: Path | None, pairs: int, train: bool, renders: int, steps: int, save: Path | None) -> None:
+@click.option("--picture", type=Path, help="Draw the model that has the cycle losses into this file.")
+def main(
+    bodies: Path | None, pairs: int, train: bool, renders: int, steps: int, picture: Path | None
+) -> None:
     """Align posed people of several builds with posed animals, scoring none of the points that pair limbs."""
     builds = dict(np.load(bodies)) if bodies else people.anny_bodies()
     standing, right, errors = people.standing_person(builds, 3000), 0, []
@@ -55,8 +61,23 @@ def main(bodies: Path | None, pairs: int, train: bool, renders: int, steps: int,
             mean = np.mean([error(model.align(i, j), shapes[i], shapes[j]) for i, j in ordered])
             rows.append([label, f"{mean:.1f}"])
         click.echo(markdown_table(["", "GErr between the person and the animals"], rows))
-        if save:
-            model.save(save)
+        if picture:
+            figure(model).save(picture)
+
+
+def figure(model: CanonicalMaps, height: int = 220) -> Image.Image:
+    """The paper's figure 5: an unseen render of each mesh, and the mesh, in the first mesh's colours."""
+    sheet = Image.new("RGB", (2 * height * len(model.meshes), height))
+    for i, up in enumerate(model.ups):
+        renders = renders_of(model.surface(i), i, up, range(8), seed=2**33)
+        whole = next(
+            each
+            for each in renders
+            if each.box[:2].min() > 0 and each.box[2:].max() < len(np.asarray(each.image))
+        )
+        panel = draw(model, whole.image, model.predict(whole.image, whole.box, mesh=i))
+        sheet.paste(panel.resize((2 * height, height)), (2 * height * i, 0))
+    return sheet
 
 
 def person(builds: dict[str, np.ndarray], standing: Creature, seed: int) -> Shape:
