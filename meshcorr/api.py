@@ -84,9 +84,9 @@ def align(
             raise InputError("initial must be a Correspondence; make one with Correspondence.from_vertex_map")
         initial.check_meshes(*meshes)
 
-    scenes = in_threads(PreparedMesh.scene_keeping, list(zip(shapes, pairs.T, strict=True)))
+    scene_a, scene_b = in_threads(PreparedMesh.scene_keeping, list(zip(shapes, pairs.T, strict=True)))
     match = align_objects(
-        *scenes, partial(_align_parts, function, working_copy, shapes, options), pairs, initial
+        scene_a, scene_b, partial(_align_parts, function, working_copy, shapes, options), pairs, initial
     )
     again = partial(align, *meshes, method=method, landmarks=pairs, initial=initial, **options)
     afresh = partial(_alternatives_of, again) if working_copy is WorkingCopy else tuple
@@ -189,8 +189,8 @@ def _align_parts(
             and not SCALE_LIMITS[0] <= options["scale"] <= SCALE_LIMITS[1]
         ):
             raise InputError(
-                f"at this scale {a.mesh.name} has {options['scale'] ** 2:.3g} times the area of {b.mesh.name}, "
-                "which is too unequal to match; check their units, or leave scale out"
+                f"at this scale {a.mesh.name} has {options['scale'] ** 2:.3g} times the area of "
+                f"{b.mesh.name}, which is too unequal to match; check their units, or leave scale out"
             )
     found = function(source, target, **options)
     if not isinstance(found, WorkingMap):
@@ -230,7 +230,7 @@ def _checked_features(features: Any, a: Mesh, b: Mesh) -> Arrays | None:
     if features is None:
         return None
     counts = len(a.vertices), len(b.vertices)
-    wanted = f"features must be two arrays of numbers, ({counts[0]}, d) on {a.name} and ({counts[1]}, d) on {b.name}"
+    wanted = f"features must be two arrays, ({counts[0]}, d) on {a.name} and ({counts[1]}, d) on {b.name}"
     try:
         on_a, on_b = (
             np.asarray(each.detach().cpu() if hasattr(each, "detach") else each, float) for each in features

@@ -32,7 +32,7 @@ SHELL_PRIOR = {
     "twist": 13,
 }
 RACE_SHARE = 0.7
-# How rare a great change of pose or a small overlap is cannot be learnt from shapes that were generated to have
+# How rare a great change of pose or a small overlap is cannot be learnt from shapes generated to have
 # them. So these were chosen on real shapes, and the fit may only raise them.
 POSE_FLOORS = {"change of pose": 2.0, "shell change of pose": 5.0}
 OVERLAP_FLOORS = {"broad unexplained": 30.0, "scant overlap": 30.0}
@@ -88,7 +88,7 @@ def fit_growth(records: list[Record]) -> dict[str, float]:
 def fit_vote(records: list[Record], growth: Weights) -> dict[str, Weights]:
     prior = {name: RACE_SHARE * weight for name, weight in Settings().sketch_weights.items()} | SHELL_PRIOR
     prior |= {f"patch {name}": weight for name, weight in growth.items()}
-    fitted = {}
+    fitted: dict[str, Weights] = {}
     for kind, floors, shrinkage in (
         ("closed", POSE_FLOORS, 0.04),
         ("open", POSE_FLOORS | OVERLAP_FLOORS, 0.005),

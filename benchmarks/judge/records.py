@@ -55,7 +55,7 @@ class Problem:
 
     def errors(self, maps: Maps) -> np.ndarray:
         """At each of the points, times 100 at unit area."""
-        images = self.pair[1 - self.side].coarsened.vertex_near(maps[self.side].points)
+        images = (self.pair.a if self.side else self.pair.b).coarsened.vertex_near(maps[self.side].points)
         return self.distances[np.arange(len(self.points)), images[self.points]]
 
 

@@ -103,7 +103,7 @@ def match_collection(
         links[i, j], links[j, i] = (Link(*one) for one in both)
     template = hub if template is None else template
     routes = routes_from(template, links, cycle_errors(shapes, links))
-    calls, keys = (
+    tasks, labels = (
         [(items[template], items[i], routes[i]) for i in sorted(routes)] for items in (shapes, names)
     )
     refined = [
@@ -116,7 +116,7 @@ def match_collection(
             float(scale),
         )
         for forward, backward, confidence, chance, side, scale in each(
-            _refine, calls, label="refining", keys=keys
+            _refine, tasks, label="refining", keys=labels
         )
     ]
     refined.insert(template, _identity(shapes[template]))

@@ -30,7 +30,7 @@ def from_vertex_maps(a: Surface, b: Surface, forward: np.ndarray, backward: np.n
     there, back = b.at_vertices(forward), a.at_vertices(backward)
     on_a = round_trip_confidence(round_trip(a, b, there, back)) * (forward >= 0)
     on_b = round_trip_confidence(round_trip(b, a, back, there)) * (backward >= 0)
-    judgement = judge(*(cells(Mesh(each.vertices, each.faces)) for each in (a, b)), forward, backward)
+    judgement = judge(cells(Mesh(a.vertices, a.faces)), cells(Mesh(b.vertices, b.faces)), forward, backward)
     return WorkingMap(there, back, (on_a, on_b), *judgement)
 
 

@@ -51,7 +51,7 @@ def locate(landmarks: Landmarks, mesh: Mesh, other: Mesh | None = None) -> Locat
     # The origin and (-1, -1, -1) are codes for "missing" too, but only the mesh can tell them from places.
     is_code = (landmarks.points[rows] == 0).all(axis=1) | (landmarks.points[rows] == -1).all(axis=1)
     sure = rows if is_code.all() else rows[~is_code]
-    points, units = _in_frame(landmarks, sure, closest, diagonal, other)
+    points, units = _in_frame(landmarks, sure, closest, float(diagonal), other)
     gaps = closest.distances(points[rows]) / diagonal
     usual = np.median(gaps[np.isin(rows, sure)])
     is_absent = (gaps > _ABSURD_GAP) | (is_code & (gaps > max(3 * usual, _NEGLIGIBLE_GAP)))

@@ -140,7 +140,7 @@ def _outcomes(image: Comparison, wanted: np.ndarray, sized: np.ndarray) -> np.nd
                 t = best(similarity + wanted, candidates)
                 matched[level, d], excused[level, d], free[t] = True, not wanted[t], image.crowds[t]
     # What is unmatched at the strictest threshold goes by its box, and that verdict holds at all of them.
-    for d in np.flatnonzero(~matched[-1]).tolist():
+    for d in map(int, np.flatnonzero(~matched[-1])):
         if (candidates := free & (image.overlap[d] >= 0.8)).any():
             t = best(image.overlap[d], candidates)
             excused[:, d], free[t] = not wanted[t], wanted[t] or image.crowds[t]

@@ -31,15 +31,21 @@ class Guidance(NamedTuple):
     descriptors: tuple[np.ndarray, np.ndarray]  # the part of the hints that comes from features
 
     def without_landmarks(self) -> "Guidance":
-        misses = self.misses[0][:0], self.misses[1][:0]
+        none, misses = NO_LANDMARKS, (self.misses[0][:0], self.misses[1][:0])
         return Guidance(
-            *[NO_LANDMARKS] * 3, self.descriptors, cdist(*self.descriptors), misses, self.descriptors
+            none, none, none, self.descriptors, cdist(*self.descriptors), misses, self.descriptors
         )
 
     def swapped(self) -> "Guidance":
-        landmarks = (each[:, ::-1] for each in (self.on_surfaces, self.on_coarse_meshes, self.on_samples))
+        fine, coarse, samples = (each[:, ::-1] for each in self[:3])
         return Guidance(
-            *landmarks, self.hints[::-1], self.hint_gaps.T, self.misses[::-1], self.descriptors[::-1]
+            fine,
+            coarse,
+            samples,
+            self.hints[::-1],
+            self.hint_gaps.T,
+            self.misses[::-1],
+            self.descriptors[::-1],
         )
 
     def missed(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:

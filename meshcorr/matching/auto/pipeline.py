@@ -44,8 +44,8 @@ def match(
     """The map between two working copies; `matching.method` explains the options."""
     if b.prepared.rank > a.prepared.rank:
         initial, features = (both and (both[1], both[0]) for both in (initial, features))
-        known = {"landmarks": landmarks[:, ::-1], "initial": initial, "features": features}
-        return match(b, a, **known, mirror=mirror, scale=scale and 1 / scale, settings=settings).reversed()
+        swapped = partial(match, b, a, landmarks=landmarks[:, ::-1], initial=initial, features=features)
+        return swapped(mirror=mirror, scale=scale and 1 / scale, settings=settings).reversed()
     known = guidance(a.prepared, b.prepared, landmarks, features)
     pair = Pair(
         a.prepared, b.prepared, known, settings or Settings(), scale and float(np.clip(scale, *SCALE_LIMITS))

@@ -110,7 +110,7 @@ class Settings:
     final_margin: float = 6.0
     """Defect behind the leader past which a map is not relaxed, so that a clear vote is a quick one."""
     finalist_gap: float = 0.04
-    """Mean distance between finalists; as little as a twisted head makes."""
+    """Distance between finalists, as a mean that counts a large gap in one place for more."""
     same_map: float = 0.06
     """Mean distance within which two maps need the same mending."""
     other_map: float = 0.13

@@ -23,7 +23,7 @@ def read_tps(path: Path) -> Specimens:
     records = re.split(r"(?im)^[ \t]*LM3?[ \t]*=", read_text(path))[1:]
     if not records:
         raise ValueError("it has no line LM3=")
-    specimens = []
+    specimens: list = []
     for record in records:
         count, *lines = (line.strip() for line in record.strip().split("\n") if line.strip())
         end = next((k for k, line in enumerate(lines) if "=" in line), len(lines))

@@ -44,7 +44,7 @@ class Prepared:
 
     @property
     def mirror_image(self) -> "Prepared":
-        """The reflected shape. Its vertices and faces keep their numbers; each face's corners are reversed."""
+        """The reflected shape. Vertices and faces keep their numbers; each face's corners are reversed."""
         if self._mirror_image is None:
             image, own = copy(self), self.sketch
             image.surface, image.coarsened = _reflected(self.surface), _reflected(self.coarsened)

@@ -84,7 +84,7 @@ def _meets(a: CloseUp, b: CloseUp, maps: Maps, landmarks: np.ndarray) -> bool:
     if (within < 0).any():
         return False
     pair = Pair(a, b, guidance(a, b, within), Settings())
-    return pair.known.is_met(*on_samples(pair, maps)[:2])
+    return not pair.known.missed(*on_samples(pair, maps)[:2]).any()
 
 
 def _images(a: WorkingCopy, b: WorkingCopy, forward: SurfacePoints, vertices: np.ndarray) -> np.ndarray:

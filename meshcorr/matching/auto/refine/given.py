@@ -45,7 +45,7 @@ def worth_keeping(pair: Pair, given: Arrays, refined: Maps) -> Arrays:
 
 
 def _medoids(own: Prepared, other: Prepared, given: np.ndarray) -> np.ndarray:
-    """For each sample, the other shape's sample that is most central among the matches of the vertices near it."""
+    """For each sample, the most central among the matches of the vertices near it, as a sample."""
     matched = np.flatnonzero(given >= 0)
     nearest = np.argsort(own.sketch.to_vertices[:, own.coarse_vertex[matched]], axis=1, kind="stable")[:, :16]
     images = other.sample_of(given[matched[nearest]])

@@ -9,7 +9,13 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.limbs import implied_assignment, nearby_assignments
 from meshcorr.matching.auto.search.defects import sketch_terms, weighted
 from meshcorr.matching.auto.search.proposals import SOURCES, limb_maps, limb_penalties
-from meshcorr.matching.auto.search.registration import Candidates, concatenate, distinct, register
+from meshcorr.matching.auto.search.registration import (
+    Candidates,
+    concatenate,
+    distinct,
+    local_separation,
+    register,
+)
 
 # The most maps registered in one batch, whose arrays then stay in the processor's cache.
 _BATCH = 20
@@ -26,7 +32,15 @@ class Field(NamedTuple):
         close = np.where(
             self.defects <= self.defects.min() + pair.settings.final_margin, self.defects, np.inf
         )
-        rows = distinct(pair.a.sketch, pair.b.sketch, self.maps, close, count, pair.settings.finalist_gap)
+        rows = distinct(
+            pair.a.sketch,
+            pair.b.sketch,
+            self.maps,
+            close,
+            count,
+            pair.settings.finalist_gap,
+            local_separation,
+        )
         # The best other answer takes part from farther behind, as the score depends on how close it comes.
         close = np.where(
             self.defects < self.defects.min() + 2 * pair.settings.final_margin, self.defects, np.inf

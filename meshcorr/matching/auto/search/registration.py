@@ -3,7 +3,7 @@
 Arrays (c, s, d) are mostly transposed views of arrays (c, d, s), as NumPy is slow along short last axes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -185,13 +185,26 @@ def separation(a: Sketch, b: Sketch, maps: Candidates, row: int) -> np.ndarray:
     return np.minimum(there, a.distances[maps.backward, maps.backward[row]].mean(axis=1))
 
 
+def local_separation(a: Sketch, b: Sketch, maps: Candidates, row: int) -> np.ndarray:
+    """The same, or more for maps that differ much in one small place, as by a twisted head."""
+    there, back = b.distances[maps.forward, maps.forward[row]], a.distances[maps.backward, maps.backward[row]]
+    peaks = np.minimum(*(np.square(np.square(gaps)).mean(axis=1) for gaps in (there, back))) ** 0.25
+    return np.maximum(separation(a, b, maps, row), 0.4 * peaks)
+
+
 def distinct(
-    a: Sketch, b: Sketch, maps: Candidates, defects: np.ndarray, count: int, gap: float
+    a: Sketch,
+    b: Sketch,
+    maps: Candidates,
+    defects: np.ndarray,
+    count: int,
+    gap: float,
+    apart: Callable[..., np.ndarray] = separation,
 ) -> list[int]:
     """The rows of up to `count` maps of finite defect, best first, no two of them within `gap`."""
     rows: list[int] = []
     defects = defects.copy()
     while len(rows) < count and np.isfinite(defects).any():
         rows.append(int(defects.argmin()))
-        defects[separation(a, b, maps, rows[-1]) <= gap] = np.inf
+        defects[apart(a, b, maps, rows[-1]) <= gap] = np.inf
     return rows

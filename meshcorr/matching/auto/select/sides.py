@@ -27,7 +27,7 @@ _LONG_LIMB, _MOST_LIMBS = 0.18, 7
 
 
 def asymmetry(shape: Prepared, settings: Settings) -> float:
-    """0 for a shape with paired limbs; otherwise the mismatch of fine relief with its own reflection, up to 2."""
+    """0 if the limbs are paired; otherwise the mismatch of fine relief with the reflection, up to 2."""
     if shape.asymmetry is None:
         is_paired = _has_paired_limbs(shape, settings.paired_limbs)
         shape.asymmetry = 0.0 if is_paired else _mismatch_with_reflection(shape, settings)
