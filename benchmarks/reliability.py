@@ -1,12 +1,13 @@
 """Scores, repair by landmarks, and collections: `python -m benchmarks.reliability --help`."""
 
+import csv
 import itertools
 import time
 from pathlib import Path
 
 import click
 import numpy as np
-from scipy.stats import mannwhitneyu
+from matplotlib.figure import Figure
 
 import meshcorr
 from assets.quadrupeds import SPECIES, quadruped
@@ -17,7 +18,8 @@ from meshcorr.correspondence import DOUBTFUL_BELOW
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints
 
-FAILED, MOST_POINTS = 15, 100
+GOOD, RIGHT, FAILED, MOST_POINTS = 5, 10, 15, 100
+BANDS = 0.2, 0.5, 0.8, 0.95
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -27,44 +29,61 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("folders", type=FOLDER, nargs=-1, required=True, metavar="DATA...")
-@click.option(
-    "--pairs", "count", type=click.IntRange(1), default=18, show_default=True, help="From each set."
-)
-def score(folders: tuple[Path, ...], count: int) -> None:
-    """How well the score tells failed maps from good ones. The sets should be of unrelated kinds of shape.
+@click.argument("results", type=FOLDER, nargs=-1, required=True)
+@click.option("--plot", type=click.Path(path_type=Path), help="Draw the calibration into this picture.")
+def score(results: tuple[Path, ...], plot: Path | None) -> None:
+    """How well the default matcher's score foretells its errors, in the RESULTS folders of the benchmark."""
+    rows = [
+        row
+        for folder in results
+        for row in csv.DictReader((folder / "pairs.csv").read_text("utf-8-sig").splitlines())
+    ]
+    scores, errors = np.array(
+        [(row["score"], row["error"]) for row in rows if row["matcher"] == "auto"], float
+    ).T
+    groups = [group for k in range(len(BANDS) + 1) if (group := np.digitize(scores, BANDS) == k).any()]
+    lines = [
+        (scores[k].mean(), (errors[k] < RIGHT).mean(), k.sum(), (errors[k] > FAILED).sum()) for k in groups
+    ]
+    header = "mean score", f"share with an error under {RIGHT}", "maps", "failed"
+    click.echo(
+        markdown_table(header, [(f"{mean:.2f}", f"{right:.2f}", *counts) for mean, right, *counts in lines])
+    )
+    doubtful = scores < DOUBTFUL_BELOW
+    click.echo(
+        f"{(doubtful & (errors > FAILED)).sum()} of {(errors > FAILED).sum()} failed maps are doubtful"
+    )
+    click.echo(
+        f"{(doubtful & (errors < GOOD)).sum()} of {(errors < GOOD).sum()} with an error under {GOOD} are"
+    )
+    if plot:
+        figure = Figure((4, 3.6), layout="constrained")
+        axes = figure.add_subplot(xlabel="Score", ylabel=f"Share of maps with an error under {RIGHT}")
+        axes.plot([0, 1], [0, 1], ":", color="grey")
+        axes.plot(*np.array(lines)[:, :2].T, "o-")
+        for mean, right, count, _ in lines:
+            axes.annotate(str(count), (mean, right), xytext=(0, -14), textcoords="offset points", ha="center")
+        figure.savefig(plot, dpi=110)
 
-    Each set's pairs come from its all.txt if it has one. Every third is also flipped on purpose, by two
-    landmarks that exchange its ends. Mismatched pairs take a shape from each of two sets.
-    """
-    scores: dict[str, list[float]] = {kind: [] for kind in ("good", "failed", "flipped", "mismatched")}
-    sources = []
-    for dataset in map(Dataset, folders):
-        pairs = dataset.pairs("all" if (dataset.folder / "all.txt").is_file() else None, count)
-        sources.append([dataset.shape(name)[0] for name, _ in pairs[::3]])
-        for number, pair in enumerate(pairs):
-            a, b, truth = _with_truth(dataset, pair)
-            match = meshcorr.align(a, b)
-            scores["failed" if _error(match, truth) > FAILED else "good"].append(match.score)
-            if number % 3 == 0:
-                places = a.vertices[truth[:, 0]]
-                ends = np.argwhere((gaps := np.linalg.norm(places[:, None] - places, axis=2)) == gaps.max())[
-                    0
-                ]
-                match = meshcorr.align(a, b, landmarks=np.c_[truth[ends, 0], truth[ends[::-1], 1]])
-                scores["flipped" if _error(match, truth) > FAILED else "good"].append(match.score)
-    for some, others in itertools.combinations(sources, 2):
-        scores["mismatched"] += [meshcorr.align(a, b).score for a, b in zip(some, others, strict=False)]
 
-    scores["all but the good"] = [*scores["failed"], *scores["flipped"], *scores["mismatched"]]
-    good, lines = scores["good"], []
-    for kind, values in filter(lambda item: item[1], scores.items()):
-        auc = mannwhitneyu(good, values).statistic / len(good) / len(values) if good else np.nan
-        doubtful = sum(value < DOUBTFUL_BELOW for value in values)
-        lines.append(
-            (kind, len(values), f"{np.median(values):.2f}", doubtful, "" if values is good else f"{auc:.3f}")
+@main.command()
+@click.argument("folder", type=FOLDER, metavar="DATA")
+@click.option("--pairs", "count", type=click.IntRange(1), default=10, show_default=True)
+def confidence(folder: Path, count: int) -> None:
+    """The mean error of each quarter of a map's true points, from the least confident to the most."""
+    dataset, quarters = Dataset(folder), []
+    for pair in dataset.pairs(count=count):
+        a, b, truth = _with_truth(dataset, pair)
+        match = meshcorr.align(a, b)
+        errors = geodesic_errors(match, truth[np.argsort(match.confidence[truth[:, 0]])], distance="edges")
+        quarters.append(
+            [100 * part.mean() / errors.root_area for part in np.array_split(errors.distances, 4)]
         )
-    click.echo(markdown_table(("maps", "count", "median score", "doubtful", "ROC AUC against good"), lines))
+    click.echo(
+        markdown_table(
+            ("least", "second", "third", "most"), [[f"{x:.2f}" for x in np.mean(quarters, axis=0)]]
+        )
+    )
 
 
 @main.command()

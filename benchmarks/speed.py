@@ -49,18 +49,27 @@ def main() -> None:
 @data_argument
 @pairs_option
 def alignment(data: Path, count: int) -> None:
-    """meshcorr.align against pyFM, turn about on the same pairs."""
+    """meshcorr.align against pyFM, turn about on the same pairs; then prepared, cut, and as a cloud."""
     from benchmarks import pyfm_matcher
+    from meshcorr.benchmark.damage import damage
 
-    seconds = [
-        [
-            timed(match, (a.vertices, a.faces), (b.vertices, b.faces))[0]
-            for match in (meshcorr.align, pyfm_matcher.match)
+    seconds, random = [], np.random.default_rng(0)
+    for meshes in _pairs(data, count):
+        a, b = ((each.vertices, each.faces) for each in meshes)
+        pairs = [
+            (a, b),
+            tuple(map(meshcorr.prepare, (a, b))),
+            *((damage(*a, kind, random)[:2], b) for kind in ("cut", "points")),
         ]
-        for a, b in _pairs(data, count)
+        seconds.append(
+            [timed(pyfm_matcher.match, a, b)[0], *(timed(meshcorr.align, *pair)[0] for pair in pairs)]
+        )
+    theirs, *ours = np.mean(seconds[1:], axis=0)
+    lines = [
+        (label, own, theirs, theirs / own)
+        for label, own in zip(("whole", "prepared", "cut", "cloud"), ours, strict=True)
     ]
-    ours, theirs = np.mean(seconds[1:], axis=0)
-    _show(("data", "meshcorr (s)", "pyFM (s)", "ratio"), [(data.name, ours, theirs, theirs / ours)])
+    _show((data.name, "meshcorr (s)", "pyFM, whole (s)", "ratio"), lines)
 
 
 @main.command()

@@ -1,9 +1,6 @@
-import numpy as np
-import pytest
 from click.testing import CliRunner
 
-import meshcorr
-from benchmarks import ablation, reliability
+from benchmarks import reliability
 from meshcorr.benchmark.datasets import BUNDLED
 
 
@@ -15,9 +12,11 @@ def test_landmarks_lower_the_error_on_the_bundled_animals():
     assert with_two < unaided < reliability.FAILED
 
 
-@pytest.mark.parametrize("part", ["sharpening", "yielding"])
-def test_an_ablation_changes_the_map_and_is_undone(quadruped, part):
-    a, b = ((each.vertices, each.faces) for each in (quadruped("dog"), quadruped("dog", "walk", seed=1)))
-    before = meshcorr.align(a, b).points
-    assert not np.array_equal(ablation.match(a, b, part).points, before)
-    assert np.array_equal(meshcorr.align(a, b).points, before)
+def test_calibration_counts_the_default_matcher_alone(tmp_path):
+    rows = ["auto,0.1,40", "auto,0.1,3", "auto,0.9,20", "auto,0.99,1", "fmap,0.1,50"]
+    (tmp_path / "pairs.csv").write_text("\n".join(["matcher,score,error", *rows]))
+    result = CliRunner().invoke(
+        reliability.main, ["score", str(tmp_path), "--plot", str(tmp_path / "plot.png")]
+    )
+    assert "| 0.10 | 0.50 | 2 | 1 |" in result.output and (tmp_path / "plot.png").exists()
+    assert "1 of 2 failed maps" in result.output and "1 of 2 with an error under 5" in result.output

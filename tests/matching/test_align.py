@@ -60,7 +60,7 @@ def test_swapping_the_meshes_gives_the_inverse(dog_and_horse):
         ("trunk_handle", 5),
         ("tail_handle", 5),
         ("fused_legs", 11),
-        ("bent", 6),
+        ("bent", 2),
         ("hand", 3),
         ("insect", 3),
         ("one_sided_scan", 3),
@@ -82,12 +82,11 @@ def test_what_a_part_lacks_gets_low_confidence(quadruped, keypoint_error):
     assert match.confidence[whole.rest[:, 0] > cut + 0.05].mean() > 0.8
 
 
-def test_a_doubtful_scan_is_matched_again_with_its_holes_closed(quadruped, keypoint_error):
-    dog, giraffe = scan(quadruped("dog", "walk", 3000), (0.5, 0.4, 1), (-0.5, 0.4, 1)), quadruped("giraffe")
-    match = meshcorr.align(dog.mesh, giraffe.mesh)
-    assert keypoint_error(match, dog, giraffe) < 6
-    # The patches are gone again: what lay on them has no counterpart.
-    assert (match.inverse.confidence < 0.05).mean() > 0.2
+def test_a_scan_from_one_side_goes_onto_another_species(quadruped, keypoint_error):
+    dog, horse = scan(quadruped("dog", "walk", 3000), (0.5, 0.4, 1), (-0.5, 0.4, 1)), quadruped("horse")
+    match = meshcorr.align(dog.mesh, horse.mesh)
+    assert keypoint_error(match, dog, horse) < 6
+    assert match.inverse.overlap.mean() < 0.8
 
 
 def test_two_open_patches(quadruped, keypoint_error):

@@ -1,0 +1,67 @@
+"""Each stage of the default matcher has a generated case that fails without it."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import meshcorr
+from assets.creature import true_map
+from assets.hard_cases import hard_case, part
+from assets.quadrupeds import quadruped
+from benchmarks.ablation import WITHOUT
+from meshcorr import Settings
+from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.refine.elastic import OneWay
+from meshcorr.matching.auto.refine.stages import refine
+
+
+@cache
+def case(name):
+    if name == "elephant_front":
+        a, b = quadruped("elephant", 4, 2000, 0), quadruped("elephant", 24, 2000, 1)
+        a = part(a, a.rest[:, 0] > np.quantile(a.rest[:, 0], 0.4))
+    else:
+        a, b = hard_case(name)
+    return a, b, meshcorr.prepare(a.mesh), meshcorr.prepare(b.mesh)
+
+
+@pytest.mark.parametrize(
+    ("stage", "name", "limit"),
+    [
+        ("limbs", "long_neck", 7),
+        ("mending", "long_tail", 7),
+        ("finalists", "bent", 2),
+        ("growth", "front_half", 2),
+        ("grafting", "elephant_front", 3),
+        ("yielding", "long_tail", 3.2),
+    ],
+)
+def test_a_case_fails_without_each_stage(stage, name, limit, keypoint_error):
+    a, b, *shapes = case(name)
+    errors = [keypoint_error(meshcorr.align(*shapes, settings=each), a, b) for each in (None, WITHOUT[stage])]
+    assert errors[0] < limit < errors[1]
+
+
+def test_sharpening_brings_back_skin_that_has_slid_round_the_body():
+    a, b = quadruped("horse", "walk", 2000, 0), quadruped("horse", "trot", 2000, 1)
+    source, target = (meshcorr.prepare(each.mesh).largest for each in (a, b))
+    angle = 1.5 * np.exp(-np.square(a.rest[:, 0] / 0.2))
+    axis = np.median(a.rest[np.abs(a.rest[:, 0]) < 0.1, 1])
+    across = (a.rest[:, 1] - axis + 1j * a.rest[:, 2]) * np.exp(1j * angle)
+    slid = np.c_[a.rest[:, 0], across.real + axis, across.imag]
+    gaps = np.linalg.norm(slid[:, None] - b.rest, axis=2)
+
+    def on_coarse(own, other, vertex_map):
+        images = other.nearest[vertex_map[own.origin[own.prepared.coarsened.fine_vertex]]]
+        points = other.prepared.coarsened.at_vertices(other.prepared.coarse_vertex[images])
+        return OneWay(points, np.ones(len(images), bool))
+
+    maps = on_coarse(source, target, gaps.argmin(axis=1)), on_coarse(target, source, gaps.argmin(axis=0))
+    true, errors = target.frame(b.vertices[true_map(a, b)[source.origin]]), []
+    for settings in (Settings(), WITHOUT["sharpening"]):
+        known = guidance(source.prepared, target.prepared, NO_LANDMARKS)
+        forward, _ = refine(Pair(source.prepared, target.prepared, known, settings), maps, 1.0)
+        errors.append(np.linalg.norm(target.sample(target.vertices, forward.points) - true, axis=1).mean())
+    assert errors[0] < 0.7 * errors[1]
