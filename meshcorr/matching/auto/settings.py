@@ -133,6 +133,8 @@ class Settings:
     """Defect by which a right map may trail a wrong one; only beyond it do landmarks raise doubt."""
     symmetric: float = 0.35
     """Mismatch of relief with its own reflection, below which a shape has no left or right."""
+    posed_mismatch: float = 0.58
+    """Share of that mismatch that counts if the reflection exchanges four limbs or more."""
     chiral: float = 0.85
     """The same, above which it plainly has."""
     paired_limbs: tuple[float, float] = (0.13, 0.2)
@@ -142,7 +144,7 @@ class Settings:
     mirror_handicap: float = 70.0
     """Lead in defect that a mirrored map needs between shapes that are all but symmetric."""
     mirrored_lacking: float = 0.3
-    """The most that two open shapes may lack of each other, summed, for one to be mirrored."""
+    """The most that two shapes may lack of each other, summed, for one to be mirrored on slight evidence."""
 
     # Refine
     trial: Schedule = ((0.07, 6), (0.04, 4), (0.02, 2))

@@ -49,7 +49,9 @@ def mirror_lead(direct: Finalist, mirrored: Finalist) -> float:
     """By how much the mirrored map beats the direct one, beyond what it must; negative if it does not."""
     pair, settings = direct.pair, direct.pair.settings
     # Two halves of a symmetric body have no symmetry of their own, and cover each other best when mirrored.
-    if pair.b.is_open and mirrored.terms["lacking"] > settings.mirrored_lacking:
+    # Nor can a piece tell the sides of a whole apart, unless that is plainly lopsided.
+    is_unclear = pair.b.is_open or asymmetry(pair.b, settings) < 2 * settings.symmetric
+    if is_unclear and mirrored.terms["lacking"] > settings.mirrored_lacking:
         return -np.inf
     # A body in the nearer pose strains less, but its relief fits about as well on either side.
     is_limbed = len(_long_limbs(pair.a)) or len(_long_limbs(pair.b))
@@ -93,8 +95,12 @@ def _mismatch_with_reflection(shape: Prepared, settings: Settings) -> float:
     starts = unbent_maps(own, image.sketch, shape.unbent * _FLIPS[:, None], shape.unbent)
     starts = starts.take(np.argsort(ranked(pair, starts).defects)[:5])
     maps, defects = ranked(pair, register(own, image.sketch, starts, (12, 20, 30, 40), settings))
-    least = np.inf
+    least, tips = np.inf, shape.limbs.tips[_long_limbs(shape)]
     for row in distinct(own, image.sketch, maps, defects, 3, settings.other_map):
         if least > settings.symmetric:
-            least = min(least, finalist(pair, maps.take([row]), patches=False).terms[_MEASURE])
+            found = finalist(pair, maps.take([row]), patches=False)
+            # A whole body's reflection exchanges its legs, whose poses spoil the match.
+            moved = own.distances[tips, found.relaxed.forward[0, tips]] > _LONG_LIMB
+            is_body = moved.sum() >= 4 and not shape.is_open
+            least = min(least, found.terms[_MEASURE] * (settings.posed_mismatch if is_body else 1))
     return least
