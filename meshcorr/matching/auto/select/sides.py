@@ -23,7 +23,7 @@ _FLIPS = np.array(
     [signs for signs in itertools.product([1, -1], repeat=4) if 0 < signs.count(-1) < 3], np.float32
 )
 _MEASURE = "fine mismatch"
-_LONG_LIMB, _MOST_LIMBS = 0.18, 7
+_LONG_LIMB, _LEG, _MOST_LIMBS = 0.18, 0.25, 7
 
 
 def asymmetry(shape: Prepared, settings: Settings) -> float:
@@ -95,12 +95,12 @@ def _mismatch_with_reflection(shape: Prepared, settings: Settings) -> float:
     starts = unbent_maps(own, image.sketch, shape.unbent * _FLIPS[:, None], shape.unbent)
     starts = starts.take(np.argsort(ranked(pair, starts).defects)[:5])
     maps, defects = ranked(pair, register(own, image.sketch, starts, (12, 20, 30, 40), settings))
-    least, tips = np.inf, shape.limbs.tips[_long_limbs(shape)]
+    least, tips = np.inf, shape.limbs.tips[shape.limbs.weight**4 > _LEG]
     for row in distinct(own, image.sketch, maps, defects, 3, settings.other_map):
         if least > settings.symmetric:
             found = finalist(pair, maps.take([row]), patches=False)
-            # A whole body's reflection exchanges its legs, whose poses spoil the match.
+            # A body's reflection exchanges its legs, whose poses spoil the match.
             moved = own.distances[tips, found.relaxed.forward[0, tips]] > _LONG_LIMB
-            is_body = moved.sum() >= 4 and not shape.is_open
+            is_body = moved.sum() >= 4
             least = min(least, found.terms[_MEASURE] * (settings.posed_mismatch if is_body else 1))
     return least
