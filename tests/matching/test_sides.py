@@ -46,10 +46,10 @@ def test_a_symmetric_body_is_not_mirrored_even_into_its_own_reflection(quadruped
     dog = quadruped("dog", "look", 2000)
     reflection = dog.vertices * FLIP, dog.faces[:, ::-1]
     match = meshcorr.align(dog.mesh, reflection)
-    paws = [dog.keypoints[name] for name in dog.keypoints if "left" in name]
+    lefts = [dog.keypoints[name] for name in dog.keypoints if "left" in name]
     others = [dog.keypoints[name.replace("left", "right")] for name in dog.keypoints if "left" in name]
     assert not match.mirrored
-    assert np.linalg.norm(match.points[paws] - reflection[0][others], axis=1).mean() < 0.04
+    assert np.median(np.linalg.norm(match.points[lefts] - reflection[0][others], axis=1)) < 0.02
 
     forced = meshcorr.align(dog.mesh, reflection, mirror=True)
     assert forced.mirrored and gap(forced) < 0.005

@@ -126,10 +126,10 @@ class Settings:
     guidance_weight: float = 1.4
     """Defect of the vote for each unit that landmarks and features add in the race."""
     landmark_worth: float = 20.0
-    """The most defect that a map takes on to bring one landmark's limb along; four times that for two."""
+    """The most defect that a hopeless map takes on to follow one landmark; four times that for two."""
     loyalty: float = 80.0
     """Defect for each unit of mean distance by which landmarks move a map from the unaided one."""
-    misjudgement: float = 15.0
+    misjudgement: float = 10.0
     """Defect by which a right map may trail a wrong one; only beyond it do landmarks raise doubt."""
     symmetric: float = 0.35
     """Mismatch of relief with its own reflection, below which a shape has no left or right."""

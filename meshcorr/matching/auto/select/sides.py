@@ -95,12 +95,12 @@ def _mismatch_with_reflection(shape: Prepared, settings: Settings) -> float:
     starts = unbent_maps(own, image.sketch, shape.unbent * _FLIPS[:, None], shape.unbent)
     starts = starts.take(np.argsort(ranked(pair, starts).defects)[:5])
     maps, defects = ranked(pair, register(own, image.sketch, starts, (12, 20, 30, 40), settings))
-    least, tips = np.inf, shape.limbs.tips[shape.limbs.weight**4 > _LEG]
+    least, tips = np.inf, shape.limbs.tips[_long_limbs(shape)]
     for row in distinct(own, image.sketch, maps, defects, 3, settings.other_map):
         if least > settings.symmetric:
             found = finalist(pair, maps.take([row]), patches=False)
             # A body's reflection exchanges its legs, whose poses spoil the match.
             moved = own.distances[tips, found.relaxed.forward[0, tips]] > _LONG_LIMB
-            is_body = moved.sum() >= 4
+            is_body = moved.sum() >= 4 and (shape.limbs.weight**4 > _LEG).sum() >= 4
             least = min(least, found.terms[_MEASURE] * (settings.posed_mismatch if is_body else 1))
     return least
