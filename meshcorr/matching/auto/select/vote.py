@@ -55,7 +55,7 @@ def vote(finalists: list[Finalist], field: Field | None = None) -> Verdict:
 
 def aided_margin(chosen: Finalist, unaided: Finalist) -> float:
     """The margin of a map that the user steered: sure, unless geometry alone finds a much better one."""
-    return SURE_MARGIN - max(chosen.defect - unaided.defect - chosen.pair.settings.misjudgement, 0)
+    return SURE_MARGIN - 2 * max(chosen.defect - unaided.defect - chosen.pair.settings.misjudgement, 0)
 
 
 def evidence(terms: dict[str, float], margin: float) -> dict[str, float]:
