@@ -150,6 +150,8 @@ def test_unused_options_are_errors(quadruped):
     dog = quadruped("dog").mesh
     with pytest.raises(InputError, match="'auto' does not use 'weights'"):
         meshcorr.align(dog, dog, weights="shells.safetensors")
+    with pytest.raises(InputError, match="settings must be a"):
+        meshcorr.align(dog, dog, settings="quick")
     with pytest.raises(InputError, match="unknown method 'best'"):
         meshcorr.align(dog, dog, method="best")
 

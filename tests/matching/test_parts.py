@@ -86,3 +86,11 @@ def test_a_floor_is_left_out(quadruped):
     match = meshcorr.align((scan.vertices, scan.faces), b.mesh)
     assert np.array_equal(match.overlap, scan.origin >= 0)
     assert gap(match.points[scan.stand_in], a, b) < 2.5
+
+
+def test_a_bare_piece_of_a_limb_is_doubtful_and_has_alternatives(quadruped):
+    giraffe = quadruped("giraffe", "stand", 6000)
+    heights = giraffe.rest[:, 1] / giraffe.rest[:, 1].max()
+    neck = part(giraffe, (heights > 0.65) & (heights < 0.85))
+    match = meshcorr.align(neck.mesh, quadruped("giraffe", "walk", 3000, seed=1).mesh)
+    assert match.doubtful and len(match.alternatives) >= 2

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from meshcorr._support.threads import in_threads, serial_blas
+from meshcorr.errors import InputError
 from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import WorkingCopy, reversed_corners
@@ -42,6 +43,8 @@ def match(
     settings: Settings | None = None,
 ) -> WorkingMap:
     """The map between two working copies; `matching.method` explains the options."""
+    if not isinstance(settings, Settings | None):
+        raise InputError(f"settings must be a meshcorr.Settings, not {settings!r}")
     if b.prepared.rank > a.prepared.rank:
         initial, features = (both and (both[1], both[0]) for both in (initial, features))
         swapped = partial(match, b, a, landmarks=landmarks[:, ::-1], initial=initial, features=features)

@@ -57,6 +57,11 @@ def mirror_lead(direct: Finalist, mirrored: Finalist) -> float:
     is_limbed = len(_long_limbs(pair.a)) or len(_long_limbs(pair.b))
     if is_limbed and mirrored.terms[_MEASURE] > settings.limbed_gain * direct.terms[_MEASURE]:
         return -np.inf
+    # Two sound maps that differ by an exchange of legs are a symmetry. A hand's two keep each finger.
+    tips = pair.a.limbs.tips[_long_limbs(pair.a)]
+    gaps = pair.b.sketch.distances[direct.relaxed.forward[0, tips], mirrored.relaxed.forward[0, tips]]
+    if (gaps > _LONG_LIMB).sum() >= 4 and direct.terms[_MEASURE] < settings.chiral:
+        return -np.inf
     least = min(asymmetry(shape, settings) for shape in (pair.a, pair.b))
     # The side shows as far as a shape differs more from its own reflection than from its mirrored partner.
     unclear = max(1 - least / np.clip(mirrored.terms[_MEASURE], 1e-6, settings.chiral), 0)
