@@ -62,7 +62,13 @@ def score(results: tuple[Path, ...], plot: Path | None) -> None:
         axes.plot([0, 1], [0, 1], ":", color="grey")
         axes.plot(*np.array(lines)[:, :2].T, "o-")
         for mean, right, count, _ in lines:
-            axes.annotate(str(count), (mean, right), xytext=(0, -14), textcoords="offset points", ha="center")
+            axes.annotate(
+                str(count),
+                (mean, right),
+                xytext=(0, 6 if mean > BANDS[-1] else -14),
+                textcoords="offset points",
+                ha="center",
+            )
         figure.savefig(plot, dpi=110)
 
 

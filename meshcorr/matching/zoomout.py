@@ -19,7 +19,7 @@ from meshcorr.matching.functional_maps import (
 )
 
 # Walks from seeds for each vertex: while zooming, where one more starts from its last match, and at the end.
-_WALKS, _LAST_WALKS = 1, 4
+_WALKS, _LAST_WALKS = 3, 6
 
 
 def match(
