@@ -96,7 +96,7 @@ def find_objects(mesh: Mesh, keep: Sequence[int] | np.ndarray = ()) -> Scene:
     if not is_usable.all():
         rows = rows[is_usable[corners].all(axis=1)]
         corners = corners[rows]
-    if not len(rows) or not (mesh.is_cloud or face_areas(vertices, corners).any()):
+    if not len(rows) or not (mesh.is_cloud or 0 < face_areas(vertices, corners).sum() < np.inf):
         return Scene.whole(mesh)
 
     piece = np.zeros(len(rows), np.int64) if mesh.is_cloud else _connected(vertices, corners)

@@ -7,6 +7,7 @@ import trimesh
 import meshcorr
 from assets.creature import true_map
 from benchmarks import mangling
+from meshcorr.mesh.objects import find_objects
 from meshcorr.mesh.topology import face_areas
 
 TETRAHEDRON = [[0, 0, 0], [1, 0, 0], [0, 2, 0], [0, 0, 3]], [[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]]
@@ -142,3 +143,10 @@ def test_a_cloud_with_outliers_gets_the_map_of_its_mesh(dog_and_horse):
     assert not match.confidence[-20:].any() and match.inverse.vertex_map.max() < len(points) - 20
     assert np.array_equal(match.inverse.points, points[match.inverse.vertex_map])
     assert np.linalg.norm(match.inverse.points - clean.inverse.points, axis=1).mean() < 0.02 * size
+
+
+def test_areas_too_large_to_compute_do_not_upset_the_search_for_objects(quadruped):
+    dog = quadruped("dog")
+    vertices = dog.vertices.copy()
+    vertices[::5] *= 1e140
+    assert find_objects(meshcorr.Mesh(vertices, dog.faces)).is_plain
