@@ -15,7 +15,7 @@ from meshcorr._support.threads import serial_blas
 from meshcorr.geometry.cholesky import cholesky, solve
 from meshcorr.geometry.laplacian import edge_laplacian
 from meshcorr.geometry.shell import ElasticShell
-from meshcorr.matching.auto.prepare.shape import WorkingCopy
+from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
 from meshcorr.mesh import as_mesh
 
 REACH = 0.04
@@ -52,7 +52,7 @@ def compare(shell: ElasticShell) -> None:
 
 
 if __name__ == "__main__":
-    prepared = WorkingCopy(as_mesh(meshcorr.sample("dog"))).prepared
+    prepared = pyramid(working_copy(as_mesh(meshcorr.sample("dog"))))
     with serial_blas():
         compare(prepared.coarse)
         compare(prepared.fine)

@@ -18,7 +18,7 @@ from meshcorr.correspondence import Correspondence, Deferred
 from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
 from meshcorr.matching.auto.inspection import Candidate, every_candidate
-from meshcorr.matching.auto.prepare.shape import WorkingCopy
+from meshcorr.matching.auto.prepare.shape import working_copy as default_working_copy
 from meshcorr.matching.auto.search.layouts import SCALE_LIMITS
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.collection import Collection, match_collection
@@ -89,7 +89,7 @@ def align(
         scene_a, scene_b, partial(_align_parts, function, working_copy, shapes, options), pairs, initial
     )
     again = partial(align, *meshes, method=method, landmarks=pairs, initial=initial, **options)
-    afresh = partial(_alternatives_of, again) if working_copy is WorkingCopy else tuple
+    afresh = partial(_alternatives_of, again) if working_copy is default_working_copy else tuple
     return replace(match, make_alternatives=Deferred(match.make_alternatives, afresh))
 
 
@@ -169,7 +169,7 @@ def _align_parts(
     initial: Correspondence | None,
 ) -> Correspondence:
     def copy_of(shape: PreparedMesh, part: Part) -> Surface:
-        return shape.working_copy(part) if working_copy is WorkingCopy else working_copy(part.mesh)
+        return shape.working_copy(part) if working_copy is default_working_copy else working_copy(part.mesh)
 
     source, target = in_threads(copy_of, [(shapes[0], a), (shapes[1], b)])
     options = dict(options)

@@ -12,10 +12,9 @@ from meshcorr import Mesh, Settings
 from meshcorr._support.storage import read_archive, write_archive
 from meshcorr._support.threads import serial_blas
 from meshcorr.geometry.sampling import path_graph
-from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.pipeline import search
-from meshcorr.matching.auto.prepare.shape import WorkingCopy
+from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
 from meshcorr.matching.auto.refine.elastic import Maps
 from meshcorr.matching.auto.refine.starts import from_growth
 from meshcorr.matching.auto.search.growth import grow
@@ -45,13 +44,13 @@ class Problem:
         mirrored: bool,
         settings: Settings,
     ) -> None:
-        source, target = WorkingCopy(a), WorkingCopy(b)
-        self.side = int(target.prepared.rank > source.prepared.rank)  # the direction that runs from A
-        shapes = (target.prepared, source.prepared) if self.side else (source.prepared, target.prepared)
-        pair = Pair(*shapes, guidance(*shapes, NO_LANDMARKS), settings)
+        source, target = working_copy(a), working_copy(b)
+        self.side = int(pyramid(target).rank > pyramid(source).rank)  # the direction that runs from A
+        shapes = (pyramid(target), pyramid(source)) if self.side else (pyramid(source), pyramid(target))
+        pair = Pair.of(*shapes, settings)
         self.pair = pair.reflected() if mirrored else pair
-        self.points = source.prepared.coarse_vertex[source.nearest[points]]
-        self.distances = true_distances[:, target.origin[target.prepared.coarsened.fine_vertex]]
+        self.points = pyramid(source).coarse_vertex[source.nearest[points]]
+        self.distances = true_distances[:, target.origin[pyramid(target).coarsened.fine_vertex]]
 
     def errors(self, maps: Maps) -> np.ndarray:
         """At each of the points, times 100 at unit area."""

@@ -4,39 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
 from meshcorr.geometry.laplacian import cotangents, edge_laplacian
 from meshcorr.geometry.procrustes import turned
 from meshcorr.geometry.rotations import nearest_rotation
-from meshcorr.geometry.surface import SurfacePoints, Triangulation
+from meshcorr.geometry.spectrum import factorise
+from meshcorr.geometry.surface import Coarsened, SurfacePoints, Triangulation
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import are_finite, distinct_points, standardise
-from meshcorr.mesh.reduce import decimate
 from meshcorr.mesh.topology import components, edge_table, vertex_areas, vertex_normals
 
 CAGE_VERTICES = 8_000
 TIE = 0.02  # the stiffness between separate pieces; an edge has about 0.6
 MIRROR = np.array([1.0, 1, -1])  # across the last principal axis, so that a body stays where it is
-
-
-class CoarsePieces(Triangulation):
-    """A surface with at most `count` of a finer one's own vertices, and with its pieces kept apart.
-
-    `origin` is the fine vertex at each of its own, and `feet` is where each fine vertex stands on it.
-    """
-
-    def __init__(self, vertices: np.ndarray, faces: np.ndarray, count: int) -> None:
-        few, few_faces, cluster = decimate(vertices, faces, count)
-        kept = np.flatnonzero(cluster >= 0)
-        by_gap = kept[np.argsort(-np.square(vertices[kept] - few[cluster[kept]]).sum(axis=1))]
-        self.origin = np.empty(len(few), np.int64)
-        self.origin[cluster[by_gap]] = by_gap
-        super().__init__(few, few_faces)
-        if (lost := cluster < 0).any():
-            cluster[lost] = KDTree(few).query(vertices[lost])[1]
-        self.feet = self.closest(vertices, cluster) if len(few) < len(vertices) else self.at_vertices(cluster)
 
 
 def blend_matrix(shape: Triangulation, points: SurfacePoints) -> sp.csr_array:
@@ -61,8 +42,8 @@ class Cage:
         flip = MIRROR if mirrored else 1
         self.faces = np.ascontiguousarray(self.body.faces[:, :: -1 if mirrored else 1])
         self.points = self.frame(np.where(are_finite(mesh.vertices)[:, None], mesh.vertices, np.nan)) * flip
-        self.shape = shape = CoarsePieces(self.body.vertices * flip, self.faces, CAGE_VERTICES)
-        self.origin = self.body.origin[shape.origin]
+        self.shape = shape = Coarsened(self.body.vertices * flip, self.faces, CAGE_VERTICES, connect=False)
+        self.origin = self.body.origin[shape.fine_vertex]
         self.rest, count = self.points[self.origin], len(self.origin)
         self.mass = vertex_areas(shape.vertices, shape.faces) + 1e-3 / count
 
@@ -92,8 +73,7 @@ class Cage:
 
     def solver(self, grip: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """Takes `forces + grip * goals` (c, d) to the positions where the springs and the goals balance."""
-        system = sp.csc_array(self._laplacian + sp.diags_array(grip))
-        return splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+        return factorise(self._laplacian + sp.diags_array(grip))
 
     def similarities(
         self, moved: np.ndarray, normals: np.ndarray | None = None

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -49,13 +49,13 @@ class Triangulation:
     def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
         self.vertices, self.faces = np.ascontiguousarray(vertices), np.ascontiguousarray(faces)
         self.rings = vertex_rings(faces, len(vertices))
-        self._derived: dict[str, tuple] = {}
+        self.derived: dict[str, Any] = {}
 
     @property
     def _operators(self) -> tuple[sp.csr_array, np.ndarray]:
-        if "operators" not in self._derived:
-            self._derived["operators"] = stiffness_and_mass(self.vertices, self.faces)
-        return self._derived["operators"]
+        if "operators" not in self.derived:
+            self.derived["operators"] = stiffness_and_mass(self.vertices, self.faces)
+        return self.derived["operators"]
 
     @property
     def stiffness(self) -> sp.csr_array:
@@ -76,9 +76,9 @@ class Triangulation:
 
     def eigenpairs(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The lowest min(count, n) eigenvalues and mass-orthonormal eigenvectors (n, k)."""
-        values, vectors = self._derived.get("eigenpairs", ((), ()))
+        values, vectors = self.derived.get("eigenpairs", ((), ()))
         if len(values) < min(count, len(self.vertices)):
-            values, vectors = self._derived["eigenpairs"] = lowest_eigenpairs(*self._operators, count)
+            values, vectors = self.derived["eigenpairs"] = lowest_eigenpairs(*self._operators, count)
         return values[:count], vectors[:, :count]
 
     def closest(self, positions: np.ndarray, seeds: np.ndarray) -> SurfacePoints:
@@ -107,21 +107,24 @@ class Triangulation:
 
 
 class Coarsened(Triangulation):
-    """A connected triangulation of at most `count` vertices, tied to the finer one that it stands for."""
+    """A triangulation of at most `count` vertices, tied to the finer one that it stands for.
 
-    def __init__(self, vertices: np.ndarray, faces: np.ndarray, count: int) -> None:
+    `feet` is where each fine vertex stands on it, `projected` the fine mesh with its vertices there, and
+    `fine_vertex` the fine vertex at each of its own. With `connect`, pieces are pinned where they meet.
+    """
+
+    def __init__(self, vertices: np.ndarray, faces: np.ndarray, count: int, connect: bool = True) -> None:
         few, few_faces, cluster = decimate(vertices, faces, count)
-        merged = join_pieces(few, few_faces)
+        merged = join_pieces(few, few_faces) if connect else np.arange(len(few))
         few_faces = merged[few_faces]
         used, few_faces, renumber = compact(few_faces[proper_faces(few_faces)], len(few))
         super().__init__(few[used], few_faces)
         cluster = np.append(renumber[merged], -1)[cluster]
         if (lost := cluster < 0).any():
             cluster[lost] = KDTree(self.vertices).query(vertices[lost])[1]
-        # Where each fine vertex stands on this surface, and the fine mesh pressed flat onto it.
         self.feet = self.closest(vertices, cluster)
-        self.pressed = Triangulation(self.sample(self.vertices, self.feet), faces)
-        by_gap = np.argsort(-lengths(self.pressed.vertices - self.vertices.take(cluster, axis=0)))
+        self.projected = Triangulation(self.sample(self.vertices, self.feet), faces)
+        by_gap = np.argsort(-lengths(self.projected.vertices - self.vertices.take(cluster, axis=0)))
         self.fine_vertex = np.empty(len(used), np.int64)
         self.fine_vertex[cluster[by_gap]] = by_gap
 
@@ -168,19 +171,19 @@ class Surface(Coarsened):
 
     @cached_property
     def origin(self) -> np.ndarray:
-        faces, barycentric = self.on_mesh(self.pressed.at_vertices(self.fine_vertex))
+        faces, barycentric = self.on_mesh(self.projected.at_vertices(self.fine_vertex))
         return heaviest_corner(self.mesh.corners[faces], barycentric)
 
     def on_mesh(self, points: SurfacePoints) -> SurfacePoints:
-        """Points of `pressed`, as points on the user's faces, or as a cloud's nearest matched points."""
+        """Points of `projected`, as points on the user's faces, or as a cloud's nearest matched points."""
         if self.mesh.is_cloud:
             tree, matched = self._cloud_tree
-            found = matched[tree.query(self.pressed.sample(self.detail, points))[1]]
+            found = matched[tree.query(self.projected.sample(self.detail, points))[1]]
             return SurfacePoints(found, np.tile([1.0, 0.0, 0.0], (len(found), 1)))
         faces = self.face_origin[points.faces]
         corners = self._body.index.take(self.mesh.faces.take(faces, axis=0))
         origin, u, v = (self._body.vertices.take(corner, axis=0) for corner in corners.T)
-        offset = self.pressed.sample(self.detail, points)
+        offset = self.projected.sample(self.detail, points)
         for vector in (offset, u, v):
             vector -= origin
         uu, uv, vv, up, vp = (

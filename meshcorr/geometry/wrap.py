@@ -10,13 +10,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from meshcorr.errors import InputError
-from meshcorr.geometry.cage import Cage, CoarsePieces, blend_matrix
+from meshcorr.geometry.cage import Cage, blend_matrix
 from meshcorr.geometry.closest_points import ClosestPoints
 from meshcorr.geometry.folds import unfold
 from meshcorr.geometry.procrustes import turned
 from meshcorr.geometry.projection import walk_to_closest
 from meshcorr.geometry.rotations import nearest_rotation
-from meshcorr.geometry.surface import SurfacePoints, Triangulation
+from meshcorr.geometry.surface import Coarsened, SurfacePoints, Triangulation
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import are_finite, standardise
 from meshcorr.mesh.reconstruction import reconstruct
@@ -62,10 +62,10 @@ def wrap_vertices(
         raise InputError(f"no part of {source.name} has a counterpart on {target.name}")
     scale = np.sqrt(area / face_areas(cage.rest, matched).sum())
     surface = Triangulation(body.vertices / scale, body.faces)
-    goal, points = CoarsePieces(surface.vertices, surface.faces, GOAL_VERTICES), points / scale
+    goal, points = Coarsened(surface.vertices, surface.faces, GOAL_VERTICES, connect=False), points / scale
 
     seeds = _seeds(goal, body.index[there.vertices[cage.origin]], points)
-    on_target = body.origin[goal.origin]
+    on_target = body.origin[goal.fine_vertex]
     back_seeds = _seeds(cage.shape, cage.body.index[back.vertices[on_target]], goal.vertices, points)
     fit = _Fit(cage, goal, points, confidence, back.confidence[on_target] > 0, (seeds, back_seeds))
     for reach in REACHES:
@@ -73,7 +73,7 @@ def wrap_vertices(
 
     positions = cage.follow(fit.moved, fit.matrices)
     moved, near = positions[cage.body.origin], cage.shape.vertex_near(cage.shape.feet)
-    feet = surface.closest(moved, goal.origin[fit.seeds[near]])
+    feet = surface.closest(moved, goal.fine_vertex[fit.seeds[near]])
     held = fit.held[near] & ~_beyond_rim(Triangulation(moved, cage.faces), surface, feet)
     on_surface = np.where(held[:, None], surface.sample(surface.vertices, feet), moved)
     index, rest = cage.body.index, cage.points[cage.body.origin]
@@ -96,7 +96,7 @@ def shear(rest: np.ndarray, moved: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def _seeds(
-    shape: CoarsePieces, fine: np.ndarray, points: np.ndarray, positions: np.ndarray | None = None
+    shape: Coarsened, fine: np.ndarray, points: np.ndarray, positions: np.ndarray | None = None
 ) -> np.ndarray:
     """The reduced vertex under each fine one, or for -1 the one whose position is nearest to the point."""
     seeds = shape.vertex_near(shape.feet)[fine]

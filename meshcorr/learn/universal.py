@@ -15,7 +15,6 @@ from meshcorr.learn.encoder import Trunk
 from meshcorr.matching.auto import pipeline
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.pipeline import working_copy
-from meshcorr.matching.auto.prepare.shape import WorkingCopy
 from meshcorr.matching.method import WorkingMap
 from meshcorr.render.views import side_view
 
@@ -23,8 +22,8 @@ __all__ = ["match", "working_copy"]
 
 
 def match(
-    a: WorkingCopy,
-    b: WorkingCopy,
+    a: Surface,
+    b: Surface,
     *,
     landmarks: np.ndarray = NO_LANDMARKS,
     mirror: bool | None = None,

@@ -12,16 +12,14 @@ from meshcorr._support.storage import PathLike
 from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
 from meshcorr.geometry.surface import SurfacePoints
-from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.pipeline import decide, finish, working_map
-from meshcorr.matching.auto.prepare.shape import Prepared, reversed_corners
+from meshcorr.matching.auto.prepare.shape import Pyramid, pyramid, reversed_corners
 from meshcorr.matching.auto.refine.elastic import OneWay
 from meshcorr.matching.auto.refine.stages import polish
 from meshcorr.matching.auto.search.registration import unpinned
 from meshcorr.matching.auto.select.finalists import finalist
 from meshcorr.matching.auto.select.vote import SURE_MARGIN, score
-from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.lifting import carry, lift
 from meshcorr.matching.method import WorkingMap
 from meshcorr.matching.prepared_mesh import PreparedMesh, on_whole_meshes
@@ -56,7 +54,7 @@ class Collection:
         i, j = (range(len(self))[operator.index(index)] for index in pair)
         a, b = self._shapes[i], self._shapes[j]
         if i == j:
-            found = _identity(a.largest.prepared)
+            found = _identity(pyramid(a.largest))
         elif i == self.template:
             found = self._from_template[j]
         elif j == self.template:
@@ -68,10 +66,10 @@ class Collection:
     @serial_blas()
     def _through_template(self, i: int, j: int) -> WorkingMap:
         """The composed map, with the detail restored that the template lacks."""
-        a, b, template = (self._shapes[k].largest.prepared for k in (i, j, self.template))
+        a, b, template = (pyramid(self._shapes[k].largest) for k in (i, j, self.template))
         to_a, to_b = self._from_template[i], self._from_template[j]
 
-        def composed(target: Prepared, first: WorkingMap, second: WorkingMap) -> OneWay:
+        def composed(target: Pyramid, first: WorkingMap, second: WorkingMap) -> OneWay:
             points = target.surface.closest(
                 *carry(template.surface, target.surface, second.forward, first.backward)
             )
@@ -95,7 +93,7 @@ def match_collection(
 ) -> Collection:
     each, names = partial(run_jobs, jobs=jobs, checkpoint=checkpoint), [mesh.fingerprint for mesh in meshes]
     prepared = each(PreparedMesh.completed, [(PreparedMesh(mesh),) for mesh in meshes], label="preparing")
-    shapes = [shape.largest.prepared for shape in prepared]
+    shapes = [pyramid(shape.largest) for shape in prepared]
     hub, pairs = plan(shapes)
     calls, keys = ([(items[i], items[j], mirror) for i, j in pairs] for items in (shapes, names))
     links: dict[tuple[int, int], Link] = {}
@@ -123,12 +121,12 @@ def match_collection(
     return Collection(template, prepared, refined)
 
 
-def _pair(a: Prepared, b: Prepared, mirrored: bool = False) -> Pair:
-    pair = Pair(a, b, guidance(a, b, NO_LANDMARKS), Settings())
+def _pair(a: Pyramid, b: Pyramid, mirrored: bool = False) -> Pair:
+    pair = Pair.of(a, b)
     return pair.reflected() if mirrored else pair
 
 
-def _identity(shape: Prepared) -> WorkingMap:
+def _identity(shape: Pyramid) -> WorkingMap:
     own, ones = (
         shape.surface.at_vertices(np.arange(len(shape.surface.vertices))),
         np.ones(len(shape.surface.vertices)),
@@ -137,7 +135,7 @@ def _identity(shape: Prepared) -> WorkingMap:
 
 
 @serial_blas()
-def _link(a: Prepared, b: Prepared, mirror: bool | None) -> tuple[Link, Link]:
+def _link(a: Pyramid, b: Pyramid, mirror: bool | None) -> tuple[Link, Link]:
     if b.rank > a.rank:
         return _link(b, a, mirror)[::-1]
     verdict = decide(_pair(a, b), mirror)
@@ -147,7 +145,7 @@ def _link(a: Prepared, b: Prepared, mirror: bool | None) -> tuple[Link, Link]:
 
 
 @serial_blas()
-def _refine(a: Prepared, b: Prepared, route: Route) -> tuple:
+def _refine(a: Pyramid, b: Pyramid, route: Route) -> tuple:
     """The fields of the map along a route, as far as they can be saved."""
     is_swapped = b.rank > a.rank
     shapes, maps = ((b, a), route[1::-1]) if is_swapped else ((a, b), route[:2])

@@ -44,7 +44,7 @@ def to_finer(
 ) -> SurfacePoints:
     """The images on b's finer triangulation of points of a: by default, of its own finer one's vertices."""
     images, seeds = carry(a, b, forward, at or a.feet)
-    return b.pressed.closest(images, b.fine_vertex[seeds])
+    return b.projected.closest(images, b.fine_vertex[seeds])
 
 
 def lift(a: Surface, b: Surface, found: WorkingMap, initial: Correspondence | None = None) -> Correspondence:

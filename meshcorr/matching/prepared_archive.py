@@ -17,11 +17,11 @@ from meshcorr._support.storage import PathLike, read_archive, write_archive
 from meshcorr.geometry.cholesky import Envelope
 from meshcorr.geometry.shell import ElasticShell, Springs
 from meshcorr.geometry.sliding import Osculating
-from meshcorr.geometry.surface import Coarsened, SurfacePoints, Triangulation
-from meshcorr.matching.auto.prepare.grain import Source
+from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangulation
+from meshcorr.matching.auto.prepare.grain import Curvature
 from meshcorr.matching.auto.prepare.lattice import Lattice
 from meshcorr.matching.auto.prepare.limbs import Limbs
-from meshcorr.matching.auto.prepare.shape import Prepared, WorkingCopy
+from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.prepare.sketch import Sketch
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.archive import mesh_arrays, mesh_from_arrays
@@ -36,7 +36,7 @@ _CLASSES: dict[str, type] = {
     for group in (
         (Mesh, Scene, Object, Part, Welded, Frame),
         (Triangulation, Coarsened, SurfacePoints, ElasticShell, Springs, Envelope, Osculating),
-        (WorkingCopy, Prepared, Source, Sketch, Limbs, Lattice),
+        (Surface, Pyramid, Curvature, Sketch, Limbs, Lattice),
     )
     for each in group
 }

@@ -10,8 +10,9 @@ from meshcorr._support.storage import PathLike
 from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
+from meshcorr.geometry.surface import Surface
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
-from meshcorr.matching.auto.prepare.shape import WorkingCopy
+from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
 from meshcorr.matching.auto.select.sides import asymmetry
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.pieces import align_objects
@@ -26,7 +27,7 @@ class PreparedMesh:
 
     mesh: Mesh
     _scene: Scene | None = None
-    _copies: dict[Part, WorkingCopy] = field(default_factory=dict)
+    _copies: dict[Part, Surface] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<PreparedMesh {self.mesh.name}>"
@@ -62,21 +63,21 @@ class PreparedMesh:
         return find_objects(self.mesh, vertices) if len(vertices) and not self.scene.is_plain else self.scene
 
     @property
-    def largest(self) -> WorkingCopy:
+    def largest(self) -> Surface:
         """The working copy of the largest object."""
         return self.working_copy(self.scene.objects[0].outer)
 
     @serial_blas()
-    def working_copy(self, part: Part) -> WorkingCopy:
+    def working_copy(self, part: Part) -> Surface:
         if part not in self._copies:
-            self._copies[part] = WorkingCopy(part.mesh)
+            self._copies[part] = working_copy(part.mesh)
         return self._copies[part]
 
     @serial_blas()
     def completed(self) -> "PreparedMesh":
         """Itself, once all that `align` would otherwise do on first use has been done."""
         for each in self.scene.objects:
-            asymmetry(self.working_copy(each.outer).prepared, Settings())
+            asymmetry(pyramid(self.working_copy(each.outer)), Settings())
         return self
 
 

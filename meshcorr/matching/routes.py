@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
 
 from meshcorr.correspondence import DOUBTFUL_BELOW
-from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.shape import Pyramid
 
 NEIGHBOURS = 4
 # A triangle of maps is closed if it moves points less than this on average.
@@ -38,7 +38,7 @@ class Route(NamedTuple):
     mirrored: bool
 
 
-def plan(shapes: Sequence[Prepared]) -> tuple[int, list[tuple[int, int]]]:
+def plan(shapes: Sequence[Pyramid]) -> tuple[int, list[tuple[int, int]]]:
     """The most typical whole shape, and the pairs to align, judged by the spread of distances and girths."""
     levels = np.linspace(0.02, 0.98, 16)
     signatures = [
@@ -55,7 +55,7 @@ def plan(shapes: Sequence[Prepared]) -> tuple[int, list[tuple[int, int]]]:
 
 
 def cycle_errors(
-    shapes: Sequence[Prepared], links: dict[tuple[int, int], Link]
+    shapes: Sequence[Pyramid], links: dict[tuple[int, int], Link]
 ) -> dict[tuple[int, int], float]:
     """How far each link is from the detours through a third shape; NaN if it has none.
 

@@ -9,8 +9,8 @@ import meshcorr
 from assets.creature import creature
 from assets.many_limbed import FINGERS, GRASP, HAND
 from meshcorr import Mesh, Settings
-from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prepare.shape import pyramid
 from meshcorr.matching.auto.refine.detail import with_detail
 from meshcorr.matching.lifting import from_vertex_maps, lift
 from meshcorr.mesh.topology import lengths
@@ -86,6 +86,6 @@ def test_a_twisted_region_is_put_right(hands, shapes):
     )
     wrong = from_vertex_maps(a, b, forward, backward)
     wrong = replace(wrong, mirrored=False, confidence=tuple(each + 0.01 for each in wrong.confidence))
-    pair = Pair(a.prepared, b.prepared, guidance(a.prepared, b.prepared, NO_LANDMARKS), Settings())
+    pair = Pair.of(pyramid(a), pyramid(b))
     assert finger_error(lift(a, b, wrong), *hands) > 0.15
     assert finger_error(lift(a, b, with_detail(a, b, pair, wrong)), *hands) < 0.03

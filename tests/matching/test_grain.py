@@ -4,16 +4,16 @@ import trimesh
 import meshcorr
 from assets.variation import waves
 from meshcorr import Mesh, Settings
-from meshcorr.matching.auto.prepare.shape import WorkingCopy
+from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
 from meshcorr.mesh.topology import lengths, vertex_normals
 
 
 def test_a_ball_has_its_total_curvature_and_no_grain():
     ball = trimesh.creation.icosphere(5)
-    shape = WorkingCopy(Mesh(ball.vertices, ball.faces)).prepared
+    shape = pyramid(working_copy(Mesh(ball.vertices, ball.faces)))
     radius = (4 * np.pi) ** -0.5
-    np.testing.assert_allclose(shape.source.integrals.sum(axis=0), [2 / radius, 1], rtol=1e-3)
-    assert np.abs(shape.source.grain(shape.fine, 1.0)).mean() < 0.1
+    np.testing.assert_allclose(shape.curvature.integrals.sum(axis=0), [2 / radius, 1], rtol=1e-3)
+    assert np.abs(shape.curvature.grain(shape.fine, 1.0)).mean() < 0.1
 
 
 def test_faint_bumps_keep_the_skin_from_sliding(quadruped):

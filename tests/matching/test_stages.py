@@ -11,8 +11,8 @@ from assets.hard_cases import hard_case, part
 from assets.quadrupeds import quadruped
 from benchmarks.ablation import WITHOUT
 from meshcorr import Settings
-from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prepare.shape import pyramid
 from meshcorr.matching.auto.refine.elastic import OneWay
 from meshcorr.matching.auto.refine.stages import refine
 
@@ -54,14 +54,13 @@ def test_sharpening_brings_back_skin_that_has_slid_round_the_body():
     gaps = np.linalg.norm(slid[:, None] - b.rest, axis=2)
 
     def on_coarse(own, other, vertex_map):
-        images = other.nearest[vertex_map[own.origin[own.prepared.coarsened.fine_vertex]]]
-        points = other.prepared.coarsened.at_vertices(other.prepared.coarse_vertex[images])
+        images = other.nearest[vertex_map[own.origin[pyramid(own).coarsened.fine_vertex]]]
+        points = pyramid(other).coarsened.at_vertices(pyramid(other).coarse_vertex[images])
         return OneWay(points, np.ones(len(images), bool))
 
     maps = on_coarse(source, target, gaps.argmin(axis=1)), on_coarse(target, source, gaps.argmin(axis=0))
     true, errors = target.frame(b.vertices[true_map(a, b)[source.origin]]), []
     for settings in (Settings(), WITHOUT["sharpening"]):
-        known = guidance(source.prepared, target.prepared, NO_LANDMARKS)
-        forward, _ = refine(Pair(source.prepared, target.prepared, known, settings), maps, 1.0)
+        forward, _ = refine(Pair.of(pyramid(source), pyramid(target), settings), maps, 1.0)
         errors.append(np.linalg.norm(target.sample(target.vertices, forward.points) - true, axis=1).mean())
     assert errors[0] < 0.7 * errors[1]

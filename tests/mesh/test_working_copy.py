@@ -155,8 +155,8 @@ def test_dense_meshes_are_reduced_evenly_and_walked_exactly():
     assert surface.mass.sum() == pytest.approx(1, rel=0.01) and surface.mass.max() < 4 * surface.mass.mean()
     some = np.arange(0, len(ball.vertices), 50)
     fine = surface.fine_index[some]
-    found = surface.pressed.closest(
-        surface.pressed.vertices[fine], surface.fine_vertex[surface.nearest[some]]
+    found = surface.projected.closest(
+        surface.projected.vertices[fine], surface.fine_vertex[surface.nearest[some]]
     )
     faces, weights = surface.on_mesh(found)
     assert np.mean(ball.faces[faces, weights.argmax(axis=1)] == some) > 0.99

@@ -6,17 +6,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from meshcorr.matching.auto.prepare.limbs import distance_profiles
-from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.shape import Pyramid
+from meshcorr.matching.auto.settings import Settings
 
 NO_LANDMARKS = np.zeros((0, 2), np.int64)
 MOST_PROFILES = 32
-LANDMARK_REACH = 0.35
-FEATURE_WEIGHT = 0.5
-HINT_WEIGHT = 60.0
-# A map that leaves a landmark farther than this from its partner is another map, however little it strains.
-NEAR_MISS, MISS_WEIGHT = 0.15, 200.0
-# It has missed the landmark outright once its two directions exceed that by this length in all.
-FAR_MISS = 0.1
 
 
 class Guidance(NamedTuple):
@@ -29,11 +23,19 @@ class Guidance(NamedTuple):
     hint_gaps: np.ndarray  # (s, t)
     misses: tuple[np.ndarray, np.ndarray]  # (L, s) and (L, t) what each place costs a landmark
     descriptors: tuple[np.ndarray, np.ndarray]  # the part of the hints that comes from features
+    settings: Settings
 
     def without_landmarks(self) -> "Guidance":
         none, misses = NO_LANDMARKS, (self.misses[0][:0], self.misses[1][:0])
         return Guidance(
-            none, none, none, self.descriptors, cdist(*self.descriptors), misses, self.descriptors
+            none,
+            none,
+            none,
+            self.descriptors,
+            cdist(*self.descriptors),
+            misses,
+            self.descriptors,
+            self.settings,
         )
 
     def swapped(self) -> "Guidance":
@@ -46,11 +48,13 @@ class Guidance(NamedTuple):
             self.hint_gaps.T,
             self.misses[::-1],
             self.descriptors[::-1],
+            self.settings,
         )
 
     def missed(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
         """How many landmarks each of c maps between samples leaves far from their partners."""
-        return (self._miss_costs(forward, backward) > FAR_MISS * MISS_WEIGHT).sum(axis=1)
+        outright = self.settings.far_miss * self.settings.miss_weight
+        return (self._miss_costs(forward, backward) > outright).sum(axis=1)
 
     def _miss_costs(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
         (on_a, on_b), each = self.on_samples.T, np.arange(len(self.on_samples))
@@ -61,30 +65,35 @@ class Guidance(NamedTuple):
         s, t = map(np.arange, self.hint_gaps.shape)
         there, back = self.hint_gaps[s, forward], self.hint_gaps[backward, t]
         missed = self._miss_costs(forward, backward).sum(axis=1) / max(len(self.on_samples), 1)
-        return HINT_WEIGHT * (there.mean(axis=1) + back.mean(axis=1)) + missed
+        return self.settings.hint_weight * (there.mean(axis=1) + back.mean(axis=1)) + missed
 
 
 def guidance(
-    a: Prepared, b: Prepared, landmarks: np.ndarray, features: tuple[np.ndarray, np.ndarray] | None = None
+    a: Pyramid,
+    b: Pyramid,
+    settings: Settings,
+    landmarks: np.ndarray,
+    features: tuple[np.ndarray, np.ndarray] | None,
 ) -> Guidance:
     """From pairs (L, 2) of the surfaces' vertices, and perhaps descriptors (n, d) of those vertices."""
     coarse = np.stack([a.coarse_vertex[landmarks[:, 0]], b.coarse_vertex[landmarks[:, 1]]], axis=1)
     samples = np.stack([a.sketch.cell[coarse[:, 0]], b.sketch.cell[coarse[:, 1]]], axis=1)
-    few, descriptors = samples[:: len(samples) // MOST_PROFILES + 1], _descriptors(a, b, features)
+    few = samples[:: len(samples) // MOST_PROFILES + 1]
+    descriptors = _descriptors(a, b, features, settings.feature_weight)
     hints, misses = [], []
     for side, shape in enumerate((a, b)):
-        # A landmark says much about its own limb, and little about the far end of another species.
-        nearness = np.exp(-distance_profiles(shape.sketch, few[:, side]) / LANDMARK_REACH)
+        nearness = np.exp(-distance_profiles(shape.sketch, few[:, side]) / settings.landmark_reach)
         hints.append(np.hstack([nearness / np.sqrt(max(len(few), 1)), descriptors[side]], dtype=np.float32))
-        misses.append(MISS_WEIGHT * np.maximum(shape.sketch.distances[samples[:, side]] - NEAR_MISS, 0))
+        beyond = np.maximum(shape.sketch.distances[samples[:, side]] - settings.near_miss, 0)
+        misses.append(settings.miss_weight * beyond)
     gaps = cdist(*hints)
     return Guidance(
-        landmarks, coarse, samples, (hints[0], hints[1]), gaps, (misses[0], misses[1]), descriptors
+        landmarks, coarse, samples, (hints[0], hints[1]), gaps, (misses[0], misses[1]), descriptors, settings
     )
 
 
 def _descriptors(
-    a: Prepared, b: Prepared, features: tuple[np.ndarray, np.ndarray] | None
+    a: Pyramid, b: Pyramid, features: tuple[np.ndarray, np.ndarray] | None, weight: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The features' means over each sample's cell, in units of their spread over both shapes."""
     if features is None:
@@ -97,7 +106,5 @@ def _descriptors(
         members[np.arange(len(members)), shape.sample_vertices] = True
         means.append(members @ values / members.sum(axis=1, keepdims=True))
     both = np.vstack(means)
-    both = (FEATURE_WEIGHT * (both - both.mean(axis=0)) / np.sqrt(both.var(axis=0).sum() + 1e-300)).astype(
-        np.float32
-    )
+    both = (weight * (both - both.mean(axis=0)) / np.sqrt(both.var(axis=0).sum() + 1e-300)).astype(np.float32)
     return both[: len(means[0])], both[len(means[0]) :]

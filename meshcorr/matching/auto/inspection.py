@@ -7,9 +7,9 @@ import numpy as np
 
 from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
-from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.pipeline import search, working_map
+from meshcorr.matching.auto.prepare.shape import pyramid
 from meshcorr.matching.auto.refine.stages import on_surfaces
 from meshcorr.matching.auto.select.confidence import soundness
 from meshcorr.matching.auto.select.vote import score
@@ -33,8 +33,8 @@ def every_candidate(
 ) -> list[Candidate]:
     """All the maps that survive registration, but for copies of one another, best first."""
     a, b = source.largest, target.largest
-    is_swapped = b.prepared.rank > a.prepared.rank
-    shapes = (b.prepared, a.prepared) if is_swapped else (a.prepared, b.prepared)
+    is_swapped = pyramid(b).rank > pyramid(a).rank
+    shapes = (pyramid(b), pyramid(a)) if is_swapped else (pyramid(a), pyramid(b))
     settings = replace(
         settings,
         finalists=1000,
@@ -44,7 +44,7 @@ def every_candidate(
         grown_margin=np.inf,
         whole_enough=1,
     )
-    pair = Pair(*shapes, guidance(*shapes, NO_LANDMARKS), settings)
+    pair = Pair.of(*shapes, settings)
     verdict, found = search(pair.reflected() if mirror else pair), []
     for each in verdict.finalists:
         chance = verdict.score if each is verdict.winner else score(each, verdict.winner.total - each.total)

@@ -8,9 +8,10 @@ import numpy as np
 
 from meshcorr._support.threads import in_threads, serial_blas
 from meshcorr.errors import InputError
-from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
+from meshcorr.geometry.surface import Surface
+from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import WorkingCopy, reversed_corners
+from meshcorr.matching.auto.prepare.shape import pyramid, reversed_corners, working_copy
 from meshcorr.matching.auto.refine.detail import with_detail
 from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale
 from meshcorr.matching.auto.refine.given import given_on_samples, reverses_orientation, worth_keeping
@@ -26,14 +27,12 @@ from meshcorr.matching.auto.select.vote import Verdict, aided_margin, score, vot
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.method import Arrays, WorkingMap
 
-working_copy = WorkingCopy
-# A map covers both shapes if the shares that they lack of each other sum to less than this.
-WHOLE = 0.08
+__all__ = ["decide", "finish", "match", "search", "working_copy", "working_map"]
 
 
 def match(
-    a: WorkingCopy,
-    b: WorkingCopy,
+    a: Surface,
+    b: Surface,
     *,
     landmarks: np.ndarray = NO_LANDMARKS,
     initial: Arrays | None = None,
@@ -45,14 +44,12 @@ def match(
     """The map between two working copies; `matching.method` explains the options."""
     if not isinstance(settings, Settings | None):
         raise InputError(f"settings must be a meshcorr.Settings, not {settings!r}")
-    if b.prepared.rank > a.prepared.rank:
+    if pyramid(b).rank > pyramid(a).rank:
         initial, features = (both and (both[1], both[0]) for both in (initial, features))
         swapped = partial(match, b, a, landmarks=landmarks[:, ::-1], initial=initial, features=features)
         return swapped(mirror=mirror, scale=scale and 1 / scale, settings=settings).reversed()
-    known = guidance(a.prepared, b.prepared, landmarks, features)
-    pair = Pair(
-        a.prepared, b.prepared, known, settings or Settings(), scale and float(np.clip(scale, *SCALE_LIMITS))
-    )
+    scale = scale and float(np.clip(scale, *SCALE_LIMITS))
+    pair = Pair.of(pyramid(a), pyramid(b), settings, landmarks=landmarks, features=features, scale=scale)
     with serial_blas():
         if initial is not None:
             return with_detail(a, b, pair, _refine_given(pair, initial, mirror))
@@ -90,7 +87,9 @@ def search(pair: Pair, starts: Candidates | None = None) -> Verdict:
     field = mend(pair, race(pair, proposals, settings.survivors))
     leaders = field.leaders(pair, settings.open_finalists if pair.is_open else settings.finalists)
     verdict = vote(finalists(pair, leaders), field)
-    is_whole = verdict.score > settings.whole_enough and verdict.winner.terms["lacking"] < WHOLE
+    is_whole = (
+        verdict.score > settings.whole_enough and verdict.winner.terms["lacking"] < settings.whole_lacking
+    )
     if pair.is_open and settings.grown_finalists and not is_whole:
         verdict = vote(verdict.finalists + finalists(pair, grown_leaders(pair)), field)
     return verdict

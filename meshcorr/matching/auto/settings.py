@@ -1,7 +1,8 @@
 """Every number of the default matcher that was tuned.
 
 Lengths are for shapes of unit area. Defects have no unit: a lead of 2.5 makes a map e times as likely, and
-one of 20 is decisive. The weights that were fitted, not chosen, are in `select/judge.json`.
+one of 20 is decisive. The weights that were fitted, not chosen, are in `select/judge.json`. Numbers that
+define a prepared shape or a term, such as the count of samples or a radius of relief, stand with those.
 """
 
 import json
@@ -20,17 +21,45 @@ _FITTED = json.loads(files(__package__).joinpath("select/judge.json").read_bytes
 class Settings:
     """Pass one as `align(a, b, settings=Settings(mending_rounds=0))` to change or switch off a stage."""
 
+    # Landmarks and features
+    landmark_reach: float = 0.35
+    """Length over which a landmark's hint fades: it says much of its limb, and little of the far end."""
+    feature_weight: float = 0.5
+    """Hint for the features' whole spread; a landmark's falls by 1 from its own place to far away."""
+    hint_weight: float = 60.0
+    """Defect for each unit of mean gap between the hints that a map joins."""
+    near_miss: float = 0.15
+    """Distance from its partner within which a landmark is met; past it lies another map."""
+    miss_weight: float = 200.0
+    """Defect for each unit of length past that."""
+    far_miss: float = 0.1
+    """Length past it, summed over both directions, at which the landmark is missed outright."""
+    landmark_weight: float = 0.3
+    """Pull of one landmark on a shell, where the whole surface pulls with 1."""
+
     # Propose
     sources: tuple[str, ...] = ("intrinsic", "limbs", "rigid", "hints")
     """The names in `search.proposals.SOURCES` to draw on."""
     limb_starts: int = 24
     """Assignments of limbs to start from; mending reaches the rest."""
+    limb_radian: float = 0.2
+    """Difference in the distances to the tips that a radian counts as; it settles the turn about a limb."""
+    hinted_position: float = 0.7
+    """Hint that a unit of length counts as, in the starts that follow both."""
     hint_penalty: float = 2.0
     """Cost of pairing two limbs, for each unit of gap between their tips' hints."""
 
     # Grow
     seeds: int = 32
     """Patches of a part that are sought on the other shape; some must avoid its joints and holes."""
+    intact_seed: float = 0.85
+    """Share of a patch's rays that must stay on the surface for it to be a seed."""
+    missing_ray: float = 0.25
+    """What it costs a ray to be missing on the other shape, in squared units of its offset."""
+    missing_site: float = 0.04
+    """Misfit that is charged for a site beyond the rim, so that leaving the surface is no way out."""
+    astray: float = 100.0
+    """Cost for each squared unit by which a place is too near to the landmarks, or too far from them."""
     placements: int = 24
     """Places for each seed that are tried rigidly."""
     grown: int = 5
@@ -47,10 +76,18 @@ class Settings:
     """Each round replaces at most one limb."""
     grafts: int = 8
     """Limbs that are tried in each round."""
+    graft_scale: float = 0.3
+    """Log ratio by which a donor's scale may differ from the stock's."""
+    graft_reach: float = 0.15
+    """Length over which a donor's savings are summed, to find the middle of the limb that it offers."""
+    graft_gap: float = 0.08
+    """Distance from the stock at which a donor's savings count in full: a copy has nothing to give."""
     seam_cost: float = 0.3
     """Misfit, summed over nodes, that a graft must save for each unit of gap at its edge."""
     growth_miss: float = 20.0
     """Defect of growth for each unit of length by which a landmark is missed."""
+    growth_guidance: float = 0.1
+    """Defect of growth for each unit that landmarks and features add in the race."""
     growth_weights: Weights = field(default_factory=_FITTED["growth"].copy)
     """Of the terms in `search.layouts.TERMS`."""
 
@@ -67,6 +104,10 @@ class Settings:
     """Length that a unit of the carried eigenfunctions counts as; it keeps touching limbs apart."""
     trait_weights: tuple[float, ...] = (0.1, 0.2, 0.2, 0.1)
     """Length that a unit of girth, fine relief, broad relief and roughness counts as."""
+    pin_weight: float = 10.0
+    """Samples that a pinned one counts as."""
+    rim_gap: float = 0.08
+    """Round trip past which a sample that lands on the rim has no counterpart."""
     smoothness: float = 2e-4
     """Area by which a deformation's Dirichlet energy is weighed, against its squared misses."""
     sketch_weights: Weights = field(
@@ -105,6 +146,8 @@ class Settings:
     """The grown maps that join those; 0 switches growth off."""
     whole_enough: float = 0.9
     """Score from which a map that covers both shapes needs no rivals from growth, as with small holes."""
+    whole_lacking: float = 0.08
+    """The most that two shapes may lack of each other, summed, for a map to cover both."""
     grown_margin: float = 8.0
     """Defect of growth behind the leader past which a map is not relaxed."""
     final_margin: float = 6.0
@@ -127,10 +170,16 @@ class Settings:
     """Defect of the vote for each unit that landmarks and features add in the race."""
     landmark_worth: float = 20.0
     """The most defect that a hopeless map takes on to follow one landmark; four times that for two."""
+    hopeless: float = 0.2
+    """Score below which a map that meets the landmarks is not worth what they cost."""
     loyalty: float = 80.0
     """Defect for each unit of mean distance by which landmarks move a map from the unaided one."""
     misjudgement: float = 10.0
     """Defect by which a right map may trail a wrong one; only beyond it do landmarks raise doubt."""
+    long_limb: float = 0.18
+    """Length past which a limb tells of symmetry; ears and horns are too often missed."""
+    leg: float = 0.25
+    """Length past which it is a leg, and no finger."""
     symmetric: float = 0.35
     """Mismatch of relief with its own reflection, below which a shape has no left or right."""
     posed_mismatch: float = 0.58
@@ -147,6 +196,14 @@ class Settings:
     """The most that two shapes may lack of each other, summed, for one to be mirrored on slight evidence."""
 
     # Refine
+    start_radian: float = 0.05
+    """Length that a radian counts as, where vertices are matched through eigenfunctions."""
+    start_spectrum: float = 0.015
+    """The same for a unit of those, when a map between samples is spread over the vertices."""
+    zoom_levels: tuple[int, ...] = tuple(range(20, 101, 10))
+    """Numbers of modes on which a nearly isometric pair is rematched."""
+    zoom_weight: float = 0.2
+    """Length that a unit of their root mean square counts as."""
     trial: Schedule = ((0.07, 6), (0.04, 4), (0.02, 2))
     """For every finalist, on the coarse meshes."""
     settle: Schedule = ((0.07, 14), (0.04, 6))
@@ -175,6 +232,14 @@ class Settings:
     """Many vertices may land on one; it is drawn at most this many times as hard as usual."""
     yield_strain: float = 0.08
     """Strain past which a spring yields, so that joints take the distortion."""
+    rim_reach: float = 0.08
+    """Gap past which a match beside the rim belongs beyond it."""
+    on_the_rim: float = 0.015
+    """Round trip within which a vertex on the other shape's rim still has a counterpart."""
+    same_rim: float = 0.1
+    """Distance within which two rims are one edge, as where two crowns were cut from their roots."""
+    reversing: float = 1.3
+    """Handedness past which `initial` is a mirror image; it is near 0 or near 4."""
     benefit_of_doubt: float = 2.0
     """Ratio of misfits up to which `initial` is kept: the refined map was fitted to that very measure."""
     isometric: float = 65.5

@@ -20,16 +20,16 @@ RADII = (0.004, 0.01, 0.025)
 FLAT = 0.7
 
 
-class Source(NamedTuple):
-    """What the matcher keeps of the user's own surface."""
+class Curvature(NamedTuple):
+    """The mean curvature of the user's own surface, gathered on a working copy."""
 
     integrals: np.ndarray  # (n, 2) of twice the mean curvature and of 1, around each working vertex
     density: float  # the user's vertices for each of those
 
     @classmethod
-    def of(cls, shape: Surface) -> "Source":
+    def of(cls, shape: Surface) -> "Curvature":
         count = len(shape.vertices)
-        integrals = _gather(shape.detail, shape.pressed.faces, shape.feet, shape.faces, count)
+        integrals = _gather(shape.detail, shape.projected.faces, shape.feet, shape.faces, count)
         return cls(integrals, len(shape.detail) / count)
 
     def grain(self, shell: ElasticShell, size: float) -> np.ndarray:

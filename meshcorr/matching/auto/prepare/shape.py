@@ -8,7 +8,7 @@ import numpy as np
 
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangulation
-from meshcorr.matching.auto.prepare.grain import Source
+from meshcorr.matching.auto.prepare.grain import Curvature
 from meshcorr.matching.auto.prepare.lattice import Lattice, lattice
 from meshcorr.matching.auto.prepare.limbs import find_limbs
 from meshcorr.matching.auto.prepare.sketch import sketch, unbent
@@ -21,11 +21,11 @@ _FLIP = np.array([1, 1, -1], np.float32)
 _Shape = TypeVar("_Shape", bound=Triangulation)
 
 
-class Prepared:
+class Pyramid:
     """A shape as samples for the search, a coarse mesh for the vote, and a fine one for the map."""
 
-    def __init__(self, surface: Triangulation, source: Source | None = None) -> None:
-        self.surface, self.source = surface, source
+    def __init__(self, surface: Triangulation, curvature: Curvature | None = None) -> None:
+        self.surface, self.curvature = surface, curvature
         self.coarsened = Coarsened(surface.vertices, surface.faces, COARSE_VERTICES)
         self.fine, self.coarse = ElasticShell(surface), ElasticShell(self.coarsened)
         self.sketch = sketch(self.coarse)
@@ -33,7 +33,7 @@ class Prepared:
         self.coarse_vertex = self.coarsened.vertex_near(self.coarsened.feet)  # for each fine vertex
         self.asymmetry: float | None = None  # kept by `select.sides` once it is known
         self._lattice: Lattice | None = None
-        self._mirror_image: Prepared | None = None
+        self._mirror_image: Pyramid | None = None
 
     @property
     def lattice(self) -> Lattice:
@@ -43,13 +43,13 @@ class Prepared:
         return self._lattice
 
     @property
-    def mirror_image(self) -> "Prepared":
+    def mirror_image(self) -> "Pyramid":
         """The reflected shape. Vertices and faces keep their numbers; each face's corners are reversed."""
         if self._mirror_image is None:
             image, own = copy(self), self.sketch
             image.surface, image.coarsened = _reflected(self.surface), _reflected(self.coarsened)
             image.coarsened.feet = reversed_corners(self.coarsened.feet)
-            image.coarsened.pressed = _reflected(self.coarsened.pressed)
+            image.coarsened.projected = _reflected(self.coarsened.projected)
             image.fine, image.coarse = (
                 self.fine.moved_onto(image.surface),
                 self.coarse.moved_onto(image.coarsened),
@@ -84,13 +84,20 @@ class Prepared:
         return self.sketch.cell[self.coarse_vertex[vertices]]
 
 
-class WorkingCopy(Surface):
-    """A mesh's working copy at the default matcher's resolution, with all that is derived from it."""
+def working_copy(mesh: Mesh) -> Surface:
+    """A mesh's working copy at the default matcher's resolution, with its pyramid made."""
+    surface = Surface(mesh, FINE_VERTICES, even=True)
+    pyramid(surface)
+    return surface
 
-    def __init__(self, mesh: Mesh) -> None:
-        super().__init__(mesh, FINE_VERTICES, even=True)
-        # Workers are sent the bare surface, without the user's mesh behind it.
-        self.prepared = Prepared(Triangulation(self.vertices, self.faces), Source.of(self))
+
+def pyramid(surface: Surface) -> Pyramid:
+    """The pyramid of a working copy, which keeps it."""
+    if "pyramid" not in surface.derived:
+        # Workers are sent the bare triangulation, without the user's mesh behind it.
+        bare = Triangulation(surface.vertices, surface.faces)
+        surface.derived["pyramid"] = Pyramid(bare, Curvature.of(surface))
+    return surface.derived["pyramid"]
 
 
 def reversed_corners(points: SurfacePoints) -> SurfacePoints:

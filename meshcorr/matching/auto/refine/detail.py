@@ -10,11 +10,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from meshcorr._support.threads import in_threads
-from meshcorr.geometry.surface import SurfacePoints
-from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
+from meshcorr.geometry.surface import Surface, SurfacePoints
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import WorkingCopy, reversed_corners
-from meshcorr.matching.auto.refine.detail_regions import CloseUp, Cut, cut_out, find_regions
+from meshcorr.matching.auto.prepare.shape import reversed_corners
+from meshcorr.matching.auto.refine.detail_regions import CloseUp, cut_out, find_regions
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax
 from meshcorr.matching.auto.refine.stages import has_detail
 from meshcorr.matching.auto.refine.starts import on_samples
@@ -27,7 +26,7 @@ from meshcorr.matching.lifting import to_finer
 from meshcorr.matching.method import Finer, WorkingMap
 
 
-def with_detail(a: WorkingCopy, b: WorkingCopy, pair: Pair, found: WorkingMap) -> WorkingMap:
+def with_detail(a: Surface, b: Surface, pair: Pair, found: WorkingMap) -> WorkingMap:
     """The map, with finer points wherever both shapes have like detail that their working copies lack."""
     settings, landmarks = pair.settings, pair.known.on_surfaces
     if not (settings.detail_regions and has_detail(pair)) or a.mesh.is_cloud or b.mesh.is_cloud:
@@ -35,10 +34,10 @@ def with_detail(a: WorkingCopy, b: WorkingCopy, pair: Pair, found: WorkingMap) -
     regions = find_regions(a, b, found, settings)
     on_a, on_b = in_threads(cut_out, [(a, regions[0]), (b, regions[1])])
 
-    def rematched(cut_a: Cut, cut_b: Cut) -> tuple[Finer, Finer] | None:
-        here, there = CloseUp(a, cut_a), CloseUp(b, cut_b)
+    def rematched(rows_a: np.ndarray, rows_b: np.ndarray) -> tuple[Finer, Finer] | None:
+        here, there = CloseUp(a, rows_a), CloseUp(b, rows_b)
         maps = _best_maps(here, there, found, settings)
-        if maps is None or not _meets(here, there, maps, landmarks):
+        if maps is None or not _meets(here, there, maps, landmarks, settings):
             return None
         return (
             _blended(here, there, maps[0].points, found.forward, regions[0].outwardness),
@@ -56,7 +55,7 @@ def with_detail(a: WorkingCopy, b: WorkingCopy, pair: Pair, found: WorkingMap) -
 def _best_maps(a: CloseUp, b: CloseUp, found: WorkingMap, settings: Settings) -> Maps | None:
     """The map between two close-ups, or None if they are too unlike to better that of the whole shapes."""
     few = replace(settings, limb_starts=settings.detail_starts)
-    pair = Pair(a, b, guidance(a, b, NO_LANDMARKS), few, 1.0)
+    pair = Pair.of(a, b, few, scale=1.0)
     pair = pair.reflected() if found.mirrored else pair
     present = _present(a, b, found.forward), _present(b, a, found.backward)
     if found.mirrored:
@@ -73,26 +72,26 @@ def _best_maps(a: CloseUp, b: CloseUp, found: WorkingMap, settings: Settings) ->
 def _present(a: CloseUp, b: CloseUp, forward: SurfacePoints) -> OneWay:
     """The whole shapes' map, between the close-ups. What it takes past the cut stays at the rim."""
     images = _images(a.whole, b.whole, forward, a.detail_vertices)
-    nearest = KDTree(b.whole.pressed.vertices[b.detail_vertices]).query(images)[1]
+    nearest = KDTree(b.whole.projected.vertices[b.detail_vertices]).query(images)[1]
     return OneWay(b.coarsened.at_vertices(nearest), np.ones(len(nearest), bool))
 
 
-def _meets(a: CloseUp, b: CloseUp, maps: Maps, landmarks: np.ndarray) -> bool:
+def _meets(a: CloseUp, b: CloseUp, maps: Maps, landmarks: np.ndarray, settings: Settings) -> bool:
     """Whether maps between the close-ups agree with the landmarks (L, 2) of the working copies."""
     ends = np.column_stack([a.vertex_for(landmarks[:, 0]), b.vertex_for(landmarks[:, 1])])
     within = ends[(ends >= 0).any(axis=1)]
     if (within < 0).any():
         return False
-    pair = Pair(a, b, guidance(a, b, within), Settings())
+    pair = Pair.of(a, b, settings, landmarks=within)
     return not pair.known.missed(*on_samples(pair, maps)[:2]).any()
 
 
-def _images(a: WorkingCopy, b: WorkingCopy, forward: SurfacePoints, vertices: np.ndarray) -> np.ndarray:
+def _images(a: Surface, b: Surface, forward: SurfacePoints, vertices: np.ndarray) -> np.ndarray:
     """Where on b (p, 3) a map between the working copies takes some vertices of a's detail."""
     return a.sample(b.sample(b.vertices, forward), _feet(a, vertices))
 
 
-def _feet(shape: WorkingCopy, vertices: np.ndarray) -> SurfacePoints:
+def _feet(shape: Surface, vertices: np.ndarray) -> SurfacePoints:
     return SurfacePoints(shape.feet.faces[vertices], shape.feet.barycentric[vertices])
 
 
@@ -101,12 +100,12 @@ def _blended(
 ) -> Finer:
     """The close-ups' map on the detail, giving way to the working copies' in the outer half of the margin."""
     faces, barycentric = to_finer(a.reduced, b.reduced, to_finer(a.coarsened, b.coarsened, close))
-    points, pressed = SurfacePoints(b.cut.rows[faces], barycentric), b.whole.pressed
-    share = (2 * a.whole.sample(outwardness, _feet(a.whole, a.cut.vertices)) - 1).clip(0, 1)
+    points, pressed = SurfacePoints(b.rows[faces], barycentric), b.whole.projected
+    share = (2 * a.whole.sample(outwardness, _feet(a.whole, a.members)) - 1).clip(0, 1)
     mixed = np.flatnonzero(share)
     new = pressed.sample(pressed.vertices, points)[mixed]
-    old = _images(a.whole, b.whole, far, a.cut.vertices[mixed])
+    old = _images(a.whole, b.whole, far, a.members[mixed])
     points.faces[mixed], points.barycentric[mixed] = pressed.closest(
         new + share[mixed, None] * (old - new), pressed.vertex_near(points)[mixed]
     )
-    return Finer(a.cut.vertices, points)
+    return Finer(a.members, points)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from meshcorr.geometry.sampling import path_graph
-from meshcorr.geometry.surface import Coarsened, Triangulation
-from meshcorr.matching.auto.prepare.shape import COARSE_VERTICES, Prepared, WorkingCopy
+from meshcorr.geometry.surface import Coarsened, Surface, Triangulation
+from meshcorr.matching.auto.prepare.shape import COARSE_VERTICES, Pyramid, pyramid
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.method import WorkingMap
 from meshcorr.mesh.topology import compact, components, face_areas, lengths
@@ -25,21 +25,17 @@ class Regions(NamedTuple):
     outwardness: np.ndarray  # 0 where the detail is, and 1 at the far side of the margin around it
 
 
-class Cut(NamedTuple):
-    """A connected piece of a working copy's `detail`."""
+class CloseUp(Pyramid):
+    """Some `rows` of the faces of a working copy's `detail`, whose vertices are `members`, at unit area.
 
-    rows: np.ndarray  # (f,) of the detail's faces
-    vertices: np.ndarray  # (p,) of the detail, ascending
-    faces: np.ndarray  # (f, 3) in the piece's own numbering
+    It was cut where its counterpart was, so it is matched as a whole.
+    """
 
-
-class CloseUp(Prepared):
-    """A cut at unit area. It was cut where its counterpart was, so it is matched as a whole."""
-
-    def __init__(self, shape: WorkingCopy, cut: Cut) -> None:
-        vertices = shape.detail[cut.vertices]
-        vertices = (vertices - vertices.mean(axis=0)) / np.sqrt(face_areas(vertices, cut.faces).sum())
-        self.whole, self.cut, self.reduced = shape, cut, Coarsened(vertices, cut.faces, COARSE_VERTICES)
+    def __init__(self, shape: Surface, rows: np.ndarray) -> None:
+        self.members, faces, _ = compact(shape.projected.faces[rows], len(shape.detail))
+        vertices = shape.detail[self.members]
+        vertices = (vertices - vertices.mean(axis=0)) / np.sqrt(face_areas(vertices, faces).sum())
+        self.whole, self.rows, self.reduced = shape, rows, Coarsened(vertices, faces, COARSE_VERTICES)
         super().__init__(Triangulation(self.reduced.vertices, self.reduced.faces))
 
     @property
@@ -49,16 +45,16 @@ class CloseUp(Prepared):
     @property
     def detail_vertices(self) -> np.ndarray:
         """The vertex of the whole shape's detail at each of the coarse mesh's."""
-        return self.cut.vertices[self.reduced.fine_vertex[self.coarsened.fine_vertex]]
+        return self.members[self.reduced.fine_vertex[self.coarsened.fine_vertex]]
 
     def vertex_for(self, working: np.ndarray) -> np.ndarray:
         """The vertex here for each of some vertices of the whole working copy, or -1 for one elsewhere."""
-        wanted, own = self.whole.fine_vertex[working], self.cut.vertices
+        wanted, own = self.whole.fine_vertex[working], self.members
         place = np.searchsorted(own, wanted).clip(max=len(own) - 1)
         return np.where(own[place] == wanted, self.reduced.vertex_near(self.reduced.feet)[place], -1)
 
 
-def find_regions(a: WorkingCopy, b: WorkingCopy, found: WorkingMap, settings: Settings) -> list[Regions]:
+def find_regions(a: Surface, b: Surface, found: WorkingMap, settings: Settings) -> list[Regions]:
     """Small regions of a and their images on b, around the detail of either. The neediest is number 0."""
     need = np.maximum(_lost(a), b.sample(_lost(b), found.forward))
     cores = np.flatnonzero(need > settings.lost_detail)
@@ -79,27 +75,26 @@ def find_regions(a: WorkingCopy, b: WorkingCopy, found: WorkingMap, settings: Se
     return [Regions(label[piece], outwardness), Regions(label[on_b], a.sample(outwardness, found.backward))]
 
 
-def cut_out(shape: WorkingCopy, regions: Regions) -> dict[int, Cut]:
-    """The largest piece of the detail within each region, if that has enough vertices to match."""
+def cut_out(shape: Surface, regions: Regions) -> dict[int, np.ndarray]:
+    """The faces of the largest piece of the detail within each region, if it has enough vertices to match."""
     label = regions.label[shape.vertex_near(shape.feet)]
     label[shape.sample(regions.outwardness, shape.feet) >= 1] = -1
-    faces = shape.pressed.faces
+    faces = shape.projected.faces
     inside = np.flatnonzero(label[faces[:, 0]] >= 0)
     corners, cuts = label[faces[inside]], {}
     for number in np.unique(corners[:, 0]):
         if len(rows := inside[(corners == number).all(axis=1)]):
             piece = components(faces[rows], len(label))[faces[rows, 0]]
-            rows = rows[piece == np.bincount(piece).argmax()]
-            cuts[int(number)] = Cut(rows, *compact(faces[rows], len(label))[:2])
-    return {number: cut for number, cut in cuts.items() if len(cut.vertices) >= FEWEST_VERTICES}
+            cuts[int(number)] = rows[piece == np.bincount(piece).argmax()]
+    return {number: rows for number, rows in cuts.items() if len(np.unique(faces[rows])) >= FEWEST_VERTICES}
 
 
-def _lost(shape: WorkingCopy) -> np.ndarray:
+def _lost(shape: Surface) -> np.ndarray:
     """The gap (n,) between the detail and the working copy around each vertex, over its mean."""
     some = slice(None, None, len(shape.detail) // MOST_PROBES + 1)
-    gaps = lengths(shape.detail[some] - shape.pressed.vertices[some])
+    gaps = lengths(shape.detail[some] - shape.projected.vertices[some])
     corners, count = shape.faces[shape.feet.faces[some]].ravel(), len(shape.vertices)
     probes = np.bincount(corners, minlength=count)
     gap = np.bincount(corners, gaps.repeat(3), count) / np.maximum(probes, 1)
-    gap = shape.prepared.fine.smooth(gap[:, None], 0.02)[:, 0]
+    gap = pyramid(shape).fine.smooth(gap[:, None], 0.02)[:, 0]
     return gap / (gap.mean() + 1e-12)

@@ -15,14 +15,10 @@ from meshcorr.geometry.projection import walk_to_closest
 from meshcorr.geometry.shell import SCALE_REACH, ElasticShell, Springs, moved_normals
 from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.settings import Schedule, Settings
 from meshcorr.mesh.topology import lengths
 
-# The weight of one landmark, where the whole surface has weight 1.
-LANDMARK_WEIGHT = 0.3
-# A match beside the rim that is this far off belongs beyond it.
-RIM_REACH = 0.08
 # Sizes are rounded to powers of this, so that shells can keep their factors.
 SIZE_STEP = 1.08
 
@@ -93,9 +89,9 @@ def relax(pair: Pair, maps: Maps, schedule: Schedule, *, fine: bool = False, det
     return forward, backward
 
 
-def _cues(shape: Prepared, size: float, fine: bool, detail: float, settings: Settings) -> Cues:
-    if fine and shape.source and settings.grain_weight:
-        radian, marks = settings.grain_radian, settings.grain_weight * shape.source.grain(shape.fine, size)
+def _cues(shape: Pyramid, size: float, fine: bool, detail: float, settings: Settings) -> Cues:
+    if fine and shape.curvature and settings.grain_weight:
+        radian, marks = settings.grain_radian, settings.grain_weight * shape.curvature.grain(shape.fine, size)
     else:
         shell = shape.fine if fine else shape.coarse
         radian, marks = settings.shell_radian, settings.relief_weight * shell.relief(size)
@@ -130,7 +126,7 @@ class _Side:
         # Sixteen columns fill the processor's vectors.
         self.features = np.hstack([at_rest, at_rest, marks, np.zeros_like(marks)], dtype=np.float32)
         self.as_pressed = self.features[:, 6 - 6 * slot : 12 - 6 * slot]
-        self.pins = LANDMARK_WEIGHT * np.bincount(landmarks[:, 0], minlength=len(at_rest))
+        self.pins = pair.settings.landmark_weight * np.bincount(landmarks[:, 0], minlength=len(at_rest))
         self.reach = 0.0
 
     def _first_pressing(self, scale: float) -> np.ndarray:
@@ -150,7 +146,7 @@ class _Side:
             own.springs, other.springs, self.moved, self.points, back.points, *trust, settings.most_pull
         )
         if len(self.landmarks):
-            pulls = LANDMARK_WEIGHT * other.shape.vertices[self.landmarks[:, 1]]
+            pulls = settings.landmark_weight * other.shape.vertices[self.landmarks[:, 1]]
             np.add.at(targets, self.landmarks[:, 0], pulls)
         if reach != self.reach:
             weights = (own.weights + self.pins) / reach**2
@@ -177,7 +173,8 @@ class _Side:
         if shape.on_boundary.any():
             rim = shape.sample(self.other.rim, self.points)
             gap = lengths(shape.sample(back.moved, self.points) - self.own.shape.vertices)
-            self.shared = (self.shared & (rim < 0.01)) | (rim + gap / (RIM_REACH * self.size) < 0.999)
+            reach = self.settings.rim_reach * self.size
+            self.shared = (self.shared & (rim < 0.01)) | (rim + gap / reach < 0.999)
         else:
             self.shared = np.ones(len(seeds), bool)
 

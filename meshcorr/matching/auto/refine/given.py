@@ -4,32 +4,30 @@ import numpy as np
 
 from meshcorr.geometry.shell import ElasticShell, moved_normals
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, sizes
 from meshcorr.matching.auto.search.defects import sketch_terms
-from meshcorr.matching.auto.search.registration import RIM_GAP, Candidates, unpinned
+from meshcorr.matching.auto.search.registration import Candidates, unpinned
 from meshcorr.matching.method import Arrays
 from meshcorr.mesh.topology import lengths
-
-# The handedness of a map is near 0 if it keeps the side, and near 4 if it does not.
-_REVERSING = 1.3
 
 
 def given_on_samples(pair: Pair, given: Arrays) -> Candidates:
     """Vertex maps between the surfaces, with -1 for none, as one candidate."""
-    a, b = pair.a.sketch, pair.b.sketch
+    a, b, rim_gap = pair.a.sketch, pair.b.sketch, pair.settings.rim_gap
     forward, backward = _medoids(pair.a, pair.b, given[0]), _medoids(pair.b, pair.a, given[1])
     # The inverse of a map with strays has strays of its own, even where it should have no match at all.
     gaps = b.distances[forward]
-    is_stray = gaps[backward, np.arange(len(backward))] > gaps.min(axis=0) + RIM_GAP
-    backward[is_stray] = (gaps - RIM_GAP / 2 * a.on_rim[:, None]).argmin(axis=0)[is_stray]
+    is_stray = gaps[backward, np.arange(len(backward))] > gaps.min(axis=0) + rim_gap
+    backward[is_stray] = (gaps - rim_gap / 2 * a.on_rim[:, None]).argmin(axis=0)[is_stray]
     return unpinned(forward[None], backward[None])
 
 
 def reverses_orientation(pair: Pair, candidate: Candidates) -> bool:
     """Whether a single map is a mirror image."""
     return bool(
-        sketch_terms(pair.a.sketch, pair.b.sketch, candidate, pair.settings)["handedness"][0] > _REVERSING
+        sketch_terms(pair.a.sketch, pair.b.sketch, candidate, pair.settings)["handedness"][0]
+        > pair.settings.reversing
     )
 
 
@@ -44,7 +42,7 @@ def worth_keeping(pair: Pair, given: Arrays, refined: Maps) -> Arrays:
     )
 
 
-def _medoids(own: Prepared, other: Prepared, given: np.ndarray) -> np.ndarray:
+def _medoids(own: Pyramid, other: Pyramid, given: np.ndarray) -> np.ndarray:
     """For each sample, the most central among the matches of the vertices near it, as a sample."""
     matched = np.flatnonzero(given >= 0)
     nearest = np.argsort(own.sketch.to_vertices[:, own.coarse_vertex[matched]], axis=1, kind="stable")[:, :16]

@@ -7,26 +7,26 @@ import numpy as np
 from meshcorr._support.threads import in_threads
 from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.grain import Source
-from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.grain import Curvature
+from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax, shell_scale, sizes
 from meshcorr.matching.auto.refine.starts import with_normals
 from meshcorr.matching.auto.search.registration import join
 from meshcorr.matching.lifting import to_finer
 
-ZOOM_LEVELS, ZOOM_WEIGHT = range(20, 101, 10), 0.2
-
 
 def refine(pair: Pair, maps: Maps, defect: float) -> Maps:
     """Maps between the coarse meshes, relaxed to the end and carried to the surfaces."""
     if defect < pair.settings.isometric and not pair.is_open:
-        maps = spectrally_sharpened(pair.a, pair.b, maps)
+        maps = spectrally_sharpened(pair, maps)
     return polish(pair, on_surfaces(pair, relax(pair, maps, pair.settings.settle)), has_detail(pair))
 
 
 def has_detail(pair: Pair) -> bool:
     """Whether both of the user's meshes hold much that their working copies do not."""
-    return all(each.source and each.source.density > pair.settings.least_detail for each in (pair.a, pair.b))
+    return all(
+        each.curvature and each.curvature.density > pair.settings.least_detail for each in (pair.a, pair.b)
+    )
 
 
 def on_surfaces(pair: Pair, maps: Maps) -> Maps:
@@ -47,26 +47,27 @@ def polish(pair: Pair, maps: Maps, slide: bool = False) -> Maps:
 def grain_likeness(pair: Pair, maps: Maps) -> float:
     """The correlation of a's grain with b's, where a map between the surfaces lays them on each other."""
     a, b, (points, shared, _) = pair.a, pair.b, maps[0]
-    if not (a.source and b.source):
+    if not (a.curvature and b.curvature):
         return 0.0
     size_a, size_b = sizes(shell_scale(pair, a.fine, b.fine, maps))
-    own, other = in_threads(Source.grain, [(a.source, a.fine, size_a), (b.source, b.fine, size_b)])
+    own, other = in_threads(Curvature.grain, [(a.curvature, a.fine, size_a), (b.curvature, b.fine, size_b)])
     own, other = own[shared], b.surface.sample(other, points)[shared]
     return float(np.vdot(own, other) / (np.linalg.norm(own) * np.linalg.norm(other) + 1e-12))
 
 
-def spectrally_sharpened(a: Prepared, b: Prepared, maps: Maps) -> Maps:
+def spectrally_sharpened(pair: Pair, maps: Maps) -> Maps:
     """Rematch on ever more eigenfunctions, which untwists the limbs of near-isometric shapes."""
+    a, b, settings = pair.a, pair.b, pair.settings
     forward, backward = b.coarsened.vertex_near(maps[0].points), a.coarsened.vertex_near(maps[1].points)
     mass_a, mass_b = (shape.coarsened.mass.astype(np.float32) for shape in (a, b))
     on_a, on_b = a.coarsened.vertices, b.coarsened.vertices
-    for modes in ZOOM_LEVELS:
+    for modes in settings.zoom_levels:
         u, v = a.sketch.vertex_basis[:, :modes], b.sketch.vertex_basis[:, :modes]
         onto_u, onto_v = u.T * mass_a, v.T * mass_b
         spectral = (onto_u @ v[forward] + (onto_v @ u[backward]).T) / 2
-        weight = ZOOM_WEIGHT / modes**0.5
-        low_a = [with_normals(u @ (onto_u @ x), a) for x in (on_b[forward], on_a)]
-        low_b = [with_normals(v @ (onto_v @ x), b) for x in (on_b, on_a[backward])]
+        weight = settings.zoom_weight / modes**0.5
+        low_a = [with_normals(u @ (onto_u @ x), a, settings) for x in (on_b[forward], on_a)]
+        low_b = [with_normals(v @ (onto_v @ x), b, settings) for x in (on_b, on_a[backward])]
         forward, backward = nearest_both_ways(
             join(weight * u @ spectral, weight * u, *low_a), join(weight * v, weight * v @ spectral.T, *low_b)
         )
@@ -76,5 +77,5 @@ def spectrally_sharpened(a: Prepared, b: Prepared, maps: Maps) -> Maps:
     )
 
 
-def _on_surfaces(a: Prepared, b: Prepared, coarse: OneWay) -> OneWay:
+def _on_surfaces(a: Pyramid, b: Pyramid, coarse: OneWay) -> OneWay:
     return OneWay(to_finer(a.coarsened, b.coarsened, coarse.points), coarse.shared[a.coarse_vertex])

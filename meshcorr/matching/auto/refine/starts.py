@@ -5,7 +5,7 @@ import numpy as np
 from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.geometry.shell import moved_normals
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.prepare.sketch import SLOPED_MODES
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay
 from meshcorr.matching.auto.search.layouts import Growth
@@ -21,8 +21,8 @@ def from_samples(pair: Pair, candidate: Candidates) -> Maps:
     moved_b, rest_a = _smoothly_moved(b, a, candidate.reversed(), pair.settings)
     there, back = np.hstack([moved_a, rest_a]), np.hstack([rest_b, moved_b])
     forward, backward = nearest_both_ways(there, back)
-    on_a = (shared_part(a.sketch, b.sketch, *candidate[:2])[0] == 1)[a.sketch.cell]
-    on_b = (shared_part(b.sketch, a.sketch, *candidate[1::-1])[0] == 1)[b.sketch.cell]
+    on_a = (shared_part(a.sketch, b.sketch, *candidate[:2], pair.settings)[0] == 1)[a.sketch.cell]
+    on_b = (shared_part(b.sketch, a.sketch, *candidate[1::-1], pair.settings)[0] == 1)[b.sketch.cell]
     # What the other shape lacks stays with the rim that it was sent to.
     forward = np.where(on_a, forward, b.sketch.samples[candidate.forward[0]][a.sketch.cell])
     backward = np.where(on_b, backward, a.sketch.samples[candidate.backward[0]][b.sketch.cell])
@@ -54,19 +54,19 @@ def on_samples(pair: Pair, maps: Maps) -> Candidates:
     return unpinned(forward[None], backward[None])
 
 
-def with_normals(moved: np.ndarray, shape: Prepared) -> np.ndarray:
+def with_normals(moved: np.ndarray, shape: Pyramid, settings: Settings) -> np.ndarray:
     """Positions (n, 3) of the coarse mesh's vertices, beside the normals that they give it."""
-    return join(moved, 0.05 * moved_normals(moved, shape.coarsened.faces))
+    return join(moved, settings.start_radian * moved_normals(moved, shape.coarsened.faces))
 
 
 def _smoothly_moved(
-    a: Prepared, b: Prepared, candidate: Candidates, settings: Settings
+    a: Pyramid, b: Pyramid, candidate: Candidates, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Position, normal and spectrum on b: as the candidate carries them to a's vertices, and at b's own."""
-    spectrum = 0.015 * b.sketch.vertex_basis[:, :SLOPED_MODES]
+    spectrum = settings.start_spectrum * b.sketch.vertex_basis[:, :SLOPED_MODES]
     turn, coefficients = deformation(
         a.sketch, b.sketch, candidate, spectrum[b.sketch.samples], SLOPED_MODES, settings
     )
     carried = a.sketch.vertex_basis[:, :SLOPED_MODES] @ coefficients[0]
-    moved = with_normals(carried[:, :3] + a.coarsened.vertices @ turn[0], a)
-    return join(moved, carried[:, 3:]), join(with_normals(b.coarsened.vertices, b), spectrum)
+    moved = with_normals(carried[:, :3] + a.coarsened.vertices @ turn[0], a, settings)
+    return join(moved, carried[:, 3:]), join(with_normals(b.coarsened.vertices, b, settings), spectrum)

@@ -109,7 +109,7 @@ def weighted(terms: dict, weights: Weights) -> np.ndarray:
 
 def _sampled(a: Sketch, b: Sketch, maps: Candidates, settings: Settings) -> Sampled:
     forward, backward, pins = maps
-    shared = shared_part(a, b, forward, backward)
+    shared = shared_part(a, b, forward, backward, settings)
     before = np.take_along_axis(a.distances, a.neighbours, axis=1).T.copy() / a.mean_distance
     images = forward.astype(np.intp)
     pairs = images.take(a.neighbours.T, axis=1)
@@ -118,7 +118,9 @@ def _sampled(a: Sketch, b: Sketch, maps: Candidates, settings: Settings) -> Samp
     scale = np.ones((len(forward), 1), np.float32)
     if a.on_rim.any() or b.on_rim.any():
         scale = (np.vecdot(shared, after.mean(axis=1)) / (shared @ before.mean(axis=0)))[:, None].clip(0.3, 3)
-    hits, targets = matched_values(a, b, Candidates(forward, backward, np.full_like(pins, -1)), b.positions)
+    hits, targets = matched_values(
+        a, b, Candidates(forward, backward, np.full_like(pins, -1)), b.positions, settings
+    )
     coefficients = in_modes(a, hits, targets, SLOPED_MODES, settings)
     positions, normals = (x.T.take(images, axis=1).swapaxes(0, 1) for x in (b.positions, b.normals))
     return Sampled(a, b, maps, shared, before, after, scale, hits, coefficients, positions, normals)

@@ -4,11 +4,8 @@ import numpy as np
 from numba import njit
 
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.search.layouts import MISSING_SITE, Growth, growth_defect, node_images, settled
+from meshcorr.matching.auto.search.layouts import Growth, growth_defect, node_images, settled
 from meshcorr.matching.auto.search.patches import BEYOND
-
-# A donor's scale may differ from the stock's by this log ratio.
-_ALIKE = 0.3
 
 
 def grafted(pair: Pair, stock: Growth, donors: list[Growth]) -> Growth:
@@ -16,18 +13,18 @@ def grafted(pair: Pair, stock: Growth, donors: list[Growth]) -> Growth:
     a, b, settings = pair.a.lattice, pair.b.lattice, pair.settings
     images, nodes = node_images(pair, donors), len(a.nearest)
     between, node_of = a.distances[:nodes, :nodes], a.distances[:nodes].argmin(axis=0)
-    nearness, by_distance = np.exp(-np.square(between / 0.15)), np.argsort(between, axis=1)
+    nearness, by_distance = np.exp(-np.square(between / settings.graft_reach)), np.argsort(between, axis=1)
 
     def charges(growth: Growth) -> np.ndarray:
-        return growth.misfits[:nodes] + MISSING_SITE * (growth.feet[:nodes, BEYOND] > 0)
+        return growth.misfits[:nodes] + settings.missing_site * (growth.feet[:nodes, BEYOND] > 0)
 
     offered = np.array([charges(each) for each in donors])
-    is_alike = np.abs(np.log([each.scale / stock.scale for each in donors])) < _ALIKE
+    is_alike = np.abs(np.log([each.scale / stock.scale for each in donors])) < settings.graft_scale
     is_tried = np.zeros(len(donors), bool)
     for _ in range(settings.grafting_rounds):
         gaps = b.distances[node_images(pair, [stock]), images] / stock.scale
         # Only where a donor lies elsewhere has it anything to give.
-        savings = (charges(stock) - offered) * is_alike[:, None] * np.minimum(gaps / 0.08, 1)
+        savings = (charges(stock) - offered) * is_alike[:, None] * np.minimum(gaps / settings.graft_gap, 1)
         orders = by_distance[(savings @ nearness).argmax(axis=1)]
         gains, taken = _best_scions(orders, savings, settings.seam_cost * gaps.astype(float))
         trials = [stock := settled(pair, stock.motions.copy(), stock.feet.copy(), stock.scale, 2)]

@@ -10,7 +10,6 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.lattice import NODES, PATCH, RAYS, SCALE_STEP, Lattice
 from meshcorr.matching.auto.search.grafting import grafted
 from meshcorr.matching.auto.search.layouts import (
-    MISSING_SITE,
     SCALE_LIMITS,
     Growth,
     distinct_growths,
@@ -23,10 +22,6 @@ from meshcorr.matching.auto.search.patches import VERTEX, seat, spread
 _RINGS, _SEED_SITES = np.array([5, 8, 11]), 56
 # Of a ray's offset and its normal.
 _STAR_WEIGHTS = np.array([1, 1, 1, 0.5, 0.5, 0.5], np.float32)
-# What it costs a ray to be missing on b, in squared units of its offset.
-_MISSING_RAY = 0.25
-# The same for each squared unit by which a place is too near to the landmarks, or too far from them.
-_ASTRAY = 100.0
 
 
 def grow(pair: Pair) -> list[Growth]:
@@ -34,7 +29,7 @@ def grow(pair: Pair) -> list[Growth]:
     a, _ = in_threads(lambda shape: shape.lattice, [(pair.a,), (pair.b,)])
     settings = pair.settings
     intact = a.stars[:NODES, :, _RINGS, 6].mean(axis=(1, 2))
-    seeds = np.flatnonzero(intact >= min(0.85, np.median(intact)))[: settings.seeds]
+    seeds = np.flatnonzero(intact >= min(settings.intact_seed, np.median(intact)))[: settings.seeds]
     sought = _stars_at_each_scale(pair)
 
     def from_seeds(some: np.ndarray) -> list[Growth]:
@@ -81,14 +76,16 @@ def _recognise(
     x = own[..., :6] * _STAR_WEIGHTS
     # The squared distance over the rays that both have, as one product.
     left = np.concatenate(
-        [-2 * x, np.vecdot(x, x)[..., None] - _MISSING_RAY * own[..., 6:], own[..., 6:]], -1
+        [-2 * x, np.vecdot(x, x)[..., None] - pair.settings.missing_ray * own[..., 6:], own[..., 6:]], -1
     )
     gaps = left.reshape(len(seeds) * RAYS, -1) @ sought.T
     gaps = gaps.reshape(len(seeds), RAYS, len(shifts), -1)
     if len(landmarks := pair.known.on_surfaces[:8]):
         expected = a.distances[seeds][:, a.cell[landmarks[:, 0]], None, None]
         found = b.distances[b.cell[landmarks[:, 1]], None] / SCALE_STEP ** shifts[:, None]
-        gaps += _ASTRAY * np.square((found - expected) / (1 + 2 * expected)).mean(axis=1)[:, None]
+        gaps += (
+            pair.settings.astray * np.square((found - expected) / (1 + 2 * expected)).mean(axis=1)[:, None]
+        )
     chosen = np.argpartition(gaps.min(axis=2).reshape(len(seeds), -1), count - 1)[:, :count]
     rays, sites = np.divmod(chosen, len(b.points))
     return rays, sites, SCALE_STEP ** shifts[gaps[np.arange(len(seeds))[:, None], rays, :, sites].argmin(-1)]
@@ -102,7 +99,7 @@ def _from_seed(
     shifts = b.points[sites, :3] - scales[:, None] * (a.points[seed, :3] @ rotations)
     motions, starts = np.concatenate([rotations, shifts[:, None]], axis=1), b.vertices[sites]
     patch, given = a.nearest[seed, :_SEED_SITES:2].copy(), (a.points, b.surface, settings.patch_radian)
-    misfits = seat(motions, scales, starts, patch, _parents(a, patch), *given, MISSING_SITE)
+    misfits = seat(motions, scales, starts, patch, _parents(a, patch), *given, settings.missing_site)
     images = scales[:, None, None] * (a.points[patch[::4], :3] @ motions[:, :3]) + motions[:, 3:]
 
     patches = np.ascontiguousarray(a.nearest[:, :PATCH])

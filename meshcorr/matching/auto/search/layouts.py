@@ -11,8 +11,6 @@ from meshcorr.matching.auto.prepare.lattice import NODES, PATCH, Lattice
 from meshcorr.matching.auto.search.defects import weighted
 from meshcorr.matching.auto.search.patches import BEYOND, VERTEX, settle
 
-# The misfit that is charged for a site beyond the rim, where patches are compared one by one.
-MISSING_SITE = 0.04
 SCALE_LIMITS = 0.25, 4.0
 TERMS = (
     "misfit",

@@ -65,7 +65,7 @@ def hinted_starts(pair: Pair) -> Candidates | None:
     a, b, hints, radian = pair.a.sketch, pair.b.sketch, pair.known.hints, pair.settings.sample_radian
     if not hints[0].shape[1]:
         return None
-    weights = np.array([0, *[0.7] * len(_AXIS_TURNS)], np.float32)[:, None, None]
+    weights = np.array([0, *[pair.settings.hinted_position] * len(_AXIS_TURNS)], np.float32)[:, None, None]
     turns = np.concatenate([_AXIS_TURNS[:1], _AXIS_TURNS])
     x = join(hints[0], weights * a.positions @ turns, weights * radian * a.normals @ turns)
     y = join(hints[1], weights * b.positions, weights * radian * b.normals)
@@ -102,8 +102,9 @@ def limb_maps(pair: Pair, assignments: np.ndarray) -> Candidates:
     a, b, limbs = pair.a.sketch, pair.b.sketch, (pair.a.limbs, pair.b.limbs)
     paired, partners = assignments >= 0, limbs[1].tips[assignments]
     turns = best_rotation(a.positions[limbs[0].tips], b.positions[partners], paired + 1e-6)
-    x = join(limbs[0].profiles * paired[:, None], 0.2 * a.normals @ turns)
-    y = join(limbs[1].profiles.T[assignments].mT * paired[:, None], 0.2 * b.normals)
+    radian = pair.settings.limb_radian
+    x = join(limbs[0].profiles * paired[:, None], radian * a.normals @ turns)
+    y = join(limbs[1].profiles.T[assignments].mT * paired[:, None], radian * b.normals)
     maps = unpinned(*nearest_in_batch(x, y))
     maps.pins[:, limbs[0].tips] = np.where(paired, partners, -1)
     return maps

@@ -15,11 +15,6 @@ from meshcorr.geometry.smooth_fit import smooth_fit
 from meshcorr.matching.auto.prepare.sketch import Sketch
 from meshcorr.matching.auto.settings import Settings
 
-# A pinned sample counts as this many others.
-PIN_WEIGHT = 10.0
-# A sample on the rim that comes back farther than this from itself has no counterpart.
-RIM_GAP = 0.08
-
 
 class Candidates(NamedTuple):
     """c maps between the s samples of a and the t samples of b."""
@@ -64,21 +59,24 @@ def round_trips(a: Sketch, forward: np.ndarray, backward: np.ndarray) -> np.ndar
     return a.distances.take(back + np.arange(0, a.distances.size, len(a.distances)))
 
 
-def shared_part(a: Sketch, b: Sketch, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
+def shared_part(
+    a: Sketch, b: Sketch, forward: np.ndarray, backward: np.ndarray, settings: Settings
+) -> np.ndarray:
     """Weights (c, s): about 0 for samples of a that b lacks, which land on its rim and do not come back."""
     if not b.on_rim.any():
         return np.ones(forward.shape, np.float32)
-    is_lacking = b.on_rim.take(forward) & (round_trips(a, forward, backward) > RIM_GAP)
+    is_lacking = b.on_rim.take(forward) & (round_trips(a, forward, backward) > settings.rim_gap)
     return np.where(is_lacking, np.float32(1e-3), np.float32(1))
 
 
 def matched_values(
-    a: Sketch, b: Sketch, maps: Candidates, values: np.ndarray
+    a: Sketch, b: Sketch, maps: Candidates, values: np.ndarray, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weight (c, s) of each sample's matches, both ways, and the mean (c, s, d) of b's values there."""
     forward, backward, pins = maps
-    on_a, on_b = shared_part(a, b, forward, backward), shared_part(b, a, backward, forward)
-    on_a[pins >= 0] = PIN_WEIGHT
+    on_a = shared_part(a, b, forward, backward, settings)
+    on_b = shared_part(b, a, backward, forward, settings)
+    on_a[pins >= 0] = settings.pin_weight
     there, back = (np.ascontiguousarray(x, np.uint32) for x in (np.where(pins >= 0, pins, forward), backward))
     weights, means = on_a.copy(), np.empty((len(there), values.shape[1], there.shape[1]), np.float32)
     _gather(np.ascontiguousarray(values.T), there, back, on_a, on_b, weights, means)
@@ -96,7 +94,7 @@ def deformation(
     a: Sketch, b: Sketch, maps: Candidates, signal: np.ndarray, modes: int, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """A similarity (c, 3, 3), and coefficients (c, k, 3 + d) of what remains and of b's signal (t, d)."""
-    weights, targets = matched_values(a, b, maps, join(b.positions, signal))
+    weights, targets = matched_values(a, b, maps, join(b.positions, signal), settings)
     own, places = np.asfortranarray(a.positions), targets[..., :3]
     turn = best_rotation(own, places, weights)
     if a.on_rim.any() or b.on_rim.any():  # equal areas no longer mean equal sizes

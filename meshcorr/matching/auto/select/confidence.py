@@ -7,20 +7,17 @@ from scipy.special import expit, softmax
 
 from meshcorr.correspondence import round_trip_confidence
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay
 from meshcorr.matching.auto.search.defects import weighted
 from meshcorr.matching.auto.select.finalists import Finalist
-from meshcorr.matching.auto.select.terms import TERMS, Pressing, pressings
+from meshcorr.matching.auto.select.terms import TERMS, Relaxed, relaxed_views
 from meshcorr.matching.auto.select.vote import DEFECT_UNIT
+from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.lifting import round_trip
 from meshcorr.matching.method import Arrays
 from meshcorr.mesh.topology import lengths
 
-# A vertex on the other shape's rim still has a counterpart if it comes back this near to itself.
-ON_THE_RIM = 0.015
-# Two rims that run this close together are the same edge, as where two crowns were cut from their roots.
-MARGIN = 0.1
 LOCAL_TERMS = (
     "shell round trip",
     "folds",
@@ -40,8 +37,8 @@ def vertex_confidence(pair: Pair, maps: Maps, soundness: Arrays) -> Arrays:
     It is 0 only where there is no counterpart.
     """
     return (
-        soundness[0] * _returns(pair.a, pair.b, *maps),
-        soundness[1] * _returns(pair.b, pair.a, *maps[::-1]),
+        soundness[0] * _returns(pair.a, pair.b, *maps, pair.settings),
+        soundness[1] * _returns(pair.b, pair.a, *maps[::-1], pair.settings),
     )
 
 
@@ -63,7 +60,7 @@ def local_evidence(chosen: Finalist, rivals: Sequence[Finalist]) -> list[dict[st
     # A vote is less sure of one limb than of the whole.
     chances = softmax([-each.total / (2 * DEFECT_UNIT) for each in everyone])
     found = []
-    for side, view in enumerate(pressings(chosen.pair, chosen.maps)):
+    for side, view in enumerate(relaxed_views(chosen.pair, chosen.maps)):
         other = view.other.shape
         gaps = [
             lengths(other.sample(other.vertices, each.maps[side].points) - view.images) for each in everyone
@@ -75,7 +72,7 @@ def local_evidence(chosen: Finalist, rivals: Sequence[Finalist]) -> list[dict[st
     return found
 
 
-def _smoothed(view: Pressing, local: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _smoothed(view: Relaxed, local: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     sums = view.own.smooth(
         np.column_stack([*local.values(), np.ones(len(view.weights))]) * (view.there.shared + 1e-3)[:, None],
         0.04 * view.size,
@@ -83,7 +80,8 @@ def _smoothed(view: Pressing, local: dict[str, np.ndarray]) -> dict[str, np.ndar
     return {"bias": -np.ones(len(sums)), **dict(zip(local, (sums[:, :-1] / sums[:, -1:]).T, strict=True))}
 
 
-def _returns(a: Prepared, b: Prepared, there: OneWay, back: OneWay) -> np.ndarray:
+def _returns(a: Pyramid, b: Pyramid, there: OneWay, back: OneWay, settings: Settings) -> np.ndarray:
     gap = round_trip(a.surface, b.surface, there.points, back.points)
     to_rim = a.sketch.to_vertices[a.sketch.on_rim].min(axis=0, initial=1)[a.coarse_vertex]
-    return round_trip_confidence(gap) * (there.shared | (gap < ON_THE_RIM) | (gap + to_rim < MARGIN))
+    is_at_rim = (gap < settings.on_the_rim) | (gap + to_rim < settings.same_rim)
+    return round_trip_confidence(gap) * (there.shared | is_at_rim)

@@ -14,7 +14,7 @@ from meshcorr.matching.auto.search.growth import grow
 from meshcorr.matching.auto.search.layouts import Growth, distinct_growths, growth_defect, laid_along
 from meshcorr.matching.auto.search.race import race
 from meshcorr.matching.auto.search.registration import Candidates, concatenate, distinct
-from meshcorr.matching.auto.select.terms import pressings, shell_terms
+from meshcorr.matching.auto.select.terms import relaxed_views, shell_terms
 
 Start = Candidates | Maps
 
@@ -55,7 +55,7 @@ def grown_leaders(pair: Pair) -> list[Start]:
         concatenate([on_samples(pair, maps) for _, maps in grown]),
     )
     defects[defects > defects.min() + pair.settings.grown_margin] = np.inf
-    defects += 0.1 * pair.known.defect(*starts[:2])
+    defects += pair.settings.growth_guidance * pair.known.defect(*starts[:2])
     rows = distinct(
         pair.a.sketch,
         pair.b.sketch,
@@ -89,7 +89,7 @@ def judged(pair: Pair, maps: Maps, samples: Candidates, patches: bool = True) ->
         name: float(term.mean())
         for name, term in sketch_terms(pair.a.sketch, pair.b.sketch, samples, pair.settings).items()
     }
-    terms |= shell_terms(pressings(pair, maps))
+    terms |= shell_terms(relaxed_views(pair, maps))
     if pair.is_open and patches:
         terms |= {f"patch {name}": term for name, term in _as_patches(pair, maps).terms.items()}
     defect = weighted(terms, pair.weights if patches else pair.settings.closed_weights)

@@ -9,9 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from meshcorr.matching.auto.guidance import NO_LANDMARKS, guidance
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.search.proposals import unbent_maps
 from meshcorr.matching.auto.search.race import ranked
 from meshcorr.matching.auto.search.registration import distinct, register
@@ -23,13 +22,14 @@ _FLIPS = np.array(
     [signs for signs in itertools.product([1, -1], repeat=4) if 0 < signs.count(-1) < 3], np.float32
 )
 _MEASURE = "fine mismatch"
-_LONG_LIMB, _LEG, _MOST_LIMBS = 0.18, 0.25, 7
+# More would have too many exchanges to list.
+_MOST_LIMBS = 7
 
 
-def asymmetry(shape: Prepared, settings: Settings) -> float:
+def asymmetry(shape: Pyramid, settings: Settings) -> float:
     """0 if the limbs are paired; otherwise the mismatch of fine relief with the reflection, up to 2."""
     if shape.asymmetry is None:
-        is_paired = _has_paired_limbs(shape, settings.paired_limbs)
+        is_paired = _has_paired_limbs(shape, settings)
         shape.asymmetry = 0.0 if is_paired else _mismatch_with_reflection(shape, settings)
     return shape.asymmetry
 
@@ -39,7 +39,7 @@ def may_be_mirrored(direct: Finalist) -> bool:
     pair, settings = direct.pair, direct.pair.settings
     shapes = pair.b, pair.a
     if direct.terms[_MEASURE] < settings.symmetric or any(
-        _has_paired_limbs(each, settings.paired_limbs) for each in shapes
+        _has_paired_limbs(each, settings) for each in shapes
     ):
         return False
     return all(asymmetry(shape, settings) > settings.symmetric for shape in shapes)
@@ -54,13 +54,13 @@ def mirror_lead(direct: Finalist, mirrored: Finalist) -> float:
     if is_unclear and mirrored.terms["lacking"] > settings.mirrored_lacking:
         return -np.inf
     # A body in the nearer pose strains less, but its relief fits about as well on either side.
-    is_limbed = len(_long_limbs(pair.a)) or len(_long_limbs(pair.b))
+    is_limbed = len(_long_limbs(pair.a, settings)) or len(_long_limbs(pair.b, settings))
     if is_limbed and mirrored.terms[_MEASURE] > settings.limbed_gain * direct.terms[_MEASURE]:
         return -np.inf
     # Two sound maps that differ by an exchange of legs are a symmetry. A hand's two keep each finger.
-    tips = pair.a.limbs.tips[_long_limbs(pair.a)]
+    tips = pair.a.limbs.tips[_long_limbs(pair.a, settings)]
     gaps = pair.b.sketch.distances[direct.relaxed.forward[0, tips], mirrored.relaxed.forward[0, tips]]
-    if (gaps > _LONG_LIMB).sum() >= 4 and direct.terms[_MEASURE] < settings.chiral:
+    if (gaps > settings.long_limb).sum() >= 4 and direct.terms[_MEASURE] < settings.chiral:
         return -np.inf
     least = min(asymmetry(shape, settings) for shape in (pair.a, pair.b))
     # The side shows as far as a shape differs more from its own reflection than from its mirrored partner.
@@ -68,23 +68,23 @@ def mirror_lead(direct: Finalist, mirrored: Finalist) -> float:
     return direct.total - mirrored.total - settings.mirror_handicap * unclear
 
 
-def _long_limbs(shape: Prepared) -> np.ndarray:
+def _long_limbs(shape: Pyramid, settings: Settings) -> np.ndarray:
     """The numbers of a shape's long limbs; none unless it has four, not counting the corners of its rim."""
-    long = np.flatnonzero(shape.limbs.weight**4 > _LONG_LIMB)[:_MOST_LIMBS]
+    long = np.flatnonzero(shape.limbs.weight**4 > settings.long_limb)[:_MOST_LIMBS]
     return long if (~shape.sketch.on_rim[shape.limbs.tips[long]]).sum() >= 4 else long[:0]
 
 
-def _has_paired_limbs(shape: Prepared, tolerances: tuple[float, float]) -> bool:
+def _has_paired_limbs(shape: Pyramid, settings: Settings) -> bool:
     """Whether one pair of long limbs, or several, can be exchanged and leave the spans between tips the same.
 
     Those do not change with pose, as relief does. No two fingers of a hand are as alike.
     """
-    if not len(long := _long_limbs(shape)):
+    if not len(long := _long_limbs(shape, settings)):
         return False
     spans, exchanges = shape.limbs.spans[np.ix_(long, long)], _exchanges(len(long))
     changes = np.abs(spans[exchanges[:, :, None], exchanges[:, None]] - spans).max(axis=(1, 2))
     is_several = (exchanges != np.arange(len(long))).sum(axis=1) > 2
-    return bool((changes < np.where(is_several, tolerances[1], tolerances[0])).any())
+    return bool((changes < np.where(is_several, *settings.paired_limbs[::-1])).any())
 
 
 @cache
@@ -94,18 +94,18 @@ def _exchanges(count: int) -> np.ndarray:
     return orders[(np.take_along_axis(orders, orders, axis=1) == np.arange(count)).all(axis=1)]
 
 
-def _mismatch_with_reflection(shape: Prepared, settings: Settings) -> float:
+def _mismatch_with_reflection(shape: Pyramid, settings: Settings) -> float:
     own, image = shape.sketch, shape.mirror_image
-    pair = Pair(shape, image, guidance(shape, image, NO_LANDMARKS), settings, 1.0, True)
+    pair = Pair.of(shape, shape, settings, scale=1.0).reflected()
     starts = unbent_maps(own, image.sketch, shape.unbent * _FLIPS[:, None], shape.unbent)
     starts = starts.take(np.argsort(ranked(pair, starts).defects)[:5])
     maps, defects = ranked(pair, register(own, image.sketch, starts, (12, 20, 30, 40), settings))
-    least, tips = np.inf, shape.limbs.tips[_long_limbs(shape)]
+    least, tips = np.inf, shape.limbs.tips[_long_limbs(shape, settings)]
     for row in distinct(own, image.sketch, maps, defects, 3, settings.other_map):
         if least > settings.symmetric:
             found = finalist(pair, maps.take([row]), patches=False)
             # A body's reflection exchanges its legs, whose poses spoil the match.
-            moved = own.distances[tips, found.relaxed.forward[0, tips]] > _LONG_LIMB
-            is_body = moved.sum() >= 4 and (shape.limbs.weight**4 > _LEG).sum() >= 4
+            moved = own.distances[tips, found.relaxed.forward[0, tips]] > settings.long_limb
+            is_body = moved.sum() >= 4 and (shape.limbs.weight**4 > settings.leg).sum() >= 4
             least = min(least, found.terms[_MEASURE] * (settings.posed_mismatch if is_body else 1))
     return least

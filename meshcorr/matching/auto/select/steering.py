@@ -6,8 +6,6 @@ from meshcorr.matching.auto.search.registration import concatenate, separation
 from meshcorr.matching.auto.select.finalists import Finalist
 from meshcorr.matching.auto.select.vote import SURE_MARGIN, Verdict, aided_margin, score, vote
 
-HOPELESS = 0.2  # a score
-
 
 def steered_vote(steered: list[Finalist], unaided: Finalist) -> Verdict:
     """Rank maps that were given the landmarks, knowing the best that was found without them."""
@@ -22,7 +20,7 @@ def steered_vote(steered: list[Finalist], unaided: Finalist) -> Verdict:
         return vote([each._replace(guidance_gap=float(gap)) for each, gap in zip(steered, gaps, strict=True)])
 
     verdict = ranked(gaps)
-    if score(verdict.winner, SURE_MARGIN) < HOPELESS:
+    if score(verdict.winner, SURE_MARGIN) < settings.hopeless:
         # No plausible map meets the landmarks, so the unaided one with a local detour may be the better.
         verdict = ranked(
             np.where(missed, np.minimum(gaps, gaps.min() + settings.landmark_worth * missed**2), gaps)

@@ -12,13 +12,13 @@ import numpy as np
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.shell import SCALE_REACH, ElasticShell, moved_normals
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import Prepared
+from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, sizes
 from meshcorr.matching.lifting import round_trip
 from meshcorr.mesh.topology import area_vectors, lengths, sum_at_vertices
 
 
-class Pressing(NamedTuple):
+class Relaxed(NamedTuple):
     """One direction of a relaxed map, with what several terms need."""
 
     own: ElasticShell
@@ -31,6 +31,7 @@ class Pressing(NamedTuple):
     images: np.ndarray  # (n, 3)
     normals: np.ndarray  # (n, 3) of the other shape, at the images
     reliefs: tuple[np.ndarray, np.ndarray]  # (n, 2) own, and at the images
+    mismatches: tuple[float, float]  # of fine and of broad relief: see `_mismatch`
     twist: np.ndarray  # (n,) between the rotations of neighbouring vertices
     log_scale: np.ndarray  # (n,) smoothly varying
     distances: tuple[np.ndarray, np.ndarray]  # (s, t) in the common unit: see `_distances`
@@ -39,12 +40,12 @@ class Pressing(NamedTuple):
     girths: tuple[np.ndarray, np.ndarray]  # (n,) own, and at the images
 
 
-def returns(view: Pressing) -> np.ndarray:
+def returns(view: Relaxed) -> np.ndarray:
     """How far each vertex lands from itself, there and back."""
     return round_trip(view.own.shape, view.other.shape, view.there.points, view.back.points) / view.size
 
 
-def folds(view: Pressing) -> np.ndarray:
+def folds(view: Relaxed) -> np.ndarray:
     """The share of the faces around each vertex whose image is turned over."""
     shape = view.own.shape
     around = view.normals.take(shape.faces.T, axis=0).sum(axis=0)
@@ -52,32 +53,32 @@ def folds(view: Pressing) -> np.ndarray:
     return sum_at_vertices((facing <= 0) * 1.0, shape.faces, len(view.images)) / np.diff(shape.rings[0])
 
 
-def normals(view: Pressing) -> np.ndarray:
+def normals(view: Relaxed) -> np.ndarray:
     return 1 - np.vecdot(moved_normals(view.there.moved, view.own.shape.faces), view.normals)
 
 
-def offset(view: Pressing) -> np.ndarray:
+def offset(view: Relaxed) -> np.ndarray:
     """How far the pressed shell stays from the other shape."""
     return lengths(view.there.moved - view.images) / view.other_size
 
 
-def change_of_pose(view: Pressing) -> np.ndarray:
+def change_of_pose(view: Relaxed) -> np.ndarray:
     shape = view.own.shape
     return 1 - np.vecdot(
         shape.normals @ best_rotation(shape.vertices, view.there.moved, view.weights), view.normals
     )
 
 
-def twist(view: Pressing) -> np.ndarray:
+def twist(view: Relaxed) -> np.ndarray:
     return view.twist
 
 
-def spread_of_twist(view: Pressing) -> np.ndarray:
+def spread_of_twist(view: Relaxed) -> np.ndarray:
     """Low for a body that bends at its joints and is rigid between them."""
     return np.log(view.twist + 0.02)
 
 
-def strain(view: Pressing) -> np.ndarray:
+def strain(view: Relaxed) -> np.ndarray:
     """Change of the edges' lengths, beyond that of the smooth scale."""
     tails = view.own.springs.edges[:, 0]
     before = _across_edges(view.own, view.own.shape.vertices) * np.exp(view.log_scale)[tails]
@@ -85,21 +86,21 @@ def strain(view: Pressing) -> np.ndarray:
     return _at_vertices(view.own, np.abs(after - before) / (after + before + 1e-12))
 
 
-def spread_of_scale(view: Pressing) -> np.ndarray:
+def spread_of_scale(view: Relaxed) -> np.ndarray:
     return np.abs(view.log_scale - view.weights @ view.log_scale)
 
 
-def girth(view: Pressing) -> np.ndarray:
+def girth(view: Relaxed) -> np.ndarray:
     """Difference in the shared area within a short walk, which tells a limb from a trunk."""
     return np.abs(view.girths[0] - view.girths[1])
 
 
-def near_stretch(view: Pressing) -> float:
+def near_stretch(view: Relaxed) -> float:
     own, other = view.distances
     return _mean(np.abs(own - other) / (own + other + 0.05), view.pairs * (np.minimum(own, other) < 0.2))
 
 
-def far_stretch(view: Pressing) -> float:
+def far_stretch(view: Relaxed) -> float:
     """Distances that are longer here than on the other shape, where no hole here can have made them so."""
     own, other = view.distances
     return _mean(
@@ -108,63 +109,51 @@ def far_stretch(view: Pressing) -> float:
     )
 
 
-def detours(view: Pressing) -> float:
+def detours(view: Relaxed) -> float:
     """The same where a hole can."""
     own, other = view.distances
     return _mean(np.maximum(own - other, 0) * (other > view.rim_distances), view.pairs)
 
 
-def tears(view: Pressing) -> float:
+def tears(view: Relaxed) -> float:
     """The share of nearby pairs of points whose images lie far apart."""
     own, other = view.distances
     return _mean(other > own + 0.15, view.pairs * (own < 0.15))
 
 
-def lacking(view: Pressing) -> float:
+def lacking(view: Relaxed) -> float:
     """The share of the area that has no counterpart."""
     return float(1 - np.average(view.there.shared, weights=view.own.shape.mass))
 
 
-def both_lacking(view: Pressing) -> float:
+def both_lacking(view: Relaxed) -> float:
     """What the better covered shape lacks: a part within a whole has none of it."""
     return min(lacking(view), 1 - np.average(view.back.shared, weights=view.other.shape.mass))
 
 
-def scant_overlap(view: Pressing) -> float:
+def scant_overlap(view: Relaxed) -> float:
     """Rises steeply as the overlap dwindles: a small enough patch fits almost anywhere."""
     return both_lacking(view) ** 4
 
 
-def _relief_gap(column: int) -> Callable[[Pressing], np.ndarray]:
+def _relief_gap(column: int) -> Callable[[Relaxed], np.ndarray]:
     return lambda view: np.abs(view.reliefs[0][:, column] - view.reliefs[1][:, column])
 
 
-def _relief_mismatch(column: int, reach: float) -> Callable[[Pressing], float]:
-    """One less the correlation of the bumps and hollows that are smaller than `reach`."""
-
-    def term(view: Pressing) -> float:
-        both = np.column_stack([each[:, column] for each in view.reliefs])
-        x, y = (both - view.own.smooth(both, reach * view.size)).T
-        return 1 - view.weights @ (x * y) / np.sqrt((view.weights @ x**2) * (view.weights @ y**2) + 1e-12)
-
-    return term
-
-
-def _unexplained(mismatch: Callable[[Pressing], float]) -> Callable[[Pressing], float]:
+def _unexplained(column: int) -> Callable[[Relaxed], float]:
     """The mismatch over all of the better covered shape, where what has no counterpart is uncorrelated."""
-    return lambda view: 1 - (1 - both_lacking(view)) * (1 - mismatch(view))
+    return lambda view: 1 - (1 - both_lacking(view)) * (1 - view.mismatches[column])
 
 
-_FINE, _BROAD = _relief_mismatch(0, 0.02), _relief_mismatch(1, 0.07)
-TERMS: dict[str, Callable[[Pressing], np.ndarray | float]] = {
+TERMS: dict[str, Callable[[Relaxed], np.ndarray | float]] = {
     "shell round trip": returns,
     "folds": folds,
     "normals": normals,
     "offset": offset,
     "shell fine relief": _relief_gap(0),
     "shell broad relief": _relief_gap(1),
-    "fine mismatch": _FINE,
-    "broad mismatch": _BROAD,
+    "fine mismatch": lambda view: view.mismatches[0],
+    "broad mismatch": lambda view: view.mismatches[1],
     "shell change of pose": change_of_pose,
     "twist": twist,
     "spread of twist": spread_of_twist,
@@ -178,28 +167,28 @@ TERMS: dict[str, Callable[[Pressing], np.ndarray | float]] = {
     "lacking": lacking,
     "both lacking": both_lacking,
     "scant overlap": scant_overlap,
-    "fine unexplained": _unexplained(_FINE),
-    "broad unexplained": _unexplained(_BROAD),
+    "fine unexplained": _unexplained(0),
+    "broad unexplained": _unexplained(1),
 }
 """Each gives a value (n,) at every vertex, or one for the whole map."""
 
 
-def shell_terms(views: tuple[Pressing, Pressing]) -> dict[str, float]:
+def shell_terms(views: tuple[Relaxed, Relaxed]) -> dict[str, float]:
     """Each term's mean, summed over both directions."""
     return {
         name: sum(float(np.sum(view.weights * term(view))) for view in views) for name, term in TERMS.items()
     }
 
 
-def pressings(pair: Pair, maps: Maps) -> tuple[Pressing, Pressing]:
+def relaxed_views(pair: Pair, maps: Maps) -> tuple[Relaxed, Relaxed]:
     """Both directions of a map that has been relaxed on the coarse meshes."""
     a, b = pair.a, pair.b
     scale = pair.scale if pair.scale and pair.is_open else overlap_scale(pair, a.coarse, b.coarse, maps)
     size_a, size_b = sizes(scale)
     on_a, on_b = _Seen.of(a, b, maps[0], scale**-0.5), _Seen.of(b, a, maps[1], scale**0.5)
     return (
-        _pressing(a, b, *maps, size_a, size_b, on_a, on_b),
-        _pressing(b, a, *maps[::-1], size_b, size_a, on_b, on_a),
+        _view(a, b, *maps, size_a, size_b, on_a, on_b),
+        _view(b, a, *maps[::-1], size_b, size_a, on_b, on_a),
     )
 
 
@@ -213,7 +202,7 @@ class _Seen(NamedTuple):
     images: np.ndarray  # (s,) a coarse vertex of the other shape for each sample
 
     @classmethod
-    def of(cls, own: Prepared, other: Prepared, there: OneWay, size: float) -> "_Seen":
+    def of(cls, own: Pyramid, other: Pyramid, there: OneWay, size: float) -> "_Seen":
         sketch = own.sketch
         to_vertices = sketch.to_vertices / np.float32(size)
         area = np.bincount(sketch.cell, own.coarsened.mass * there.shared, len(to_vertices)).astype(
@@ -228,16 +217,16 @@ class _Seen(NamedTuple):
         )
 
 
-def _pressing(
-    a: Prepared,
-    b: Prepared,
+def _view(
+    a: Pyramid,
+    b: Pyramid,
     there: OneWay,
     back: OneWay,
     size: float,
     other_size: float,
     on_a: _Seen,
     on_b: _Seen,
-) -> Pressing:
+) -> Relaxed:
     own, other = a.coarse, b.coarse
     weights = own.weights * (there.shared + 1e-6)
     rotations, log_scale = own.local_similarities(there.moved, moved_normals(there.moved, own.shape.faces))
@@ -245,17 +234,20 @@ def _pressing(
         [other.shape.vertices, other.shape.normals, other.relief(other_size), on_b.girth]
     )
     carried = other.shape.sample(values, there.points)
-    return Pressing(
+    weights, reliefs = weights / weights.sum(), (own.relief(size), carried[:, 6:8])
+    fine, broad = (np.column_stack([each[:, column] for each in reliefs]) for column in (0, 1))
+    return Relaxed(
         own,
         other,
         there,
         back,
         size,
         other_size,
-        weights / weights.sum(),
+        weights,
         carried[:, :3],
         carried[:, 3:6],
-        (own.relief(size), carried[:, 6:8]),
+        reliefs,
+        (_mismatch(own, weights, fine, 0.02 * size), _mismatch(own, weights, broad, 0.07 * size)),
         _at_vertices(own, _across_edges(own, rotations.reshape(-1, 9))),
         own.local_mean(log_scale, there.shared, SCALE_REACH * size),
         (on_a.to_vertices.take(on_b.images, axis=1), on_b.to_vertices.T[on_a.images]),
@@ -263,6 +255,12 @@ def _pressing(
         on_a.to_rim[a.sketch.samples, None] + on_a.to_rim[on_b.images],
         (on_a.girth, carried[:, 8]),
     )
+
+
+def _mismatch(shell: ElasticShell, weights: np.ndarray, reliefs: np.ndarray, reach: float) -> float:
+    """One less the correlation of two reliefs (n, 2), in the bumps and hollows smaller than `reach`."""
+    x, y = (reliefs - shell.smooth(reliefs, reach)).T
+    return 1 - weights @ (x * y) / np.sqrt((weights @ x**2) * (weights @ y**2) + 1e-12)
 
 
 def _across_edges(shell: ElasticShell, values: np.ndarray) -> np.ndarray:
