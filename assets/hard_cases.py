@@ -39,7 +39,8 @@ def _front_half(whole: Creature) -> Creature:
     return part(whole, whole.rest[:, 0] > -0.15)
 
 
-def _legs_together(front: float, hind: float) -> Pose:
+def legs_together(front: float, hind: float) -> Pose:
+    """Each pair of legs swung inwards, by so many degrees."""
     return {
         "left_front_leg": (0, (-front, 0, 0), (front, 0, 0)),
         "right_front_leg": (0, (front, 0, 0), (-front, 0, 0)),
@@ -73,7 +74,7 @@ CASES: dict[str, tuple[Maker, Maker]] = {
     ),
     "tail_handle": (partial(creature, DOG, TAIL_ON_BACK, fused=True), partial(creature, DOG, TROT)),
     "fused_legs": (
-        partial(creature, HORSE, _legs_together(19, 24), fused=True),
+        partial(creature, HORSE, legs_together(19, 24), fused=True),
         partial(creature, HORSE, TROT),
     ),
     "bent": (partial(creature, DOG, CURLED), partial(creature, DOG, POSES["gallop"])),

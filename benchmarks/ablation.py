@@ -10,6 +10,7 @@ WITHOUT = {
     "growth": Settings(grown_finalists=0),
     "grafting": Settings(stocks=0),
     "finalists": Settings(finalists=1, open_finalists=1, grown_finalists=1),
+    "bridges": Settings(valley_depths=()),
     "sharpening": Settings(isometric=0),
     "yielding": Settings(yield_strain=1e6),
     "grain": Settings(grain_weight=0),

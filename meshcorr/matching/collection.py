@@ -13,13 +13,13 @@ from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
 from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.pipeline import decide, finish, working_map
+from meshcorr.matching.auto.pipeline import conclude, decide, working_map
 from meshcorr.matching.auto.prepare.shape import Pyramid, pyramid, reversed_corners
 from meshcorr.matching.auto.refine.elastic import OneWay
 from meshcorr.matching.auto.refine.stages import polish
 from meshcorr.matching.auto.search.registration import unpinned
 from meshcorr.matching.auto.select.finalists import finalist
-from meshcorr.matching.auto.select.vote import SURE_MARGIN, score
+from meshcorr.matching.auto.select.vote import vote
 from meshcorr.matching.lifting import carry, lift
 from meshcorr.matching.method import WorkingMap
 from meshcorr.matching.prepared_mesh import PreparedMesh, on_whole_meshes
@@ -150,6 +150,13 @@ def _refine(a: Pyramid, b: Pyramid, route: Route) -> tuple:
     is_swapped = b.rank > a.rank
     shapes, maps = ((b, a), route[1::-1]) if is_swapped else ((a, b), route[:2])
     chosen = finalist(_pair(*shapes, route.mirrored), unpinned(maps[0][None], maps[1][None]))
-    found = finish(chosen, min(route.score, score(chosen, SURE_MARGIN)))
+    found = conclude(vote([chosen]))
     found = found.reversed() if is_swapped else found
-    return found.forward, found.backward, found.confidence, found.score, found.mirrored, found.scale
+    return (
+        found.forward,
+        found.backward,
+        found.confidence,
+        min(route.score, found.score),
+        found.mirrored,
+        found.scale,
+    )

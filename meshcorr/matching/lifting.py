@@ -14,7 +14,10 @@ from meshcorr.geometry.plausibility import judge
 from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangulation
 from meshcorr.matching.method import Arrays, Finer, WorkingMap
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.topology import lengths
+from meshcorr.mesh.topology import lengths, side_lengths
+
+# A map tears a face if it makes a side longer by this much, at unit area.
+TEAR = 0.06
 
 
 def round_trip(
@@ -22,6 +25,12 @@ def round_trip(
 ) -> np.ndarray:
     """How far each vertex of a lands from itself, there and back."""
     return lengths(b.sample(a.sample(a.vertices, backward), forward) - a.vertices)
+
+
+def torn_faces(shape: Triangulation, images: np.ndarray, scale: float) -> np.ndarray:
+    """Which faces (m,) have corners whose images (n, 3) lie far apart, as on a fused scan's bridge."""
+    gains = side_lengths(images, shape.faces) - scale * side_lengths(shape.vertices, shape.faces)
+    return gains.max(axis=1) > TEAR * max(scale, 1)
 
 
 def from_vertex_maps(a: Surface, b: Surface, forward: np.ndarray, backward: np.ndarray) -> WorkingMap:
@@ -52,8 +61,8 @@ def lift(a: Surface, b: Surface, found: WorkingMap, initial: Correspondence | No
     forward, backward = in_threads(
         _lift_one_way,
         [
-            (a, b, found.forward, found.confidence[0], found.finer[0]),
-            (b, a, found.backward, found.confidence[1], found.finer[1]),
+            (a, b, found.forward, found.confidence[0], found.finer[0], found.scale),
+            (b, a, found.backward, found.confidence[1], found.finer[1], 1 / found.scale),
         ],
     )
     if initial is not None and found.kept is not None:
@@ -87,9 +96,18 @@ def lower_values(surface: Surface, values: np.ndarray) -> np.ndarray:
 
 
 def _lift_one_way(
-    a: Surface, b: Surface, forward: SurfacePoints, confidence: np.ndarray, finer: tuple[Finer, ...]
+    a: Surface,
+    b: Surface,
+    forward: SurfacePoints,
+    confidence: np.ndarray,
+    finer: tuple[Finer, ...],
+    scale: float,
 ) -> PointMap:
     at, index = a.anchors
+    if (is_torn := torn_faces(a, b.sample(b.vertices, forward), scale)).any():
+        # Between the two sides of a tear lies skin that belongs to neither, so each point takes a side.
+        at, astride = at._replace(barycentric=at.barycentric.copy()), is_torn[at.faces]
+        at.barycentric[astride] = np.eye(3)[at.barycentric[astride].argmax(axis=1)]
     points = to_finer(a, b, forward, at)
     for vertices, better in finer:
         points.faces[vertices], points.barycentric[vertices] = better

@@ -9,6 +9,7 @@ import numpy as np
 from meshcorr._support.threads import in_threads, serial_blas
 from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
+from meshcorr.matching.auto.bridges.cutting import unfuse
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import pyramid, reversed_corners, working_copy
@@ -27,7 +28,7 @@ from meshcorr.matching.auto.select.vote import Verdict, aided_margin, score, vot
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.method import Arrays, WorkingMap
 
-__all__ = ["decide", "finish", "match", "search", "working_copy", "working_map"]
+__all__ = ["conclude", "decide", "match", "search", "working_copy", "working_map"]
 
 
 def match(
@@ -54,8 +55,7 @@ def match(
         if initial is not None:
             return with_detail(a, b, pair, _refine_given(pair, initial, mirror))
         verdict = decide(pair, mirror)
-        found = finish(verdict.winner, verdict.score, verdict.finalists)
-        found = with_detail(a, b, pair, found)
+        found = with_detail(a, b, pair, conclude(verdict))
     offer_mirror = mirror is None and not len(landmarks)
     return replace(found, make_alternatives=partial(_alternatives, pair, verdict, offer_mirror))
 
@@ -93,6 +93,13 @@ def search(pair: Pair, starts: Candidates | None = None) -> Verdict:
     if pair.is_open and settings.grown_finalists and not is_whole:
         verdict = vote(verdict.finalists + finalists(pair, grown_leaders(pair)), field)
     return verdict
+
+
+def conclude(verdict: Verdict) -> WorkingMap:
+    """The winner refined, once any bridges that a scanner made have been cut."""
+    if (unfused := unfuse(verdict.finalists)) is None:
+        return finish(verdict.winner, verdict.score, verdict.finalists)
+    return unfused.restored(finish(unfused.chosen, score(unfused.chosen, verdict.margin)))
 
 
 def finish(chosen: Finalist, chance: float, rivals: Sequence[Finalist] = ()) -> WorkingMap:

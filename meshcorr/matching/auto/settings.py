@@ -195,6 +195,36 @@ class Settings:
     mirrored_lacking: float = 0.3
     """The most that two shapes may lack of each other, summed, for one to be mirrored on slight evidence."""
 
+    # Bridges
+    least_tears: float = 0.005
+    """Share of nearby pairs of points that a map must tear apart, for bridges to be sought."""
+    tears_of_scale: float = 0.06
+    """What is added to that for each unit of the spread of scale: other proportions tear a map too."""
+    fused_lacking: float = 0.15
+    """The most that two shapes may lack of each other, summed, for one to be taken as fused."""
+    valley_depths: tuple[float, ...] = (0.25, 0.19, 0.14)
+    """The scan is cut along the valleys that are deeper than each of these; none switches it off."""
+    least_piece: float = 0.004
+    """Area under which a valley is only an eye or an ear, and a severed piece is not worth joining."""
+    joint_width: float = 0.05
+    """Of the strip by which a severed piece is joined again."""
+    drapes: int = 3
+    """Leading maps of each cut from which the clean shape is draped over the scan."""
+    draping: Schedule = ((0.07, 15), (0.04, 10), (0.025, 5))
+    """For each of them, on the coarse meshes."""
+    drape_radian: float = 0.05
+    """Length that a radian between normals counts as there; it tells the two banks of a seam apart."""
+    drape_momentum: float = 0.7
+    """Less than `momentum`, as matches may jump."""
+    hidden_gap: float = 0.03
+    """Distance from the scan past which draped skin is taken to be hidden by a contact."""
+    drape_weights: tuple[float, float, float] = (1.0, 4.0, 0.035)
+    """Of a drape's distance from the scan, its mismatch of relief, and its twist."""
+    seam_depth: float = 0.15
+    """Mean depth of valley from which a cut follows seams; across open skin it may only hide a wrong map."""
+    cut_gains: tuple[float, float] = (0.95, 0.7)
+    """Share of the mismatch of relief that a cut may leave and still stand: along seams, and elsewhere."""
+
     # Refine
     start_radian: float = 0.05
     """Length that a radian counts as, where vertices are matched through eigenfunctions."""

@@ -9,6 +9,7 @@ from meshcorr.geometry.sampling import path_graph
 from meshcorr.geometry.surface import Coarsened, Surface, Triangulation
 from meshcorr.matching.auto.prepare.shape import COARSE_VERTICES, Pyramid, pyramid
 from meshcorr.matching.auto.settings import Settings
+from meshcorr.matching.lifting import torn_faces
 from meshcorr.matching.method import WorkingMap
 from meshcorr.mesh.topology import compact, components, face_areas, lengths
 
@@ -58,10 +59,11 @@ def find_regions(a: Surface, b: Surface, found: WorkingMap, settings: Settings) 
     """Small regions of a and their images on b, around the detail of either. The neediest is number 0."""
     need = np.maximum(_lost(a), b.sample(_lost(b), found.forward))
     cores = np.flatnonzero(need > settings.lost_detail)
-    graph, margin = path_graph(a.vertices, a.faces), settings.detail_margin
+    faces = a.faces[~torn_faces(a, b.sample(b.vertices, found.forward), found.scale)]
+    graph, margin = path_graph(a.vertices, faces), settings.detail_margin
     outwardness = np.minimum(dijkstra(graph, indices=cores, min_only=True, limit=2 * margin) / margin, 2)
     is_inside, count = outwardness < 1, len(need)
-    piece = components(a.faces[is_inside[a.faces].any(axis=1)], count)
+    piece = components(faces[is_inside[faces].any(axis=1)], count)
     on_b = piece[a.vertex_near(found.backward)]
 
     is_fit = np.ones(count, bool)

@@ -1,0 +1,1 @@
+"""Scans in which parts that touch have grown together."""
