@@ -13,6 +13,7 @@ WITHOUT = {
     "bridges": Settings(valley_depths=()),
     "sharpening": Settings(isometric=0),
     "yielding": Settings(yield_strain=1e6),
+    "twists": Settings(limb_end=0),
     "grain": Settings(grain_weight=0),
     "detail": Settings(detail_regions=0),
 }

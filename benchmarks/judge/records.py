@@ -97,7 +97,7 @@ def vote_record(problem: Problem) -> Record:
     pair = problem.pair
     # Maps that lose by more than usual show what the weights must keep out.
     margin = pair.settings.final_margin * (1 if pair.is_open else 2)
-    settings = replace(pair.settings, final_margin=margin, whole_enough=1)
+    settings = replace(pair.settings, final_margin=margin, whole_enough=1, least_effort=1)
     finalists = search(pair._replace(settings=settings)).finalists
     maps = concatenate([each.relaxed for each in finalists])
     local = local_evidence(finalists[0], finalists)[problem.side]

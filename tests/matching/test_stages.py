@@ -1,9 +1,11 @@
 """Each stage of the default matcher has a generated case that fails without it."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import meshcorr
 from assets.creature import true_map
@@ -40,7 +42,9 @@ def case(name):
 )
 def test_a_case_fails_without_each_stage(stage, name, limit, keypoint_error):
     a, b, *shapes = case(name)
-    errors = [keypoint_error(meshcorr.align(*shapes, settings=each), a, b) for each in (None, WITHOUT[stage])]
+    # Turning the ends of limbs would make up for some of the earlier stages.
+    both = (replace(each, limb_end=0) for each in (Settings(), WITHOUT[stage]))
+    errors = [keypoint_error(meshcorr.align(*shapes, settings=each), a, b) for each in both]
     assert errors[0] < limit < errors[1]
 
 
@@ -64,3 +68,18 @@ def test_sharpening_brings_back_skin_that_has_slid_round_the_body():
         forward, _ = refine(Pair.of(pyramid(source), pyramid(target), settings), maps, 1.0)
         errors.append(np.linalg.norm(target.sample(target.vertices, forward.points) - true, axis=1).mean())
     assert errors[0] < 0.7 * errors[1]
+
+
+def test_a_head_that_is_turned_aside_is_put_right():
+    person = meshcorr.load(meshcorr.sample("person"))
+    vertices = person.vertices
+    height = (vertices[:, 1] - vertices[:, 1].min()) / np.ptp(vertices[:, 1])
+    head, neck = height > 0.88, vertices[np.abs(height - 0.86) < 0.005].mean(axis=0)
+    angles = np.radians(130) * np.clip((height[:, None] - 0.83) / 0.04, 0, 1)
+    turned = Rotation.from_rotvec(angles * [0, 1, 0]).apply(vertices - neck)
+    shapes = meshcorr.prepare((turned, person.faces)), meshcorr.prepare(person)
+    errors = [
+        np.linalg.norm(meshcorr.align(*shapes, settings=each).points - vertices, axis=1)[head].mean()
+        for each in (None, WITHOUT["twists"])
+    ]
+    assert errors[0] < 0.005 * np.ptp(vertices[:, 1]) < errors[1] / 3

@@ -128,6 +128,10 @@ class Settings:
     """Of the terms in `search.defects.TERMS`, which rank the proposals."""
 
     # Mend
+    effort_defects: tuple[float, float] = (65.0, 80.0)
+    """The leader's defect up to which the search makes its least effort, and from which it makes its all."""
+    least_effort: float = 0.5
+    """Share of `mendings` and of both margins. The nearer a map is to an isometry, the less can beat it."""
     mending_rounds: int = 3
     """At most; a round that finds nothing better is the last."""
     mended: int = 3
@@ -230,7 +234,7 @@ class Settings:
     """Length that a radian counts as, where vertices are matched through eigenfunctions."""
     start_spectrum: float = 0.015
     """The same for a unit of those, when a map between samples is spread over the vertices."""
-    zoom_levels: tuple[int, ...] = tuple(range(20, 101, 10))
+    zoom_levels: tuple[int, ...] = (20, 30, 45, 70, 100)
     """Numbers of modes on which a nearly isometric pair is rematched."""
     zoom_weight: float = 0.2
     """Length that a unit of their root mean square counts as."""
@@ -238,9 +242,23 @@ class Settings:
     """For every finalist, on the coarse meshes."""
     settle: Schedule = ((0.07, 14), (0.04, 6))
     """For the winner, on the coarse meshes."""
+    limb_end: float = 0.2
+    """Length, back from a tip, of the end that is tried at other angles; 0 switches that off."""
+    end_limb: float = 0.15
+    """Length that a limb needs to have such an end."""
+    collar: float = 0.08
+    """Length beyond the end over which a twist is spread."""
+    end_radian: float = 0.03
+    """Length that a radian between normals counts as, when an end is laid rigidly on the other."""
+    end_relief: float = 0.04
+    """The same for a unit of relief."""
+    least_twist: float = 0.3
+    """Radians; the shells take out less by themselves."""
+    twist_gain: float = 0.55
+    """Share of the gap in relief that a turn may leave. Paws of two species fit about as well any way up."""
     slide: Schedule = ((0.025, 16),)
     """On the fine meshes, for shapes with detail: their grain is clear enough to be worth following far."""
-    polish: Schedule = ((0.025, 8),)
+    polish: Schedule = ((0.04, 6), (0.025, 8))
     """On the fine meshes, to bring small features together."""
     finish: Schedule = ((0.015, 2),)
     """On the fine meshes, to smooth out folds."""
@@ -272,7 +290,7 @@ class Settings:
     """Handedness past which `initial` is a mirror image; it is near 0 or near 4."""
     benefit_of_doubt: float = 2.0
     """Ratio of misfits up to which `initial` is kept: the refined map was fitted to that very measure."""
-    isometric: float = 65.5
+    isometric: float = 59.0
     """Defect of the race below which the shapes' spectra agree well enough to untwist their limbs."""
 
     # Detail

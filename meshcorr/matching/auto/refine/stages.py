@@ -11,6 +11,7 @@ from meshcorr.matching.auto.prepare.grain import Curvature
 from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax, shell_scale, sizes
 from meshcorr.matching.auto.refine.starts import with_normals
+from meshcorr.matching.auto.refine.twists import untwisted
 from meshcorr.matching.auto.search.registration import join
 from meshcorr.matching.lifting import to_finer
 
@@ -19,7 +20,8 @@ def refine(pair: Pair, maps: Maps, defect: float) -> Maps:
     """Maps between the coarse meshes, relaxed to the end and carried to the surfaces."""
     if defect < pair.settings.isometric and not pair.is_open:
         maps = spectrally_sharpened(pair, maps)
-    return polish(pair, on_surfaces(pair, relax(pair, maps, pair.settings.settle)), has_detail(pair))
+    maps = on_surfaces(pair, relax(pair, maps, pair.settings.settle))
+    return polish(pair, untwisted(pair, maps), has_detail(pair))
 
 
 def has_detail(pair: Pair) -> bool:

@@ -16,6 +16,7 @@ from meshcorr.matching.auto.search.registration import (
     local_separation,
     register,
 )
+from meshcorr.matching.auto.settings import Settings
 
 # The most maps registered in one batch, whose arrays then stay in the processor's cache.
 _BATCH = 20
@@ -27,27 +28,22 @@ class Field(NamedTuple):
     maps: Candidates
     defects: np.ndarray
 
+    def effort(self, settings: Settings) -> float:
+        """The share of the full search that the best map so far calls for."""
+        (easy, hard), least = settings.effort_defects, settings.least_effort
+        return float(np.interp(self.defects.min(), (easy, hard), (least, 1)))
+
+    def within(self, margin: float) -> np.ndarray:
+        """The defects, but infinite for maps that trail the best by more than the margin."""
+        return np.where(self.defects <= self.defects.min() + margin, self.defects, np.inf)
+
     def leaders(self, pair: Pair, count: int) -> list[Candidates]:
         """Up to `count` different maps that are close enough to the best to win the vote."""
-        close = np.where(
-            self.defects <= self.defects.min() + pair.settings.final_margin, self.defects, np.inf
-        )
-        rows = distinct(
-            pair.a.sketch,
-            pair.b.sketch,
-            self.maps,
-            close,
-            count,
-            pair.settings.finalist_gap,
-            local_separation,
-        )
+        settings, among = pair.settings, (pair.a.sketch, pair.b.sketch, self.maps)
+        close = self.within(settings.final_margin * self.effort(settings))
+        rows = distinct(*among, close, count, settings.finalist_gap, local_separation)
         # The best other answer takes part from farther behind, as the score depends on how close it comes.
-        close = np.where(
-            self.defects < self.defects.min() + 2 * pair.settings.final_margin, self.defects, np.inf
-        )
-        rows += distinct(
-            pair.a.sketch, pair.b.sketch, self.maps, close, min(count, 2), pair.settings.other_map
-        )
+        rows += distinct(*among, self.within(2 * settings.final_margin), min(count, 2), settings.other_map)
         return [self.maps.take([row]) for row in dict.fromkeys(rows)]
 
     def joined(self, other: "Field") -> "Field":
@@ -91,13 +87,13 @@ def mend(pair: Pair, field: Field) -> Field:
     tips, penalties = (a.limbs.tips, b.limbs.tips), limb_penalties(pair)
     tried: set[tuple[int, ...]] = set()
     for _ in range(settings.mending_rounds):
-        (maps, defects), fresh = field, []
-        close = np.where(defects < defects.min() + settings.mending_margin, defects, np.inf)
+        (maps, defects), effort, fresh = field, field.effort(settings), []
+        close, count = field.within(effort * settings.mending_margin), round(effort * settings.mendings)
         for row in distinct(a.sketch, b.sketch, maps, close, settings.mended, settings.same_map):
             gaps = b.sketch.distances[np.ix_(maps.forward[row, tips[0]], tips[1])]
             gaps += a.sketch.distances[np.ix_(tips[0], maps.backward[row, tips[1]])]
             nearby = nearby_assignments(a.limbs, b.limbs, penalties, implied_assignment(gaps))
-            fresh += [key for key in map(tuple, nearby.tolist()) if key not in tried][: settings.mendings]
+            fresh += [key for key in map(tuple, nearby.tolist()) if key not in tried][:count]
             tried.update(fresh)
         if not fresh:
             break
