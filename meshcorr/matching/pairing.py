@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from meshcorr.correspondence import Correspondence
@@ -130,6 +129,8 @@ def _layout_costs(match: Correspondence, i: int, here: _Summary, there: _Summary
 
 def _assignment(costs: np.ndarray) -> tuple[float, tuple[Pair, ...]]:
     """The cheapest partners and their cost. Poor ones are parted, but one pair always remains."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and most files hold one object
+
     rows, columns = linear_sum_assignment(np.minimum(costs, UNPARTNERED + 1e-3 * costs))
     chosen = costs[rows, columns]
     kept = (chosen < UNPARTNERED) | (np.arange(len(chosen)) == chosen.argmin())

@@ -204,6 +204,10 @@ class Settings:
     """Share of nearby pairs of points that a map must tear apart, for bridges to be sought."""
     tears_of_scale: float = 0.06
     """What is added to that for each unit of the spread of scale: other proportions tear a map too."""
+    fused_spread: float = 0.44
+    """Spread of scale past which two shapes differ too much for one to be draped over the other."""
+    stretched_depth: float = 0.12
+    """Mean depth of valley that there must be where the map stretches most."""
     fused_lacking: float = 0.15
     """The most that two shapes may lack of each other, summed, for one to be taken as fused."""
     valley_depths: tuple[float, ...] = (0.25, 0.19, 0.14)

@@ -25,7 +25,7 @@ from meshcorr.matching.auto.select.finalists import Finalist, finalist
 from meshcorr.matching.auto.select.terms import relaxed_views, tears
 from meshcorr.matching.lifting import torn_faces
 from meshcorr.matching.method import WorkingMap
-from meshcorr.mesh.topology import compact
+from meshcorr.mesh.topology import compact, lengths
 
 
 class Cut(NamedTuple):
@@ -64,6 +64,8 @@ def unfuse(finalists: list[Finalist]) -> Unfused | None:
         return None
     way = winner.pair.swapped() if side else winner.pair
     scan, clean, depth = way.a, way.b, valley_depth(way.a.fine)
+    if _depth_where_stretched(scan, clean, winner.maps[side], depth) < settings.stretched_depth:
+        return None
 
     def draped(starts: list[np.ndarray]) -> list[tuple[float, np.ndarray]]:
         drapes = [drape(clean.coarse, scan.coarse, start, settings) for start in starts]
@@ -98,17 +100,24 @@ def unfuse(finalists: list[Finalist]) -> Unfused | None:
 
 def _torn_side(winner: Finalist) -> int | None:
     """The shape that a map tears apart, by more than a change of proportions explains."""
-    pair, terms = winner.pair, winner.terms
-    limit = pair.settings.least_tears + pair.settings.tears_of_scale * terms["spread of scale"]
-    # Features were given for the uncut shapes' samples, and a part has other reasons to tear.
-    if (
-        terms["tears"] < limit
-        or pair.known.descriptors[0].size
-        or terms["lacking"] > pair.settings.fused_lacking
-    ):
+    pair, terms, settings = winner.pair, winner.terms, winner.pair.settings
+    limit = settings.least_tears + settings.tears_of_scale * terms["spread of scale"]
+    is_alike = terms["spread of scale"] < settings.fused_spread and terms["lacking"] < settings.fused_lacking
+    # Features are known only on the samples of the uncut shapes.
+    if terms["tears"] < limit or not is_alike or pair.known.descriptors[0].size:
         return None
     torn = [tears(view) for view in relaxed_views(pair, winner.maps)]
     return int(np.argmax(torn)) if max(torn) - 2 * min(torn) > limit else None
+
+
+def _depth_where_stretched(scan: Pyramid, clean: Pyramid, there: OneWay, depth: np.ndarray) -> float:
+    """The mean depth of valley at the edges that a map pulls apart. A neck that is merely longer has none."""
+    deepest, edges = np.full(len(there.shared), -1.0), scan.coarse.springs.edges
+    np.maximum.at(deepest, scan.coarse_vertex, depth)
+    images = clean.coarsened.sample(clean.coarsened.vertices, there.points)
+    before, after = (lengths(x[edges[:, 0]] - x[edges[:, 1]]) for x in (scan.coarsened.vertices, images))
+    excess = np.maximum(after - 1.5 * before - 0.02, 1e-12)
+    return float(np.average(deepest[edges].max(axis=1), weights=excess))
 
 
 def _is_better(chosen: Finalist, uncut: Finalist, gain: float) -> bool:
