@@ -67,7 +67,7 @@ def align(
         **options: These go to the method. One that it does not use is an error.
     """
     function, working_copy = _method(method)
-    shapes = [PreparedMesh.of(each) for each in (a, b)]
+    shapes = in_threads(PreparedMesh.of, [(a,), (b,)])
     meshes = shapes[0].mesh, shapes[1].mesh
     pairs = checked_landmarks([] if landmarks is None else landmarks, *meshes)
     known = {

@@ -61,10 +61,16 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_archive(path: PathLike, kind: str, version: int, arrays: Mapping[str, Any]) -> None:
-    """Save named arrays as an .npz file that records what it holds and its format version."""
+def write_archive(
+    path: PathLike, kind: str, version: int, arrays: Mapping[str, Any], compress: bool = True
+) -> None:
+    """Save named arrays as an .npz file that records what it holds and its format version.
+
+    Compression suits masks and images. Coordinates shrink by little, and take longer than aligning them.
+    """
+    write = np.savez_compressed if compress else np.savez
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, kind=kind, version=version, **arrays)
+        write(file, allow_pickle=False, kind=kind, version=version, **arrays)
 
 
 class _Archive(dict[str, np.ndarray]):

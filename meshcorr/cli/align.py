@@ -119,11 +119,12 @@ def _align_pair(
         raise InputError("--landmarks is given once, for a file of pairs, or twice, for A's and B's files")
     keywords = dict(map(_keyword, options)) | given(mirror=mirror, scale=scale)
 
+    from meshcorr._support.threads import in_threads
     from meshcorr.api import align
     from meshcorr.map_files import read_map, write_map
     from meshcorr.mesh import load
 
-    source, target = (load(path, textures=False) for path in (a, b))
+    source, target = in_threads(lambda path: load(path, textures=False), [(a,), (b,)])
     if landmarks:
         keywords["landmarks"] = _vertex_pairs(landmarks, source, target, base or 0)
     if initial:

@@ -42,7 +42,7 @@ def write_maps(path: PathLike, source: Mesh, target: Mesh, maps: Sequence[SavedM
     for direction, point_maps in zip(DIRECTIONS, directions, strict=True):
         for field in PointMap._fields:
             arrays[f"{direction}_{field}"] = [getattr(each, field) for each in point_maps]
-    write_archive(path, "correspondence", FORMAT_VERSION, arrays)
+    write_archive(path, "correspondence", FORMAT_VERSION, arrays, compress=False)
 
 
 def read_maps(path: PathLike) -> tuple[Mesh, Mesh, list[SavedMap]]:

@@ -90,7 +90,7 @@ class Triangulation:
         positions, seeds = positions.take(order, axis=0), seeds[order].astype(np.int64)
         _descend(self.vertices, self.faces, *self.rings, positions, seeds)
         found = SurfacePoints(np.empty(len(order), np.int64), np.empty((len(order), 3)))
-        found.faces[order], found.barycentric[order] = walk_to_closest(*arrays, positions, seeds, 3)
+        found.faces[order], found.barycentric[order] = walk_to_closest(*arrays, positions, seeds, 1)
         return found
 
     def at_vertices(self, indices: np.ndarray) -> SurfacePoints:

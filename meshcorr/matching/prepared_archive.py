@@ -63,7 +63,7 @@ def write_prepared(path: PathLike, mesh: Mesh, derived: Any) -> None:
 
     number(derived)
     arrays["nodes"] = np.frombuffer(json.dumps(nodes).encode(), np.uint8)
-    write_archive(path, KIND, FORMAT_VERSION, arrays | {"digest": _digest(arrays)})
+    write_archive(path, KIND, FORMAT_VERSION, arrays | {"digest": _digest(arrays)}, compress=False)
 
 
 def read_prepared(path: PathLike) -> tuple[Mesh, Any]:

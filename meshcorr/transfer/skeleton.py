@@ -121,7 +121,8 @@ def _kept_inside(
     """The joints `after` (j, 3), with those that have left the skin put back under it."""
 
     def inside(vertices: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return igl.winding_number(vertices, faces, np.ascontiguousarray(points)) > 0.5
+        centre, size = vertices.mean(axis=0), np.ptp(vertices, axis=0).max()  # libigl works in float32
+        return igl.fast_winding_number((vertices - centre) / size, faces, (points - centre) / size) > 0.5
 
     after, left = after.copy(), np.flatnonzero(inside(old, before) & ~inside(new, after))
     if len(left):

@@ -272,3 +272,11 @@ def test_interrupt_stops_the_threads_and_keeps_the_old_file(tmp_path):
     assert not any(thread.name.startswith("geodesics") for thread in threading.enumerate())
     assert list(tmp_path.iterdir()) == [path]
     assert_close(np.load(path), before)
+
+
+@pytest.mark.parametrize("species", ["dog", "elephant"])
+def test_the_diameter_of_a_large_mesh_is_found_from_two_exact_rows(quadruped, monkeypatch, species):
+    mesh = quadruped(species).mesh
+    expected = Geodesics(mesh).diameter
+    monkeypatch.setattr("meshcorr.geometry.geodesics.distances.SCOUTED", 0)
+    assert Geodesics(mesh).diameter == pytest.approx(expected, rel=5e-3)

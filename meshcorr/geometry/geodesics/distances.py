@@ -3,11 +3,12 @@
 import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
+from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from meshcorr._support.memory import needing_memory
@@ -18,6 +19,7 @@ from meshcorr.errors import InputError
 from meshcorr.geometry.geodesics.approximate import Rows, edge_paths, heat_method
 from meshcorr.geometry.geodesics.exact import exact_rows
 from meshcorr.geometry.geodesics.unfolding import unfold
+from meshcorr.geometry.sampling import path_graph
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
 from meshcorr.mesh.topology import compact, components, edge_table, proper_faces, sides
 
@@ -30,6 +32,8 @@ METHODS: dict[str, Callable[[np.ndarray, np.ndarray], Rows]] = {
 SEAM = 1e-5
 NO_DATA = 1e30  # scanners write the largest float where they measured nothing
 DISTANCES_PER_TASK = 100_000
+# From this many vertices an exact row costs many approximate ones, so those find the ends of the diameter.
+SCOUTED = 15_000
 
 
 def geodesic_distances(
@@ -89,7 +93,7 @@ class Geodesics:
     def __init__(self, mesh: MeshLike, method: str = "exact") -> None:
         if method not in METHODS:
             raise InputError(f"unknown distance {method!r}: choose from {', '.join(METHODS)}")
-        self.mesh = as_mesh(mesh)
+        self.mesh, self.method = as_mesh(mesh), method
         self._vertices, self._faces, self._node = _close_seams(self.mesh)
         self._rows = METHODS[method](self._vertices, self._faces)
 
@@ -124,21 +128,17 @@ class Geodesics:
         """The largest distance in the piece with most vertices, by sweeps from its extremities."""
         piece = components(sides(self._faces), len(self._vertices))
         inside = np.flatnonzero(piece == np.bincount(piece).argmax())
-        rows: dict[int, np.ndarray] = {}
+        points = self._vertices[inside]
 
         def row(i: int) -> np.ndarray:
-            if i not in rows:
-                rows[i] = self._rows(inside[[i]], np.array([-1]), np.zeros(1, bool))[0, inside]
-            return rows[i]
+            return self._rows(inside[[i]], np.array([-1]), np.zeros(1, bool))[0, inside]
 
-        points = self._vertices[inside]
-        covered = row(int(np.square(points - points.mean(axis=0)).sum(axis=1).argmax()))
-        for _ in range(7):
-            covered = np.minimum(covered, row(int(covered.argmax())))
-        for _ in range(2):
-            for far in {int(found.argmax()) for found in rows.values()}:
-                row(far)
-        return float(max(found.max() for found in rows.values()))
+        first = int(np.square(points - points.mean(axis=0)).sum(axis=1).argmax())
+        if self.method != "exact" or len(inside) < SCOUTED:
+            return _longest_sweep(row, first)[1]
+        graph = path_graph(self._vertices, self._faces).astype(float)
+        found = row(_longest_sweep(lambda i: dijkstra(graph, indices=inside[i])[inside], first)[0])
+        return float(row(int(found.argmax())).max())
 
     def _run(
         self,
@@ -166,6 +166,19 @@ class Geodesics:
             finally:  # Ctrl-C arrives in this thread; the others must give up their rows too
                 stop[0] = True
                 pool.shutdown(cancel_futures=True)
+
+
+def _longest_sweep(distances: Callable[[int], np.ndarray], first: int) -> tuple[int, float]:
+    """The extremity whose `distances` reach farthest, and how far."""
+    row = cache(distances)
+    covered, sources = row(first), {first}
+    for _ in range(7):
+        sources.add(far := int(covered.argmax()))
+        covered = np.minimum(covered, row(far))
+    for _ in range(2):
+        sources |= {int(row(source).argmax()) for source in sources}
+    best = max(sources, key=lambda source: row(source).max())
+    return best, float(row(best).max())
 
 
 def vertex_indices(indices: ArrayLike, mesh: Mesh) -> np.ndarray:
