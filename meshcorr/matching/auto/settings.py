@@ -260,8 +260,8 @@ class Settings:
     """Radians; the shells take out less by themselves."""
     twist_gain: float = 0.55
     """Share of the gap in relief that a turn may leave. Paws of two species fit about as well any way up."""
-    slide: Schedule = ((0.025, 16),)
-    """On the fine meshes, for shapes with detail: their grain is clear enough to be worth following far."""
+    slide: Schedule = ((0.04, 6), (0.025, 12), (0.018, 10))
+    """In place of `polish` for shapes with detail, whose grain is clear enough to be worth following far."""
     polish: Schedule = ((0.04, 6), (0.025, 8))
     """On the fine meshes, to bring small features together."""
     finish: Schedule = ((0.015, 2),)

@@ -42,7 +42,7 @@ def polish(pair: Pair, maps: Maps, slide: bool = False) -> Maps:
     settings = pair.settings
     if grain_likeness(pair, maps) < settings.like_grain:
         pair, slide = pair._replace(settings=replace(settings, grain_weight=0)), False
-    maps = relax(pair, maps, settings.slide * slide + settings.polish, fine=True)
+    maps = relax(pair, maps, settings.slide if slide else settings.polish, fine=True)
     return relax(pair, maps, settings.finish, fine=True, detail=settings.finish_detail)
 
 
