@@ -18,6 +18,8 @@ from meshcorr.matching.auto.prepare.shape import Pyramid
 NEIGHBOURS = 4
 # A triangle of maps is closed if it moves points less than this on average.
 CLOSED = 0.1
+# The share of a link's score that the links of a detour need, to count against it.
+CREDIBLE = 1e-3
 
 
 class Link(NamedTuple):
@@ -69,12 +71,17 @@ def cycle_errors(
         detour = links[k, j].samples[links[i, k].samples]
         return float(shapes[j].sketch.distances[detour, links[i, j].samples].mean())
 
-    gaps = {(i, j): {k: min(gap(i, k, j), gap(j, k, i)) for k in partners[i] & partners[j]} for i, j in links}
+    def witnesses(i: int, j: int) -> list[int]:
+        """A way through a stray object says nothing against a far surer link."""
+        least = CREDIBLE * links[i, j].score
+        return [k for k in partners[i] & partners[j] if min(links[i, k].score, links[k, j].score) >= least]
+
+    gaps = {(i, j): {k: min(gap(i, k, j), gap(j, k, i)) for k in witnesses(i, j)} for i, j in links}
     errors = dict.fromkeys(links, 0.0)
     for sharpness in (0, 5, 10, 20, 40):
         before = errors.copy()
         for (i, j), detours in gaps.items():
-            weights = np.exp([-sharpness * (before[i, k] + before[k, j]) for k in detours]) + 1e-300
+            weights = np.exp([-sharpness * np.nansum([before[i, k], before[k, j]]) for k in detours]) + 1e-300
             errors[i, j] = float(np.average(list(detours.values()), weights=weights)) if detours else np.nan
     return errors
 

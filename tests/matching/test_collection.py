@@ -70,4 +70,5 @@ def test_strays_that_agree_with_each_other_stay_doubtful(quadruped):
         [quadruped("dog").mesh, quadruped("horse").mesh, *rings], template=0
     )
     assert [collection[0, k].doubtful for k in range(1, 5)] == [False, True, True, True]
+    assert collection[0, 1].score > 0.9 and not collection.mirrored[1]
     assert collection[1, 2].doubtful
