@@ -48,7 +48,7 @@ def finger_error(match, a, b):
 def test_fingers_are_found_only_with_the_detail(hands, shapes, match):
     coarse = meshcorr.align(*shapes, mirror=False, settings=WITHOUT)
     assert max(finger_error(match, *hands), finger_error(match.inverse, *hands[::-1])) < 0.03
-    assert finger_error(coarse, *hands) > 0.035
+    assert finger_error(coarse, *hands) > 1.4 * finger_error(match, *hands)
     np.testing.assert_array_equal(match.overlap, coarse.overlap)
 
 

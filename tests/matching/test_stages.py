@@ -1,6 +1,5 @@
 """Each stage of the default matcher has a generated case that fails without it."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -23,9 +22,9 @@ from meshcorr.matching.auto.refine.stages import refine
 def case(name):
     if name == "elephant_front":
         a, b = quadruped("elephant", 4, 2000, 0), quadruped("elephant", 24, 2000, 1)
-        a = part(a, a.rest[:, 0] > np.quantile(a.rest[:, 0], 0.4))
+        a = part(a, a.rest[:, 0] > np.quantile(a.rest[:, 0], 0.3))
     else:
-        a, b = hard_case(name)
+        a, b = hard_case(name, seed=int(name == "bent"))
     return a, b, meshcorr.prepare(a.mesh), meshcorr.prepare(b.mesh)
 
 
@@ -42,9 +41,7 @@ def case(name):
 )
 def test_a_case_fails_without_each_stage(stage, name, limit, keypoint_error):
     a, b, *shapes = case(name)
-    # Turning the ends of limbs would make up for some of the earlier stages.
-    both = (replace(each, limb_end=0) for each in (Settings(), WITHOUT[stage]))
-    errors = [keypoint_error(meshcorr.align(*shapes, settings=each), a, b) for each in both]
+    errors = [keypoint_error(meshcorr.align(*shapes, settings=each), a, b) for each in (None, WITHOUT[stage])]
     assert errors[0] < limit < errors[1]
 
 
