@@ -1,6 +1,6 @@
 """Training pictures of a mesh in random poses, coats and surroundings, with the vertex under each pixel."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import igl
 import numpy as np
@@ -10,13 +10,15 @@ from scipy.spatial.transform import Rotation
 
 from meshcorr.geometry.upright import upright_rotation
 from meshcorr.render.posing import distances_from_extremities, random_pose
+from meshcorr.render.postures import Quadruped
 from meshcorr.render.raster import Camera, Raster
 
 
 class Studio:
     """Renders one connected mesh of unit area, centred on the origin, whose back points along `up`.
 
-    `colours` (n, 3) in [0, 1] are its own, if it has any.
+    `colours` (n, 3) in [0, 1] are its own, if it has any. A quadruped comes with `marks`, the vertices
+    of `postures.MARKS`. `slenderness` (n,) says how much each vertex deserves a label.
     """
 
     def __init__(
@@ -25,21 +27,38 @@ class Studio:
         faces: np.ndarray,
         up: np.ndarray,
         colours: np.ndarray | None = None,
+        marks: Mapping[str, int] | None = None,
     ) -> None:
         self.vertices, self.faces = vertices @ upright_rotation(up), faces
         self.colours = colours
         self.mass = np.bincount(faces.ravel(), np.repeat(igl.doublearea(vertices, faces), 3)) / 6
         self.from_extremities = distances_from_extremities(vertices, faces)
         self.hollows = hollowness(vertices, faces)
+        self.animal = Quadruped.of(self.vertices, faces, self.mass, marks) if marks else None
+        if self.animal is not None:
+            self.vertices = self.animal.vertices
+        # Legs, ears and muzzles have little area, and are where most of what matters is.
+        from_tip = self.from_extremities.min(0) / self.from_extremities.max()
+        self.slenderness = 1 + 4 * np.exp(-((from_tip / 0.15) ** 2))
         # Close-ups favour what is high and far from the middle, as photographers favour heads.
-        lofty = self.vertices[:, 1] + 2 * np.linalg.norm(self.vertices[:, ::2], axis=1)
+        outward = (
+            np.linalg.norm(self.vertices[:, ::2], axis=1) if self.animal is None else self.vertices[:, 2]
+        )
+        lofty = self.vertices[:, 1] + 2 * outward
         self.interest = self.mass * np.exp(1.5 * lofty / lofty.std())
 
     def render(self, rng: np.random.Generator, size: int = 256) -> tuple[np.ndarray, np.ndarray]:
         """An image (size, size, 3) uint8, and the vertex nearest to what each pixel shows, or -1."""
-        posed = random_pose(self.vertices, self.mass, self.from_extremities, rng)
-        camera = self._camera(posed, rng, size)
-        raster = camera.rasterise(posed, self.faces)
+        azimuth, posed, ground = rng.uniform(-180, 180), self.vertices, -np.inf
+        if self.animal is not None:
+            # Photographers stand in front of an animal more often than behind it.
+            azimuth = azimuth if rng.random() < 0.3 else rng.normal(0, 60)
+            posed, ground = self.animal.random_posture(rng, np.radians(azimuth))
+        shown = posed[:, 1] > ground
+        posed = random_pose(posed, self.mass, self.from_extremities, rng)
+        camera = self._camera(posed, shown, azimuth, rng, size)
+        # A face with a corner that is not finite is not drawn.
+        raster = camera.rasterise(np.where(shown[:, None], posed, np.nan), self.faces)
         labels, mask = vertex_labels(raster, self.faces), raster.mask
 
         normals = np.nan_to_num(igl.per_vertex_normals(posed, self.faces))
@@ -50,6 +69,8 @@ class Studio:
         light *= np.exp(-rng.uniform(0.3, 1.5) * self.hollows)
         image = _backdrop(rng, size)
         image[mask] = self._coat(raster, rng) * raster.interpolate(self.faces, light)[mask, None]
+        if self.animal is not None:
+            image[mask] *= self.animal.face(raster, self.faces, rng)
 
         if rng.random() < 0.25:
             hidden = _occluder(rng, size)
@@ -58,15 +79,17 @@ class Studio:
         picture = Image.fromarray((255 * image.clip(0, 1)).astype(np.uint8))
         return np.asarray(picture.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.9)))), labels
 
-    def _camera(self, posed: np.ndarray, rng: np.random.Generator, size: int) -> Camera:
+    def _camera(
+        self, posed: np.ndarray, shown: np.ndarray, azimuth: float, rng: np.random.Generator, size: int
+    ) -> Camera:
         roll = rng.normal(0, 7 if rng.random() < 0.85 else 35)
-        angles = [rng.uniform(0, 360), rng.normal(12, 16), roll]
+        angles = [-azimuth, rng.normal(12, 16), roll]
         rotation = Rotation.from_euler("yxz", angles, degrees=True).as_matrix()
-        whole = Camera.framing(posed, rotation, (size, size), margin=rng.uniform(0.05, 0.12))
+        whole = Camera.framing(posed[shown], rotation, (size, size), margin=rng.uniform(0.05, 0.12))
         target, zoom = whole.target, 1.0
-        if rng.random() < 0.35:
+        if rng.random() < 0.25:
             focus = posed[rng.choice(len(posed), p=self.interest / self.interest.sum())]
-            zoom = rng.uniform(1.3, 2.8)
+            zoom = rng.uniform(1.3, 2.4)
             target = focus + (target - focus) * 0.8 / zoom
         distance = np.linalg.norm(posed - target, axis=1).max() * rng.uniform(2, 6)
         return Camera(rotation, target, whole.scale * zoom, (size, size), distance)

@@ -15,7 +15,7 @@ from meshcorr.learn.data.instances import cell_centres, crop, look_up
 from meshcorr.mesh import Mesh
 from meshcorr.render.posing import distances_from_extremities, random_pose
 from meshcorr.render.raster import Camera
-from meshcorr.render.scenes import vertex_labels
+from meshcorr.render.scenes import Studio, vertex_labels
 
 
 def test_a_label_is_the_vertex_under_its_pixel():
@@ -39,6 +39,18 @@ def test_poses_move_the_feet_without_tearing(quadruped):
     before, after = (np.linalg.norm(each[faces[:, 0]] - each[faces[:, 1]], axis=1) for each in (rest, posed))
     assert np.linalg.norm(posed - rest, axis=1).max() > 0.05
     assert 0.6 < np.quantile(after / before, 0.02) < np.quantile(after / before, 0.98) < 1.6
+
+
+def test_an_animal_faces_forwards_and_sometimes_sits(quadruped):
+    dog = quadruped("dog")
+    surface = Surface.from_mesh(dog.mesh)
+    marks = {name: surface.nearest[vertex] for name, vertex in dog.keypoints.items()}
+    studio = Studio(surface.vertices, surface.faces, surface.frame.rotation[1], marks=marks)
+    x, _, z = studio.vertices.T
+    assert z[marks["nose"]] > 0.9 * z.max() and x[marks["left_hip"]] > 0 > x[marks["right_hip"]]
+    postures = [studio.animal.random_posture(np.random.default_rng(seed), 0)[0] for seed in range(30)]
+    rises = [posed[marks["withers"], 1] - posed[marks["croup"], 1] for posed in postures]
+    assert np.median(rises) < 0.08 < max(rises)
 
 
 def test_renders_differ_and_are_labelled_on_their_masks(renders):
