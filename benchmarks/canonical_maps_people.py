@@ -19,7 +19,7 @@ from meshcorr.benchmark.tables import markdown_table
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints
 from meshcorr.learn.data.people import SHARED_POINTS
-from meshcorr.learn.data.renders import renders_of
+from meshcorr.learn.data.renders import renders_for
 from meshcorr.learn.model import CanonicalMaps
 from meshcorr.learn.training.settings import Settings
 from meshcorr.viewer.photograph import draw
@@ -31,11 +31,11 @@ ENDS = "forehead", "left_wrist", "right_wrist", "left_hock", "right_hock"
 @click.option("--bodies", type=Path, help="assets.people.anny_bodies() as .npz.  [default: made now]")
 @click.option("--pairs", default=10, show_default=True, help="Pairs of a person and a dog to align.")
 @click.option("--train/--no-train", default=True, help="Also train, with and without the cycle losses.")
-@click.option("--renders", default=Settings.renders, show_default=True, help="Of each mesh, in training.")
+@click.option("--renders", type=int, help="Of each mesh, in training.")
 @click.option("--steps", default=Settings.steps, show_default=True, help="Of training.")
-@click.option("--picture", type=Path, help="Draw the model that has the cycle losses into this file.")
+@click.option("--picture", type=Path, help="Draw the default model into this file.")
 def main(
-    bodies: Path | None, pairs: int, train: bool, renders: int, steps: int, picture: Path | None
+    bodies: Path | None, pairs: int, train: bool, renders: int | None, steps: int, picture: Path | None
 ) -> None:
     """Align posed people of several builds with posed animals, scoring none of the points that pair limbs."""
     builds = dict(np.load(bodies)) if bodies else people.anny_bodies()
@@ -51,12 +51,12 @@ def main(
     if train:
         shapes, rows = [person(builds, standing, 0), animal("dog", 0), animal("horse", 1)], []
         variants: dict[str, dict[str, Any]] = {
-            "the start": {"renders": 1, "steps": 0},
-            "without cycle losses": {"renders": renders, "steps": steps, "m2m": 0, "i2m_all": 0},
-            "with them": {"renders": renders, "steps": steps},
+            "free, without cycle losses": {"embeddings": "free", "m2m": 0},
+            "free, with them": {"embeddings": "free", "i2m_all": 0.3},
+            "tied, the default": {},
         }
         for label, options in variants.items():
-            model = learn.train([mesh for mesh, _ in shapes], **options)
+            model = learn.train([mesh for mesh, _ in shapes], renders=renders, steps=steps, **options)
             ordered = [(i, j) for i, j in itertools.permutations(range(3), 2) if 0 in (i, j)]
             mean = np.mean([error(model.align(i, j), shapes[i], shapes[j]) for i, j in ordered])
             rows.append([label, f"{mean:.1f}"])
@@ -68,8 +68,8 @@ def main(
 def figure(model: CanonicalMaps, height: int = 220) -> Image.Image:
     """The paper's figure 5: an unseen render of each mesh, and the mesh, in the first mesh's colours."""
     sheet = Image.new("RGB", (2 * height * len(model.meshes), height))
-    for i, up in enumerate(model.ups):
-        renders = renders_of(model.surface(i), i, up, range(8), seed=2**33)
+    for i in range(len(model.meshes)):
+        renders = renders_for(model, i, range(8), seed=2**33)
         whole = next(
             each
             for each in renders

@@ -10,7 +10,8 @@ from meshcorr import learn
 from meshcorr.viewer.photograph import draw
 
 meshes = [meshcorr.sample("dog"), meshcorr.sample("horse")]
-model = learn.train(meshes, renders=12, steps=60, samples=200, consensus="never")
+trial = {"trunk": "facebook/dinov2-small", "renders": 12, "steps": 60, "samples": 200, "modes": 64}
+model = learn.train(meshes, consensus="never", **trial)
 
 Path("out").mkdir(exist_ok=True)
 model.save("out/animals.safetensors")

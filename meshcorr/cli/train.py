@@ -22,7 +22,7 @@ def _settings_options(function: Callable) -> Callable:
     for each in reversed(fields(Settings)):
         allowed, flag = each.metadata["allowed"], "--" + each.name.replace("_", "-")
         flag += "-from" * (each.name == "start")  # torchrun would read --start as its own --start-method
-        kind = click.Choice(allowed) if allowed and each.type is str else each.type
+        kind = click.Choice(allowed) if allowed and each.type is str else each.metadata["kind"]
         option = click.option(
             flag, each.name, type=kind, default=each.default, show_default=True, help=each.metadata["about"]
         )
@@ -87,6 +87,7 @@ def command(
     if unused:
         raise InputError(f"--{min(unused).replace('_', '-')} has no effect with these arguments")
     Settings(**options)
+    wishes = {name: options[name] for name in given & options.keys()}
 
     from meshcorr import learn
     from meshcorr.learn.data.people import as_person
@@ -100,7 +101,6 @@ def command(
             model = learn.load(add_to, device=chosen)
             check_outputs([output], local_files(model.encoder.trunk.name))
             for number, mesh in enumerate(loaded):
-                wishes = {name: options[name] for name in given & options.keys()}
                 model = learn.add_mesh(model, mesh, up=None if number else up, **wishes)
         else:
             data = [learn.read_densepose(path, loaded, images) for path in densepose]
@@ -120,7 +120,7 @@ def command(
                 landmarks=landmarks,
                 checkpoint=checkpoint,
                 device=chosen,
-                **options,
+                **wishes,
             )
     if os.environ.get("RANK", "0") == "0":
         model.save(output)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import embedding, normalize
 
 from meshcorr.geometry.neighbours import nearest
 from meshcorr.geometry.surface import Surface
@@ -52,7 +52,14 @@ class SpectralEmbedding(nn.Module):
     def forward(self, vertices: Tensor | np.ndarray | None = None, modes: int | None = None) -> Tensor:
         """The embeddings (n, D) of the given vertices or of all, from the first `modes` or from all."""
         rows = self.rows if vertices is None else self.rows[vertices]
-        return normalize(self.basis[rows, :modes] @ self.coefficients[:modes], dim=-1, eps=1e-6)
+        return normalize(
+            embedding(rows, self.basis)[..., :modes] @ self.coefficients[:modes], dim=-1, eps=1e-6
+        )
+
+    def reset(self, basis: Tensor, coefficients: Tensor) -> None:
+        """Take another basis (K, Q) and coefficients (Q, D), with any Q."""
+        self.basis = basis.to(self.basis)
+        self.coefficients.data = coefficients.to(self.coefficients)
 
     @torch.no_grad()
     def closest(self, embeddings: np.ndarray) -> np.ndarray:

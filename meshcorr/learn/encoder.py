@@ -11,6 +11,7 @@ from torch.nn import functional
 from transformers import AutoModel
 
 from meshcorr.errors import InputError
+from meshcorr.learn.data.precision import fast_products
 from meshcorr.learn.data.pretrained import DEFAULT_TRUNK, from_pretrained
 
 CROP_SIZE = 224
@@ -19,10 +20,14 @@ _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 
 
 class Trunk(nn.Module):
-    """A frozen image network, by hub name or folder: a vision transformer or a convolutional one."""
+    """A frozen image network, by hub name or folder: a vision transformer or a convolutional one.
 
-    def __init__(self, name: str | Path = DEFAULT_TRUNK) -> None:
+    It computes in bfloat16 on a CPU that is faster for it, unless it is to be `exact`.
+    """
+
+    def __init__(self, name: str | Path = DEFAULT_TRUNK, exact: bool = False) -> None:
         super().__init__()
+        self.exact = exact
         self.name = str(Path(name).resolve() if Path(name).is_dir() else name)
         network = from_pretrained(AutoModel, self.name, use_safetensors=True, dtype=torch.float32)
         self.network = getattr(network, "vision_model", network).requires_grad_(False)
@@ -43,9 +48,10 @@ class Trunk(nn.Module):
         """
         pixels = images.to(self.network.device).float() / 255
         pixels = (pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_DEVIATION)
-        outputs = self.network(
-            pixel_values=pixels.permute(0, 3, 1, 2), output_hidden_states=True, **self.options
-        )
+        with fast_products(pixels.device, not self.exact):
+            outputs = self.network(
+                pixel_values=pixels.permute(0, 3, 1, 2), output_hidden_states=True, **self.options
+            )
         hidden, depth = outputs.hidden_states, len(outputs.hidden_states) - 1
         early, late = _as_grid(hidden[3 * depth // 4]), _as_grid(outputs.last_hidden_state)
         grids = early, functional.interpolate(late, early.shape[2:], mode="bilinear")
@@ -58,6 +64,7 @@ class Trunk(nn.Module):
 
 def _as_grid(features: Tensor) -> Tensor:
     """(B, C, g, g), from itself or from tokens (B, n, C) that end with the patches."""
+    features = features.float()
     if features.ndim == 4:
         return features
     side = math.isqrt(features.shape[1])
@@ -76,16 +83,27 @@ class Encoding(NamedTuple):
 
 
 class PixelEncoder(nn.Module):
-    """Φ: images of one animal each, to an embedding of each pixel, a mask and a category."""
+    """Φ: images of one animal each, to an embedding of each pixel, a mask and a category.
+
+    Given a number of `components`, the head sees the trunk's features along that many `axes` only.
+    `mirror` (D, D), if it is set, takes the embedding of a point to that of its twin on the other side.
+    """
 
     mean: Tensor
     deviation: Tensor
+    axes: Tensor | None
+    mirror: Tensor | None
 
-    def __init__(self, trunk: Trunk, categories: int, dimension: int = 32, width: int = 128) -> None:
+    def __init__(
+        self, trunk: Trunk, categories: int, dimension: int = 32, width: int = 128, components: int = 0
+    ) -> None:
         super().__init__()
-        self.trunk, self.dimension, channels = trunk, dimension, sum(trunk.widths)
-        self.register_buffer("mean", torch.zeros(channels))
-        self.register_buffer("deviation", torch.ones(channels))
+        self.trunk, self.dimension, features = trunk, dimension, sum(trunk.widths)
+        channels = min(components or features, features)
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("deviation", torch.ones(features))
+        self.register_buffer("axes", torch.eye(features, channels) if components else None)
+        self.register_buffer("mirror", None)
         self.direct = nn.Linear(channels, dimension + MASK_DETAIL**2)
         self.narrow, self.position = nn.Linear(channels, width), nn.Linear(2, width)
         self.context = nn.Sequential(
@@ -107,20 +125,40 @@ class PixelEncoder(nn.Module):
 
     def head(self, features: Tensor) -> Encoding:
         """The encoding from the trunk's features (B, g, g, C)."""
-        side, grid = features.shape[1], (features - self.mean) / (2 * self.deviation)
+        return self.decode_both_ways(self.standardised(features))
+
+    def standardised(self, features: Tensor) -> Tensor:
+        """The trunk's features (..., C) as `decode` takes them."""
+        centred = (features - self.mean) / (2 * self.deviation)
+        return centred if self.axes is None else centred @ self.axes
+
+    def decode_both_ways(self, grid: Tensor) -> Encoding:
+        """`decode`, averaged with what it says of the mirror image: that cancels a leaning to one side."""
+        own = self.decode(grid)
+        if self.mirror is None:
+            return own
+        other = self.decode(grid.flip(2))
+        return Encoding(
+            (own.embedding + other.embedding.flip(2) @ self.mirror) / 2,
+            (own.foreground + other.foreground.flip(2)) / 2,
+            own.category,
+        )
+
+    def decode(self, grid: Tensor) -> Encoding:
+        """The encoding from standardised features (B, g, g, channels)."""
+        side = grid.shape[1]
         hidden = self.narrow(grid) + self.position(grid_positions(side, grid.device))
         # Attention tells a leg from the other three by where the head is. A coarse grid is enough for that.
         coarse = _resized(hidden, 8, "area").flatten(1, 2)
         hidden = hidden + _resized((self.context(coarse) - coarse).unflatten(1, (8, 8)), side, "bilinear")
-        embedding, mask = (self.direct(grid) + self.output(hidden)).split(
-            [self.dimension, MASK_DETAIL**2], -1
-        )
+        outputs = (self.direct(grid) + self.output(hidden)).float()
+        embedding, mask = outputs.split([self.dimension, MASK_DETAIL**2], -1)
         share = mask.detach().mean(-1).sigmoid().flatten(1) + 1e-6
         pooled = (share[:, None] @ grid.flatten(1, 2))[:, 0] / share.sum(1, keepdim=True)
         return Encoding(
             embedding,
             functional.pixel_shuffle(mask.permute(0, 3, 1, 2), MASK_DETAIL)[:, 0],
-            functional.pad(pooled, (0, 1), value=1) @ torch.stack(list(self.categories), 1),
+            (functional.pad(pooled, (0, 1), value=1) @ torch.stack(list(self.categories), 1)).float(),
         )
 
 

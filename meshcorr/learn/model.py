@@ -27,7 +27,7 @@ from meshcorr.learn.encoder import PixelEncoder, Trunk
 from meshcorr.matching.lifting import lift_vertex_maps
 from meshcorr.mesh import Mesh
 
-KIND, VERSION = "canonical-map model", 1
+KIND, VERSION = "canonical-map model", 2
 GRID, BATCH = 112, 8
 # Larger than the training crops: the head carries over to the finer grid, and places points better.
 VIEWING_SIZE = 336
@@ -37,7 +37,8 @@ class CanonicalMaps(nn.Module):
     """An `embeddings[i]` for each of the `meshes`, and an `encoder` of pixels into the same space.
 
     `ups` (meshes, 3) are the directions, in each mesh's own coordinates, that were up in its renders,
-    and `people` says which of the meshes are of a person.
+    and `people` says which of the meshes are of a person. `marks` are, for each person and quadruped, the
+    vertices found for the bundled meshes' named points, as {"nose": 120, ...}.
     Wherever a mesh is asked for, give its position or its file's name, with or without the suffix.
     """
 
@@ -48,11 +49,13 @@ class CanonicalMaps(nn.Module):
         embeddings: Sequence[SpectralEmbedding],
         encoder: PixelEncoder,
         people: Sequence[bool] | None = None,
+        marks: Sequence[dict[str, int]] | None = None,
     ) -> None:
         super().__init__()
         self.meshes, self.ups = list(meshes), np.array(ups, dtype=float)
         self.embeddings, self.encoder = nn.ModuleList(embeddings), encoder
         self.people = list(people or [False] * len(meshes))
+        self.marks = list(marks or [{} for _ in meshes])
         self.surfaces: dict[int, Surface] = {}
 
     def index(self, mesh: int | str) -> int:
@@ -146,6 +149,10 @@ class CanonicalMaps(nn.Module):
         frozen = not any(weight.requires_grad for weight in self.encoder.trunk.parameters())
         return {k: v for k, v in self.state_dict().items() if not (frozen and k.startswith("encoder.trunk."))}
 
+    def bodies(self) -> dict[str, list]:
+        """`ups`, `people` and `marks`, as JSON can hold them."""
+        return {"ups": self.ups.tolist(), "people": self.people, "marks": self.marks}
+
     def save(self, path: PathLike) -> None:
         """Write one safetensors file that holds the meshes too. A frozen trunk is recorded by name."""
         tensors = self.own_state()
@@ -156,8 +163,8 @@ class CanonicalMaps(nn.Module):
             }
         notes = {
             "names": [mesh.name for mesh in self.meshes],
-            "ups": self.ups.tolist(),
-            "people": self.people,
+            **self.bodies(),
+            "exact": self.encoder.trunk.exact,
             "trunk": self.encoder.trunk.name,
             "trunk_norm": _norm(self.encoder.trunk),
         }
@@ -179,19 +186,17 @@ def load(
             )
             dimension = tensors[f"embeddings.{i}.coefficients"].shape[1]
             embeddings.append(SpectralEmbedding(basis, dimension, rows, origin))
-        network = Trunk(str(trunk or notes["trunk"]))
+        network = Trunk(str(trunk or notes["trunk"]), notes.get("exact", True))
         network.requires_grad_(unfrozen := any(key.startswith("encoder.trunk.") for key in tensors))
         if not unfrozen and not np.isclose(_norm(network), notes["trunk_norm"], rtol=1e-4):
             raise InputError(
                 f"{path}: was trained on {notes['trunk']}, and {network.name} now has other weights"
             )
-        width = len(tensors["encoder.narrow.weight"])
+        width, channels = tensors["encoder.narrow.weight"].shape
+        encoder = PixelEncoder(network, len(meshes), dimension, width, channels * ("encoder.axes" in tensors))
+        encoder.mirror = torch.eye(dimension) if "encoder.mirror" in tensors else None
         model = CanonicalMaps(
-            meshes,
-            notes["ups"],
-            embeddings,
-            PixelEncoder(network, len(meshes), dimension, width),
-            notes.get("people"),
+            meshes, notes["ups"], embeddings, encoder, notes.get("people"), notes.get("marks")
         )
         if missing := model.own_state().keys() - tensors.keys():
             raise KeyError(min(missing))

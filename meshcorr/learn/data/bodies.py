@@ -14,7 +14,7 @@ from meshcorr.errors import InputError
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.surface import Surface
 from meshcorr.geometry.upright import best_stance
-from meshcorr.learn.data.people import as_person, distinct_pairs, limb_pairs
+from meshcorr.learn.data.people import animal_marks, as_person, distinct_pairs, limb_pairs
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.topology import unit
 
@@ -31,6 +31,8 @@ class Survey(NamedTuple):
     ups: np.ndarray
     """(meshes, 3), each in its mesh's own coordinates."""
     people: list[bool]
+    marks: list[dict[str, int]]
+    """For each person and quadruped, the vertices at the bundled meshes' named points."""
 
 
 def survey(
@@ -60,7 +62,14 @@ def survey(
     if animals:
         first = None if 0 in persons else up
         ups[animals] = _up_directions([surfaces[i] for i in animals], [maps[i] for i in animals], first)
-    return Survey(hub, maps, ups, [i in persons for i in range(len(meshes))])
+    on_hub = {} if hub in persons else animal_marks(meshes[hub])
+    marks = [persons[i].marks if i in persons else marks_along(match, on_hub) for i, match in enumerate(maps)]
+    return Survey(hub, maps, ups, [i in persons for i in range(len(meshes))], marks)
+
+
+def marks_along(match: Correspondence, on_target: Mapping[str, int]) -> dict[str, int]:
+    """Named vertices of a map's target, as vertices of its source."""
+    return {name: int(match.inverse.vertex_map[vertex]) for name, vertex in on_target.items()}
 
 
 def landmark_pairs(meshes: Sequence[Mesh], table: Mapping[str, Mapping[str, int]]) -> list[Pairs]:

@@ -5,7 +5,7 @@ aligned with the bundled person, an animal with a bundled animal, and those have
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -19,8 +19,8 @@ from meshcorr.matching.prepared_mesh import PreparedMesh
 from meshcorr.mesh import Mesh
 
 # A map changes geodesic distances by about 0.05 of their mean between two people, and by 0.2 to 0.3 between
-# a person and a quadruped.
-SAME_BODY, OTHER_BODY = 0.15, 0.2
+# a person and most quadrupeds. A long-legged one with a short trunk can come to 0.14.
+SURELY_SAME, SAME_BODY, OTHER_BODY = 0.1, 0.15, 0.2
 QUADRUPEDS = "dog", "horse", "elephant", "giraffe"
 SHARED_POINTS = (
     "nose",
@@ -38,19 +38,23 @@ class Likeness(NamedTuple):
 
     up: np.ndarray
     """The unit vector (3,) that the bundled mesh's up direction turns into."""
-    points: np.ndarray
-    """The vertices at the `SHARED_POINTS`."""
+    marks: dict[str, int]
+    """The vertices at the bundled mesh's named points."""
     stretch: float
     """The share by which it changes geodesic distances."""
 
 
 _known: dict[tuple[str, str], Likeness] = {}  # by the bundled mesh's name and the other's fingerprint
+_mirrors: dict[tuple, np.ndarray | None] = {}
 
 
 def as_person(mesh: Mesh) -> Likeness | None:
     """The mesh's likeness to the bundled person, if it is a person in any pose and orientation."""
     likeness = _likeness("person", mesh)
-    return likeness if likeness.stretch < SAME_BODY else None
+    if likeness.stretch >= SAME_BODY:
+        return None
+    rivals = QUADRUPEDS if likeness.stretch > SURELY_SAME else ()
+    return None if any(_likeness(name, mesh).stretch < likeness.stretch for name in rivals) else likeness
 
 
 def is_quadruped(mesh: Mesh) -> bool:
@@ -60,8 +64,26 @@ def is_quadruped(mesh: Mesh) -> bool:
 
 def limb_pairs(a: Mesh, b: Mesh) -> np.ndarray:
     """Pairs (L, 2) of vertices that take arms to forelegs, legs to hind legs and left to left."""
-    on_a, on_b = ((as_person(mesh) or _as_animal(mesh)).points for mesh in (a, b))
-    return np.array(distinct_pairs(zip(on_a, on_b, strict=True)))
+    on_a, on_b = ((as_person(mesh) or _as_animal(mesh)).marks for mesh in (a, b))
+    return np.array(distinct_pairs((on_a[name], on_b[name]) for name in SHARED_POINTS))
+
+
+def animal_marks(mesh: Mesh) -> dict[str, int]:
+    """The vertices at the bundled animals' named points, or none if the mesh is no quadruped."""
+    return _as_animal(mesh).marks if is_quadruped(mesh) else {}
+
+
+def mirror_map(mesh: Mesh, marks: Mapping[str, int]) -> np.ndarray | None:
+    """Each vertex's twin (n,) on the other side of a body with these marks, unless the sides differ."""
+    if not marks:
+        return None
+    left, right = ([marks[f"{side}_{end}_foot"] for end in ("front", "hind")] for side in ("left", "right"))
+    if (key := (mesh.fingerprint, *left, *right)) not in _mirrors:
+        feet = distinct_pairs(zip(left + right, right + left, strict=True))
+        prepared, template = api.prepare(mesh), Template.from_mesh(mesh, 200)
+        twins = api.align(prepared, prepared, landmarks=feet, mirror=True).vertex_map
+        _mirrors[key] = twins if stretch(template, template, twins) < SAME_BODY else None
+    return _mirrors[key]
 
 
 def distinct_pairs(pairs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -88,7 +110,7 @@ def _likeness(name: str, mesh: Mesh) -> Likeness:
         keypoints = json.loads(sample(name).with_name("keypoints.json").read_bytes())[name]
         _known[key] = Likeness(
             best_rotation(match.source.vertices, match.points)[1],
-            match.vertex_map[[keypoints[point] for point in SHARED_POINTS]],
+            {point: int(match.vertex_map[vertex]) for point, vertex in keypoints.items()},
             stretch(Template.from_mesh(match.source, 200), Template.from_mesh(mesh, 200), match.vertex_map),
         )
     return _known[key]

@@ -20,6 +20,8 @@ class Template:
     """(S,): vertices of the user's mesh."""
     table: np.ndarray
     """(working vertices, S) float32, on the scale where the largest is 2.27."""
+    mirror: np.ndarray | None = None
+    """(n,): for each of the user's vertices its twin on the other side, if the mesh is known to have one."""
 
     @classmethod
     def from_mesh(cls, mesh: MeshLike | Surface, samples: int = 1000) -> "Template":

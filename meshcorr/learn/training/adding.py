@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike
 from meshcorr import api
 from meshcorr._support.progress import progress
 from meshcorr.correspondence import Correspondence
-from meshcorr.learn.data.bodies import as_direction, standing, up_along
+from meshcorr.learn.data.bodies import as_direction, marks_along, standing, up_along
 from meshcorr.learn.data.people import as_person, limb_pairs
-from meshcorr.learn.data.renders import renders_of
+from meshcorr.learn.data.renders import renders_for
 from meshcorr.learn.data.templates import Template
 from meshcorr.learn.embedding import SpectralEmbedding
 from meshcorr.learn.model import CanonicalMaps
 from meshcorr.learn.training.examples import Examples
 from meshcorr.learn.training.optimisation import optimise
 from meshcorr.learn.training.settings import Settings
-from meshcorr.learn.training.starts import follow
+from meshcorr.learn.training.starts import fit_embedding, pulled
 from meshcorr.mesh import Mesh, MeshLike
 
 
@@ -36,7 +36,10 @@ def add_mesh(
     The new embedding starts from `align`'s best map into a known mesh, and is fitted to what the encoder
     sees in the new mesh's renders. `up` is the new mesh's up axis; by default that map settles it.
     """
-    settings, index = Settings(renders=renders, steps=steps, seed=seed, rate=1e-3), len(model.meshes)
+    settings, index = (
+        Settings(renders=renders, steps=steps, seed=seed, rate=1e-3, embeddings="free"),
+        len(model.meshes),
+    )
     direction, template = as_direction(up), Template.from_mesh(mesh)
     surface, trunk = template.surface, model.encoder.trunk
     person = as_person(surface.mesh)
@@ -47,9 +50,12 @@ def add_mesh(
         direction = (
             standing(surface) if model.people[closest] else up_along(surface, match, model.ups[closest])
         )
+    on_relative = {} if model.people[closest] else model.marks[closest]
+    marks = person.marks if person else marks_along(match, on_relative)
     with torch.random.fork_rng([]):
         embedding = SpectralEmbedding.from_mesh(surface, settings.modes, model.encoder.dimension)
-    follow(embedding, surface, match, model.embedding(closest)().detach().cpu().numpy())
+    on_target = model.embedding(closest)().detach().cpu().numpy()
+    fit_embedding(embedding, surface, pulled(surface, match, on_target), exactly=True)
 
     encoder = copy.deepcopy(model.encoder, {id(trunk): trunk})
     embeddings = [copy.deepcopy(model.embedding(i)) for i in range(index)]
@@ -60,19 +66,16 @@ def add_mesh(
         [*embeddings, embedding],
         encoder,
         [*model.people, person is not None],
+        [*model.marks, marks],
     )
+    grown.surfaces = model.surfaces | {index: surface}
     was_learnt = [each for each in grown.to(trunk.network.device).parameters() if each.requires_grad]
     grown.requires_grad_(False)
     embedding.requires_grad_(True)
     encoder.categories[index].requires_grad_(True)
     # A few renders of the others teach the new category what it is not.
-    others = (
-        renders_of(model.surface(i), i, model.ups[i], range(-(-renders // (2 * index))), seed)
-        for i in range(index)
-    )
-    new = progress(
-        renders_of(surface, index, direction, range(max(renders, 1)), seed), label="renders", total=renders
-    )
+    others = (renders_for(grown, i, range(-(-renders // (2 * index))), seed) for i in range(index))
+    new = progress(renders_for(grown, index, range(max(renders, 1)), seed), label="renders", total=renders)
     try:
         optimise(grown, {index: template}, Examples(trunk, [new, chain.from_iterable(others)]), settings)
     finally:

@@ -15,17 +15,28 @@ from meshcorr.learn.data.weights import read_tensors, write_tensors
 from meshcorr.learn.encoder import sample
 from meshcorr.learn.model import CanonicalMaps
 from meshcorr.learn.training.examples import Examples
+from meshcorr.learn.training.trainee import Trainee
 
-KIND, VERSION = "training checkpoint", 2
+KIND, VERSION = "training checkpoint", 3
+# What a run that wrote an earlier version had, unless it was told otherwise.
+_EARLIER_DEFAULTS = {
+    "trunk": "facebook/dinov2-small",
+    "components": 0,
+    "renders": 150,
+    "steps": 1200,
+    "modes": 128,
+    "embeddings": "free",
+    "i2m_all": 0.3,
+}
 
 
 class Checkpoint:
-    """The file at `path`, which need not exist yet. One that describes another `run` is refused.
+    """The file at `path`, which need not exist yet. One that describes another run is refused.
 
     It holds the eigenfunctions beside their coefficients: another CPU would find them with other signs.
     """
 
-    def __init__(self, path: PathLike, run: Mapping[str, object]) -> None:
+    def __init__(self, path: PathLike) -> None:
         self.path = path
         self.run: dict[str, object] = {}
         self.tensors: dict[str, Tensor] = {}
@@ -34,7 +45,8 @@ class Checkpoint:
             self.tensors, self.notes = read_tensors(path, KIND, VERSION)
         if self.notes.get("version") == 1:  # Its digest of the labels covers renders, which vary by CPU.
             self.notes["run"].pop("labels", None)
-        self.describe(run)
+        is_earlier = self.notes.get("earlier", bool(self.tensors))
+        self.defaults: dict[str, Any] = _EARLIER_DEFAULTS if is_earlier else {}
         check_writable(path)
 
     def describe(self, run: Mapping[str, object]) -> None:
@@ -47,10 +59,17 @@ class Checkpoint:
                 f"{self.path}: is from a run that differs in {listing}; delete it to start afresh"
             )
 
-    def restore(self, model: CanonicalMaps, optimiser: torch.optim.Optimizer, examples: Examples) -> int:
+    def restore(
+        self, model: CanonicalMaps, trainee: Trainee, optimiser: torch.optim.Optimizer, examples: Examples
+    ) -> int:
         """Bring the model and the optimiser to the saved state, and give the number of finished steps."""
-        model.load_state_dict(self.tensors, strict=False)
-        for name, parameter in model.named_parameters():
+        for mesh in range(len(model.meshes)):  # The start may have added columns.
+            if (basis := self.tensors.get(f"embeddings.{mesh}.basis")) is not None:
+                model.embedding(mesh).reset(basis, self.tensors[f"embeddings.{mesh}.coefficients"])
+        trainee.load_state_dict(self.tensors, strict=False)
+        if self.notes.get("version", VERSION) < 3:  # Earlier versions have no teacher.
+            trainee.appoint_teacher()
+        for name, parameter in trainee.named_parameters():
             if f"step/{name}" in self.tensors:
                 optimiser.state[parameter] = {
                     key: self.tensors[f"{key}/{name}"].to(parameter.device)
@@ -60,14 +79,16 @@ class Checkpoint:
             _recover_signs(model, examples)
         return self.notes["steps"]
 
-    def save(self, model: CanonicalMaps, optimiser: torch.optim.Optimizer, steps: int) -> None:
+    def save(
+        self, model: CanonicalMaps, trainee: Trainee, optimiser: torch.optim.Optimizer, steps: int
+    ) -> None:
         moments = {
             f"{key}/{name}": value
-            for name, parameter in model.named_parameters()
+            for name, parameter in trainee.named_parameters()
             for key, value in optimiser.state.get(parameter, {}).items()
         }
-        notes = {"run": self.run, "steps": steps, "ups": model.ups.tolist(), "people": model.people}
-        write_tensors(self.path, KIND, VERSION, model.own_state() | moments, notes)
+        notes = {"run": self.run, "steps": steps, "earlier": bool(self.defaults), **model.bodies()}
+        write_tensors(self.path, KIND, VERSION, trainee.own_state() | moments, notes)
 
 
 @torch.no_grad()

@@ -1,8 +1,9 @@
 """Instances as the head sees them. The trunk is frozen, so it runs once on each."""
 
+import copy
 import hashlib
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor
 
 from meshcorr.learn.data.instances import Instance, as_picture, cell_centres, crop, look_up, window_around
-from meshcorr.learn.encoder import CROP_SIZE, MASK_DETAIL, Trunk
+from meshcorr.learn.encoder import CROP_SIZE, MASK_DETAIL, Trunk, sample
 
 MOST_POINTS = 256
 UNLABELLED = -1
@@ -29,7 +30,7 @@ class Batch(NamedTuple):
 
 
 class Examples:
-    """The features and labels of groups of instances. They lie in a temporary file, 0.4 MB to an instance."""
+    """The features and labels of groups of instances. They lie in a temporary file, under 1 MB to each."""
 
     def __init__(self, trunk: Trunk, groups: Iterable[Iterable[Instance]]) -> None:
         self.device, digest = trunk.network.device, hashlib.sha256()
@@ -58,15 +59,47 @@ class Examples:
             digest.hexdigest() + hashlib.sha256(self.mesh[self.group == 0].tobytes()).hexdigest()
         )
 
+    @torch.no_grad()
+    def through(self, function: Callable[[Tensor], Tensor]) -> "Examples":
+        """The same examples, with a function (B, g, g, C) to (B, g, g, C') applied to their features."""
+        changed = copy.copy(self)
+        with tempfile.TemporaryFile() as file:
+            for start in range(0, len(self.records), 16):
+                chunk = self.records[start : start + 16]
+                features = function(self._tensor(chunk["features"])).half().cpu().numpy()
+                records = _blank_records(features)
+                for name in ("mask", "positions", "vertices"):
+                    records[name] = chunk[name]
+                file.write(records.tobytes())
+            file.flush()
+            changed.records = np.memmap(file, records.dtype, "r")
+        return changed
+
+    def only(self, kept: np.ndarray) -> "Examples":
+        """The examples where `kept` holds, in memory."""
+        some = copy.copy(self)
+        for name in ("records", "group", "mesh", "count"):
+            setattr(some, name, getattr(self, name)[kept])
+        return some
+
+    def at_points(self, mesh: int, channels: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each instance of a mesh, its labelled vertices (n,) and their last features (n, channels)."""
+        for k in np.flatnonzero((self.mesh == mesh) & (self.count > 0)):
+            record, count = self.records[k : k + 1], self.count[k]
+            grid, positions = map(self._tensor, (record["features"][..., -channels:], record["positions"]))
+            yield record["vertices"][0, :count], sample(grid, positions)[0, :count].cpu().numpy()
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.array(array)).to(self.device).float()
+
     def draw(self, rng: np.random.Generator, among: np.ndarray, size: int, points: int = 64) -> Batch:
         """A batch from the instances where `among` holds. A group's share goes as the root of its size."""
         weights = among / np.sqrt(np.bincount(self.group, among)[self.group].clip(1))
         chosen = rng.choice(len(among), size, p=weights / weights.sum())
         records, count = self.records[chosen], self.count[chosen, None]
         slots = np.arange(size)[:, None], (rng.integers(MOST_POINTS) + np.arange(points)) % count.clip(1)
-        features, positions, mask = (
-            torch.from_numpy(np.ascontiguousarray(array)).to(self.device).float()
-            for array in (records["features"], records["positions"][slots], records["mask"])
+        features, positions, mask = map(
+            self._tensor, (records["features"], records["positions"][slots], records["mask"])
         )
         return Batch(
             features, self.mesh[chosen], count[:, 0] > 0, positions, records["vertices"][slots], mask
@@ -81,15 +114,7 @@ def _encode(trunk: Trunk, instances: list[Instance]) -> np.ndarray:
         for each, window in zip(instances, windows, strict=True)
     ]
     features = trunk(torch.from_numpy(np.stack(images))).half().cpu().numpy()
-    side = MASK_DETAIL * features.shape[1]
-    layout = [
-        ("features", "f2", features.shape[1:]),
-        ("mask", "f2", (side, side)),
-        ("positions", "f4", (MOST_POINTS, 2)),
-        ("vertices", "i4", (MOST_POINTS,)),
-    ]
-    records = np.zeros(len(instances), layout)
-    records["features"] = features
+    records, side = _blank_records(features), MASK_DETAIL * features.shape[1]
     for record, instance, window in zip(records, instances, windows, strict=True):
         mask = np.full((1, 1), 0.5) if instance.mask is None else instance.mask
         record["mask"] = look_up(mask, instance.box, cell_centres(window, side, side))
@@ -98,4 +123,18 @@ def _encode(trunk: Trunk, instances: list[Instance]) -> np.ndarray:
             2 * (instance.points[kept] - window[:2]) / (window[2:] - window[:2]) - 1
         )
         record["vertices"][: len(kept)] = instance.vertices[kept]
+    return records
+
+
+def _blank_records(features: np.ndarray) -> np.ndarray:
+    """A record for each of the features (B, g, g, C), with no labels yet."""
+    side = MASK_DETAIL * features.shape[1]
+    layout = [
+        ("features", "f2", features.shape[1:]),
+        ("mask", "f2", (side, side)),
+        ("positions", "f4", (MOST_POINTS, 2)),
+        ("vertices", "i4", (MOST_POINTS,)),
+    ]
+    records = np.zeros(len(features), layout)
+    records["features"] = features
     return records

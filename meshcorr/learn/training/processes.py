@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor, distributed
 
@@ -45,11 +46,20 @@ def place() -> tuple[int, int]:
     return 0, 1
 
 
+def anywhere(holds: bool | np.bool_) -> bool:
+    """Whether something holds in any of the processes."""
+    answers = [bool(holds)] * place()[1]
+    if len(answers) > 1:
+        distributed.all_gather_object(answers, bool(holds))
+    return any(answers)
+
+
 def share(tensors: Sequence[Tensor]) -> None:
     """Give every process the first one's values."""
     if place()[1] > 1:
         for tensor in tensors:
-            distributed.broadcast(tensor.detach(), 0)
+            distributed.broadcast(received := tensor.detach().contiguous(), 0)
+            tensor.detach().copy_(received)
 
 
 def average_gradients(parameters: Sequence[Tensor]) -> None:

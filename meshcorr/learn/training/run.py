@@ -1,7 +1,7 @@
 """Train a model from meshes and any other data."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from meshcorr.errors import InputError
 from meshcorr.learn.data.bodies import as_direction, landmark_pairs, survey
 from meshcorr.learn.data.coco import VertexTable, read_vertex_table
 from meshcorr.learn.data.instances import Instance
-from meshcorr.learn.data.renders import renders_of
+from meshcorr.learn.data.people import mirror_map
+from meshcorr.learn.data.renders import renders_for
 from meshcorr.learn.data.templates import Template
 from meshcorr.learn.embedding import SpectralEmbedding
 from meshcorr.learn.encoder import PixelEncoder, Trunk
@@ -47,7 +48,8 @@ def train(
     start="zoomout", is {mesh name: {landmark: vertex}} or a JSON file of that. Progress is kept in the file
     `checkpoint`, from which the same call resumes. `options` are the fields of `Settings`.
     """
-    settings = Settings.from_options(options)
+    kept = None if checkpoint is None else Checkpoint(checkpoint)
+    settings = Settings.from_options((kept.defaults if kept else {}) | options)
     if isinstance(meshes, str | Path | Mesh) or not len(meshes):
         raise InputError("training takes a list of one or more meshes")
     if (settings.start == "zoomout") != (landmarks is not None):
@@ -59,7 +61,8 @@ def train(
         "up": str(first),
         "landmarks": str(pairs),
     }
-    kept = None if checkpoint is None else Checkpoint(checkpoint, run)
+    if kept is not None:
+        kept.describe(run)
 
     with processes.process_group(device) as chosen:
         trunk = Trunk(settings.trunk).to(chosen)
@@ -67,18 +70,26 @@ def train(
         data = chain(list(islice(stream := iter(data), 1)), stream)
         templates = [Template.from_mesh(mesh, settings.samples) for mesh in progress(loaded, label="meshes")]
         if kept is not None and "ups" in kept.notes:
-            model = blank_model(trunk, templates, kept.notes["ups"], kept.notes["people"], settings)
+            found, bodies = None, (kept.notes["ups"], kept.notes.get("people"), kept.notes.get("marks"))
         else:
             found = survey([each.surface for each in templates], first, pairs)
-            model = blank_model(trunk, templates, found.ups, found.people, settings)
-            start_embeddings(model, templates, found, settings)
-        examples = gather_examples(model, templates, data, settings)
-        optimise(model, dict(enumerate(templates)), examples, settings, kept)
+            bodies = found.ups, found.people, found.marks
+        model = blank_model(trunk, templates, *bodies, settings)
+        examples = gather_examples(model, data, settings)
+        standardise(model.encoder, examples)
+        if found is not None and not (kept and kept.tensors):
+            start_embeddings(model, templates, found, examples, settings)
+        optimise(model, with_mirrors(model, templates), examples, settings, kept)
     return model.eval()
 
 
 def blank_model(
-    trunk: Trunk, templates: Sequence[Template], ups: ArrayLike, people: Sequence[bool], settings: Settings
+    trunk: Trunk,
+    templates: Sequence[Template],
+    ups: ArrayLike,
+    people: Sequence[bool] | None,
+    marks: Sequence[dict[str, int]] | None,
+    settings: Settings,
 ) -> CanonicalMaps:
     """A model with random weights, on the trunk's device."""
     with torch.random.fork_rng([]):
@@ -87,37 +98,49 @@ def blank_model(
             SpectralEmbedding.from_mesh(each.surface, settings.modes, settings.dimension)
             for each in templates
         ]
-        encoder = PixelEncoder(trunk, len(templates), settings.dimension)
+        encoder = PixelEncoder(trunk, len(templates), settings.dimension, components=settings.components)
     meshes = [each.surface.mesh for each in templates]
-    return CanonicalMaps(meshes, ups, embeddings, encoder, people).to(trunk.network.device)
+    model = CanonicalMaps(meshes, ups, embeddings, encoder, people, marks)
+    model.surfaces = {i: each.surface for i, each in enumerate(templates)}
+    return model.to(trunk.network.device)
 
 
-def gather_examples(
-    model: CanonicalMaps, templates: Sequence[Template], data: Iterable[Instance], settings: Settings
-) -> Examples:
-    """This process's share of the `data` and the renders. The encoder is standardised to them."""
+def with_mirrors(model: CanonicalMaps, templates: Sequence[Template]) -> dict[int, Template]:
+    """The templates by number, each with its map from left to right if it has one."""
+    return {
+        i: replace(each, mirror=mirror_map(model.meshes[i], model.marks[i]))
+        for i, each in enumerate(progress(templates, label="mirroring"))
+    }
+
+
+def gather_examples(model: CanonicalMaps, data: Iterable[Instance], settings: Settings) -> Examples:
+    """This process's share of the `data` and the renders."""
     rank, count = processes.place()
 
     def checked(instance: Instance) -> Instance:
         instance.check_vertices(model.meshes)
-        if instance.mesh is None and not settings.i2m + settings.i2m_all:
-            raise InputError("unlabelled photographs are learnt from through i2m or i2m_all, and both are 0")
         return instance
 
     single = (checked(each) for each in data if not each.is_crowd)
     given = progress(islice(single, rank, None, count), label="photographs")
-    numbers = range(rank, settings.renders, count)
-    renders = chain.from_iterable(
-        renders_of(template.surface, i, model.ups[i], numbers, settings.seed)
-        for i, template in enumerate(templates)
-    )
+    meshes = range(len(model.meshes))
+    numbers = range(rank, settings.renders_of_each(len(meshes)), count)
+    renders = chain.from_iterable(renders_for(model, i, numbers, settings.seed) for i in meshes)
     examples = Examples(
-        model.encoder.trunk, [given, progress(renders, label="renders", total=len(numbers) * len(templates))]
+        model.encoder.trunk, [given, progress(renders, label="renders", total=len(numbers) * len(meshes))]
     )
     if not examples.count.any():
         raise InputError("there is no labelled point to learn from: allow more renders, or give annotations")
-    batch = examples.draw(np.random.default_rng(0), examples.mesh != UNLABELLED, 128)
-    features = batch.features.flatten(0, 2)
-    model.encoder.mean.copy_(features.mean(0))
-    model.encoder.deviation.copy_(features.std(0) + 1e-3)
     return examples
+
+
+def standardise(encoder: PixelEncoder, examples: Examples) -> None:
+    """Fit the encoder's mean, deviation and axes to the features of the labelled examples."""
+    batch = examples.draw(np.random.default_rng(0), examples.mesh != UNLABELLED, 192)
+    features = batch.features.flatten(0, 2)[::3]
+    encoder.mean.copy_(features.mean(0))
+    encoder.deviation.copy_(features.std(0) + 1e-3)
+    if encoder.axes is not None:
+        variances, axes = torch.linalg.eigh(((features - encoder.mean) / encoder.deviation).T.cov())
+        count = encoder.axes.shape[1]
+        encoder.axes.copy_(axes[:, -count:] / (variances[-count:].mean() + 1e-6).sqrt())

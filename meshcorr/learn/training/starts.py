@@ -9,55 +9,75 @@ from meshcorr._support.progress import progress
 from meshcorr.correspondence import Correspondence
 from meshcorr.geometry.surface import Surface
 from meshcorr.geometry.upright import upright_rotation
-from meshcorr.learn.data.appearance import appearance, shared_features
+from meshcorr.learn.data.appearance import VIEWS, appearance
 from meshcorr.learn.data.bodies import Survey
 from meshcorr.learn.data.templates import Template, stretch
 from meshcorr.learn.embedding import SpectralEmbedding
 from meshcorr.learn.model import CanonicalMaps
 from meshcorr.learn.training.consensus import ALIKE, consensus
+from meshcorr.learn.training.examples import MOST_POINTS, Examples
 from meshcorr.learn.training.settings import Settings
 from meshcorr.mesh.topology import unit
 
 
 @torch.no_grad()
 def start_embeddings(
-    model: CanonicalMaps, templates: Sequence[Template], found: Survey, settings: Settings
+    model: CanonicalMaps, templates: Sequence[Template], found: Survey, examples: Examples, settings: Settings
 ) -> None:
     """Fit a new model's random embeddings to the maps into the hub, to the meshes' consensus, or to both."""
     hub, is_random = found.hub, settings.start == "random"
     # A person looks too unlike an animal for the consensus, and follows the hub afterwards.
     peers = [i for i in range(len(templates)) if is_random or found.people[i] == found.people[hub]]
-    if not is_random:
+    surfaces = [templates[i].surface for i in peers]
+    if is_random:
+        values = [model.embedding(i)(templates[i].surface.origin).cpu().numpy() for i in peers]
+    else:
         on_hub = geodesic_coordinates(templates[hub], settings.dimension)
-        for i in peers:
-            follow(model.embedding(i), templates[i].surface, found.maps[i], on_hub)
+        values = [pulled(templates[i].surface, found.maps[i], on_hub) for i in peers]
     agrees = len(peers) > 1 and settings.consensus != "never"
     if agrees and settings.consensus == "auto" and not is_random:
         changes = [stretch(templates[i], templates[hub], found.maps[i].vertex_map) for i in peers if i != hub]
         agrees = bool(np.mean(changes) > ALIKE)
     if agrees:
-        surfaces = [templates[i].surface for i in peers]
-        looks = [
-            appearance(each, model.encoder.trunk, upright_rotation(up @ each.frame.rotation).T)
-            for each, up in zip(progress(surfaces, label="appearance"), model.ups[peers], strict=True)
-        ]
-        values = [
-            model.embedding(i)(each.origin).cpu().numpy() for i, each in zip(peers, surfaces, strict=True)
-        ]
+        # The training images cost nothing more to look at, if there are enough to cover every mesh.
+        if min(examples.count[examples.mesh == i].sum() for i in peers) >= VIEWS * MOST_POINTS:
+            looks = [_looks_in_examples(model, i, templates[i], examples) for i in peers]
+        else:
+            looks = [_plain_looks(model, i, templates[i]) for i in progress(peers, label="appearance")]
         values = consensus(
-            surfaces, values, shared_features(surfaces, looks), 6 if is_random else 1, settings.modes
+            [templates[i] for i in peers], values, looks, 6 if is_random else 2, settings.modes
         )
+    if agrees or not is_random:
         for i, surface, each in zip(peers, surfaces, values, strict=True):
-            fit_embedding(model.embedding(i), surface, each)
+            fit_embedding(model.embedding(i), surface, each, exactly=not agrees)
     for i in set(range(len(templates))) - set(peers):
-        follow(model.embedding(i), templates[i].surface, found.maps[i], model.embedding(hub)().cpu().numpy())
+        surface, on_hub = templates[i].surface, model.embedding(hub)().cpu().numpy()
+        fit_embedding(model.embedding(i), surface, pulled(surface, found.maps[i], on_hub), exactly=True)
 
 
-def follow(
-    embedding: SpectralEmbedding, surface: Surface, match: Correspondence, on_target: np.ndarray
-) -> None:
-    """Fit an embedding to the values (n, D) of the mesh that its own is mapped into."""
-    fit_embedding(embedding, surface, match.pull(on_target, extend=True)[surface.origin])
+def _plain_looks(model: CanonicalMaps, mesh: int, template: Template) -> np.ndarray:
+    """The trunk's last features (samples, C) at each sample, over plain views from all sides."""
+    surface = template.surface
+    level = upright_rotation(model.ups[mesh] @ surface.frame.rotation).T
+    coefficients = appearance(surface, model.encoder.trunk, level)
+    return surface.eigenpairs(len(coefficients) + 1)[1][surface.nearest[template.samples], 1:] @ coefficients
+
+
+def _looks_in_examples(
+    model: CanonicalMaps, mesh: int, template: Template, examples: Examples, width: float = 0.03
+) -> np.ndarray:
+    """The mean (samples, C) of the trunk's last features around each sample, over the mesh's images."""
+    trunk = model.encoder.trunk
+    totals = np.zeros((len(template.table), trunk.widths[-1] + 1), np.float32)
+    for vertices, features in examples.at_points(mesh, trunk.widths[-1]):
+        np.add.at(totals, template.surface.nearest[vertices], np.c_[features, np.ones_like(features[:, 0])])
+    blurred = np.exp(-(template.table.T / width).clip(max=40)) @ totals
+    return blurred[:, :-1] / blurred[:, -1:]
+
+
+def pulled(surface: Surface, match: Correspondence, on_target: np.ndarray) -> np.ndarray:
+    """The values (n, D) on a map's target, at the working vertices of its source."""
+    return match.pull(on_target, extend=True)[surface.origin]
 
 
 def geodesic_coordinates(template: Template, dimension: int, width: float = 0.5) -> np.ndarray:
@@ -74,7 +94,15 @@ def geodesic_coordinates(template: Template, dimension: int, width: float = 0.5)
 
 
 @torch.no_grad()
-def fit_embedding(embedding: SpectralEmbedding, surface: Surface, values: np.ndarray) -> None:
-    """Set the coefficients to the least-squares fit of `values` (working vertices, D)."""
-    weighted = torch.from_numpy(surface.mass[:, None] * values)
-    embedding.coefficients.copy_(embedding.basis.T @ weighted.to(embedding.basis))
+def fit_embedding(embedding: SpectralEmbedding, surface: Surface, values: np.ndarray, exactly: bool) -> None:
+    """Set the coefficients to the least-squares fit of `values` (working vertices, D).
+
+    To fit them `exactly`, what the eigenfunctions miss joins the basis: smoothing would cost a good map
+    its detail.
+    """
+    basis, target = embedding.basis, torch.from_numpy(values).to(embedding.basis)
+    coefficients = basis.T @ (torch.from_numpy(surface.mass[:, None]).to(basis) * target)
+    if exactly:
+        basis = torch.cat([basis, target - basis @ coefficients], 1)
+        coefficients = torch.cat([coefficients, torch.eye(target.shape[1]).to(basis)])
+    embedding.reset(basis, coefficients)

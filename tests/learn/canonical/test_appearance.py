@@ -45,6 +45,7 @@ def test_dinov2_aligns_two_species_from_a_random_start(meshes, small, quadruped)
         "renders": 1,
         "steps": 0,
         "modes": 128,
+        "samples": 400,
     }
     match = learn.train(meshes, start="random", **options).align(0, 1)
     assert accuracy(geodesic_errors(match, keypoint_pairs(quadruped("dog"), quadruped("horse"))))["GErr"] < 20

@@ -29,7 +29,11 @@ def old(tmp_path, monkeypatch):
     return learn.load(SAVED / "model.safetensors")
 
 
-def test_the_model_predicts_what_it_did(old):
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_the_model_predicts_what_it_did(old, saved_again):
+    if saved_again:
+        old.save("again.safetensors")
+        old = learn.load("again.safetensors")
     found = old.predict(np.indices((60, 80, 3)).prod(0) % 7 / 7, [0, 0, 80, 60])[0]
     assert found.embedding[3, 4] == pytest.approx([0.3883, 0.1244, 0.9137, 0.4329], abs=1e-3)
     assert found.foreground[5, 6] == pytest.approx(-0.3959, abs=1e-3)

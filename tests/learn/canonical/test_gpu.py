@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 
 def test_canonical_maps(meshes, small, renders, tmp_path):
-    options, photograph = small | {"consensus": "always", "i2m": 0.3}, renders[0]
+    options, photograph = small | {"consensus": "always", "i2m": 0.3, "embeddings": "free"}, renders[0]
     on_cpu, on_gpu = (
         learn.train(meshes, data=learn.find_animals([photograph.image], None), **options | {"device": device})
         for device in ("cpu", "cuda")

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 import meshcorr
 from meshcorr import learn
 from meshcorr.geometry.surface import Surface
+from meshcorr.learn.data import people
 from meshcorr.learn.detection import ANIMALS, Detection, labels_for
 from meshcorr.render.posing import distances_from_extremities, random_pose
 
@@ -61,6 +62,13 @@ def test_a_person_joins_a_model_of_animals(model, person, quadruped):
     grown = learn.add_mesh(model, person[0], renders=2, steps=2)
     assert grown.people == [False, False, True] and grown.ups[2] @ TURN[1] > 0.95
     assert nearest_ends(grown.align(2, 0), person[1], quadruped("dog").keypoints) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(("as_giraffe", "is_person"), [(0.12, False), (0.16, True)])
+def test_a_lanky_animal_is_no_person(monkeypatch, as_giraffe, is_person):
+    stretches = {"person": 0.14, "giraffe": as_giraffe}
+    monkeypatch.setattr(people, "_likeness", lambda name, _: people.Likeness(0, {}, stretches.get(name, 0.3)))
+    assert (people.as_person(None) is not None) == is_person
 
 
 def test_people_are_detected_only_for_a_model_that_has_one(mixed):

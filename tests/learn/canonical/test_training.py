@@ -13,10 +13,11 @@ from PIL import Image
 from transformers import ResNetConfig, ResNetModel, ViTConfig, ViTModel
 
 from assets.creature import keypoint_pairs
-from meshcorr import InputError, learn
+from meshcorr import InputError, align_collection, learn
 from meshcorr.cli import main
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.geometry.surface import Surface
+from meshcorr.learn.data import precision
 from meshcorr.learn.data.weights import read_tensors, write_tensors
 from meshcorr.learn.training import optimisation
 
@@ -44,6 +45,24 @@ def test_a_model_aligns_its_meshes(model, quadruped):
         model.align(0, "cat")
 
 
+def test_training_keeps_the_maps_that_it_starts_from(model, meshes):
+    start = align_collection(meshes, mirror=False)
+    source, target = start.template - 1, start.template
+    found, given = model.align(source % 2, target).points, start[source, target].points
+    edge = np.linalg.norm(np.diff(meshes[target].vertices[meshes[target].faces], axis=1), axis=2).mean()
+    assert np.linalg.norm(found - given, axis=1).mean() < 0.5 * edge
+
+
+def test_a_quadruped_has_marks_and_a_mirror(model, quadruped):
+    known, vertices = quadruped("dog").keypoints, model.meshes[0].vertices
+    left, right = ([known[f"{side}_{end}_foot"] for end in ("front", "hind")] for side in ("left", "right"))
+    for name in ("nose", "left_eye", "right_hind_foot"):
+        gap = vertices[model.marks[0][name]] - vertices[known[name]]
+        assert np.linalg.norm(gap) < 0.05 * np.ptp(vertices, axis=0).max()
+    on_left, on_right = (model.embedding(0)(np.array(feet)).detach() for feet in (left, right))
+    assert (on_left @ model.encoder.mirror * on_right).sum(1).min() > 0.8 > (on_left * on_right).sum(1).max()
+
+
 def test_the_other_starts(meshes, small, quadruped):
     dog, horse = quadruped("dog"), quadruped("horse")
     table, untrained = {"dog": dog.keypoints, "horse": horse.keypoints}, small | {"steps": 0, "renders": 1}
@@ -61,32 +80,33 @@ def test_annotations_alone_are_learnt(meshes, small, densepose_file, supervised)
         "steps": 120,
         "batch": 2,
         "rate": 0.005,
-        "i2m_all": 0,
         "supervised": supervised,
     }
     model = learn.train(meshes[:1], data=instances, **options)
-    scores = learn.densepose_scores(
-        [([each], model.predict(each.image, each.box)) for each in instances], meshes
-    )
-    assert scores["GPSm"]["AP50"] == 100
+    vertices = meshes[0].vertices / np.ptp(meshes[0].vertices, axis=0).max()
+    for each in instances:
+        found = model.predict(each.image, each.box)[0].vertex_at(each.points)
+        is_near = np.linalg.norm(vertices[found] - vertices[each.vertices], axis=1) < 0.15
+        assert np.mean(is_near & (found >= 0)) > 0.5
 
 
-def test_unlabelled_photographs_act_through_i2m_only(meshes, small, renders):
+def test_unlabelled_photographs_act_through_i2m(meshes, small, renders):
     def trained(image, **weights):
         return learn.train(meshes[:1], data=learn.find_animals([image], None), **small | weights)
 
-    assert not same(trained(renders[0].image), trained(renders[1].image))
-    with pytest.raises(InputError, match="i2m"):
-        trained(renders[0].image, i2m_all=0)
+    first = trained(renders[0].image)
+    assert not same(first, trained(renders[1].image))
+    assert not same(first, trained(renders[0].image, i2m_photos=0))
 
 
-def test_an_interrupted_run_resumes_exactly(meshes, small, tmp_path, monkeypatch):
+def test_an_interrupted_run_resumes_exactly(meshes, small, renders, tmp_path, monkeypatch):
+    small = small | {"data": list(learn.find_animals([renders[0].image], None))}
     unbroken, step_loss, checkpoint = learn.train(meshes, **small), optimisation.step_loss, tmp_path / "kept"
     seen = []
 
     def failing(*arguments):
-        seen.append(round(arguments[4] * small["steps"]))
-        if len(seen) == 5:
+        seen.append(round(arguments[3] * small["steps"]))
+        if len(seen) == 6:
             raise KeyboardInterrupt
         return step_loss(*arguments)
 
@@ -97,7 +117,7 @@ def test_an_interrupted_run_resumes_exactly(meshes, small, tmp_path, monkeypatch
     with pytest.raises(InputError, match="differs in seed"):
         learn.train(meshes, checkpoint=checkpoint, seed=1, **small)
     assert same(learn.train(meshes, checkpoint=checkpoint, **small), unbroken)
-    assert seen == [0, 1, 2, 3, 4, 4, 5]
+    assert seen == [0, 1, 2, 3, 4, 5, 5]
 
 
 def test_a_checkpoint_resumes_where_eigenfunctions_have_other_signs(meshes, small, tmp_path, monkeypatch):
@@ -106,7 +126,7 @@ def test_a_checkpoint_resumes_where_eigenfunctions_have_other_signs(meshes, smal
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(optimisation, "CHECKPOINT_SECONDS", 0)
         patch.setattr(
-            optimisation, "step_loss", lambda *given: step_loss(*given) if given[4] < 0.5 else 1 / 0
+            optimisation, "step_loss", lambda *given: step_loss(*given) if given[3] < 0.5 else 1 / 0
         )
         learn.train(meshes[:1], checkpoint=tmp_path / "kept", **options)
 
@@ -171,18 +191,26 @@ def test_saving_and_loading(model, renders, tmp_path):
     )
     assert after.mesh == 1 and after.mask.any() and (before.vertices == after.vertices).all()
 
-    tensors, notes = read_tensors(path, "canonical-map model", 1)
+    tensors, notes = read_tensors(path, "canonical-map model", 2)
     for changes, message in [
-        ({"version": 2}, "newer"),
+        ({"version": 3}, "newer"),
         ({"trunk_norm": 1}, "other weights"),
         ({"kind": "x"}, "holds a x"),
     ]:
-        write_tensors(path, "", 1, tensors, notes | changes)
+        write_tensors(path, "", 2, tensors, notes | changes)
         with pytest.raises(InputError, match=message):
             learn.load(path)
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(InputError, match="damaged"):
         learn.load(path)
+
+
+def test_the_trunk_keeps_to_float32_on_a_cpu_without_bfloat16(trunk, renders, monkeypatch):
+    images = torch.tensor(renders[0].image[None, :224, :224])
+    exact, usual = learn.Trunk(trunk, exact=True)(images), learn.Trunk(trunk)
+    assert torch.cosine_similarity(usual(images), exact, -1).min() > 0.999
+    monkeypatch.setattr(precision, "has_bfloat16", lambda: False)
+    assert usual(images).equal(exact)
 
 
 @pytest.mark.parametrize(

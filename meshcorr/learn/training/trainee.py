@@ -1,0 +1,71 @@
+"""A model in training, with what it needs only until training ends."""
+
+import copy
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from meshcorr.learn.data.templates import Template
+from meshcorr.learn.model import CanonicalMaps
+
+
+class Trainee(nn.Module):
+    """A model's parts under their own names, and the `templates` of the meshes that are supervised.
+
+    If it `is_tied`, the coefficients are fixed and one matrix, `metric`, multiplies those of every mesh.
+    That can set left further from right, but cannot slide one mesh over another.
+    `teacher` is a copy of the encoder from before it met any unlabelled photograph.
+    """
+
+    def __init__(
+        self, model: CanonicalMaps, templates: Mapping[int, Template], is_tied: bool, has_teacher: bool
+    ) -> None:
+        super().__init__()
+        self.embeddings, self.encoder, self.templates = model.embeddings, model.encoder, templates
+        self.embedding, self.is_tied, trunk = model.embedding, is_tied, model.encoder.trunk
+        self.metric = nn.Parameter(torch.eye(self.encoder.dimension).to(self.encoder.mean), is_tied)
+        self.teacher = None
+        if has_teacher:
+            self.teacher = copy.deepcopy(self.encoder, {id(trunk): trunk}).requires_grad_(False)
+            self.teacher.mirror = self.mirror()
+
+    def vertices(self, mesh: int, chosen: np.ndarray | None = None) -> Tensor:
+        """The embeddings (n, D) of the chosen vertices of a mesh, by default of its samples."""
+        embedding = self.embedding(mesh)
+        own = self.templates[mesh].samples if mesh in self.templates else embedding.origin
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.is_tied):
+            values = embedding(own if chosen is None else chosen)
+        return normalize(values @ self.metric, dim=-1) if self.is_tied else values
+
+    @torch.no_grad()
+    def mirror(self) -> Tensor | None:
+        """The orthogonal map (D, D) that best exchanges left and right, if every mesh is symmetric."""
+        total = torch.zeros_like(self.metric)
+        for mesh, template in self.templates.items():
+            if template.mirror is None:
+                return None
+            total += self.vertices(mesh).T @ self.vertices(mesh, template.mirror[template.samples])
+        left, _, right = torch.linalg.svd(total)
+        return left @ right
+
+    def appoint_teacher(self) -> None:
+        """Make the teacher what the encoder is now."""
+        if self.teacher is not None:
+            self.teacher.load_state_dict(self.encoder.state_dict(), strict=False)
+            self.teacher.mirror = self.mirror()
+
+    def own_state(self) -> dict[str, Tensor]:
+        """The state without the trunk's weights."""
+        return {name: value for name, value in self.state_dict().items() if ".trunk." not in name}
+
+    @torch.no_grad()
+    def finish(self) -> None:
+        """Leave in the model all that was learnt."""
+        if len(self.templates) == len(self.embeddings):
+            self.encoder.mirror = self.mirror()
+        for mesh in range(len(self.embeddings) * self.is_tied):
+            coefficients = self.embedding(mesh).coefficients
+            coefficients.copy_(coefficients @ self.metric)
