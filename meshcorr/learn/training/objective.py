@@ -39,6 +39,10 @@ def _labelled(trainee: Trainee, batch: Batch, settings: Settings, rng: np.random
     pixels, known = _pixels(encoding, batch.positions), (batch.mask != 0.5).float()
     loss = 2 * functional.binary_cross_entropy_with_logits(encoding.foreground, batch.mask, known)
     loss = loss + 0.1 * functional.cross_entropy(encoding.category, torch.tensor(batch.mesh, device=device))
+    # All else that a photograph without a mask teaches is background, so its points must count as animal.
+    at_points = functional.logsigmoid(sample(encoding.foreground[..., None], batch.positions)).mean((1, 2))
+    lacks_mask = (batch.mask == 0.5).flatten(1).any(1) & torch.as_tensor(batch.has_points, device=device)
+    loss = loss - 0.3 * (at_points * lacks_mask).mean()
     supervised = (
         losses.soft_cross_entropy_loss if settings.supervised == "soft" else losses.expected_geodesic_loss
     )

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -88,6 +89,12 @@ def test_annotations_alone_are_learnt(meshes, small, densepose_file, supervised)
         found = model.predict(each.image, each.box)[0].vertex_at(each.points)
         is_near = np.linalg.norm(vertices[found] - vertices[each.vertices], axis=1) < 0.15
         assert np.mean(is_near & (found >= 0)) > 0.5
+
+
+def test_keypoints_without_a_mask_count_as_foreground(meshes, small, renders):
+    shown = replace(renders[0], points=renders[0].points[:3], vertices=renders[0].vertices[:3], mask=None)
+    model = learn.train(meshes[:1], data=[shown], **small | {"renders": 0, "steps": 40, "batch": 1})
+    assert (model.predict(shown.image, shown.box)[0].vertex_at(shown.points) >= 0).all()
 
 
 def test_unlabelled_photographs_act_through_i2m(meshes, small, renders):
