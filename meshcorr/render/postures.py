@@ -28,8 +28,7 @@ MARKS = (
 class Quadruped:
     """A mesh of unit area whose `vertices` (n, 3) stand along +y and face +z.
 
-    `from_nose` (n,), `from_eyes` (2, n) and
-    `from_feet` (4, n) are distances along its surface.
+    `from_nose` (n,), `from_eyes` (2, n) and `from_feet` (4, n) are distances along its surface.
     """
 
     vertices: np.ndarray
