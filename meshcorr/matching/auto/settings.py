@@ -131,7 +131,7 @@ class Settings:
     effort_defects: tuple[float, float] = (65.0, 80.0)
     """The leader's defect up to which the search makes its least effort, and from which it makes its all."""
     least_effort: float = 0.5
-    """Share of `mendings` and of both margins. The nearer a map is to an isometry, the less can beat it."""
+    """Share of `mending_margin` and `final_margin`: the nearer a map is to an isometry, the less beats it."""
     mending_rounds: int = 3
     """At most; a round that finds nothing better is the last."""
     mended: int = 3

@@ -29,7 +29,7 @@ class Field(NamedTuple):
     defects: np.ndarray
 
     def effort(self, settings: Settings) -> float:
-        """The share of the full search that the best map so far calls for."""
+        """The share of the full margins that the best map so far calls for."""
         (easy, hard), least = settings.effort_defects, settings.least_effort
         return float(np.interp(self.defects.min(), (easy, hard), (least, 1)))
 
@@ -87,13 +87,13 @@ def mend(pair: Pair, field: Field) -> Field:
     tips, penalties = (a.limbs.tips, b.limbs.tips), limb_penalties(pair)
     tried: set[tuple[int, ...]] = set()
     for _ in range(settings.mending_rounds):
-        (maps, defects), effort, fresh = field, field.effort(settings), []
-        close, count = field.within(effort * settings.mending_margin), round(effort * settings.mendings)
+        (maps, defects), fresh = field, []
+        close = field.within(field.effort(settings) * settings.mending_margin)
         for row in distinct(a.sketch, b.sketch, maps, close, settings.mended, settings.same_map):
             gaps = b.sketch.distances[np.ix_(maps.forward[row, tips[0]], tips[1])]
             gaps += a.sketch.distances[np.ix_(tips[0], maps.backward[row, tips[1]])]
             nearby = nearby_assignments(a.limbs, b.limbs, penalties, implied_assignment(gaps))
-            fresh += [key for key in map(tuple, nearby.tolist()) if key not in tried][:count]
+            fresh += [key for key in map(tuple, nearby.tolist()) if key not in tried][: settings.mendings]
             tried.update(fresh)
         if not fresh:
             break
