@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from meshcorr.geometry.sampling import farthest_points, path_graph
+from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.sliding import NORMAL, Osculating, osculating, trace_rays
-from meshcorr.geometry.surface import Coarsened, Triangulation
+from meshcorr.geometry.surface import Coarsened
 from meshcorr.mesh.topology import lengths, unit
 
 SITES, NODES, PATCH, RAYS = 512, 128, 16, 12
@@ -31,8 +32,9 @@ class Lattice(NamedTuple):
     stars: np.ndarray  # (p, rays, rings, 7) see `trace_rays`
 
 
-def lattice(fine: Triangulation, coarse: Coarsened, first: int) -> Lattice:
+def lattice(shell: ElasticShell, coarse: Coarsened, first: int) -> Lattice:
     """The lattice whose sites start at the coarse mesh's vertex `first`."""
+    fine = shell.shape
     sites, to_coarse = farthest_points(path_graph(coarse.vertices, coarse.faces), SITES, first)
     surface, vertices = osculating(fine), coarse.fine_vertex[sites]
     cell = to_coarse.argmin(axis=0)[coarse.vertex_near(coarse.feet)]
@@ -48,7 +50,7 @@ def lattice(fine: Triangulation, coarse: Coarsened, first: int) -> Lattice:
         np.ascontiguousarray(surface.table[vertices, :6], dtype=float),
         distances,
         cell,
-        np.bincount(cell, fine.mass, len(sites)),
+        np.bincount(cell, shell.mass, len(sites)),
         np.bincount(cell, fine.on_boundary, len(sites)) > 0,
         lengths(normals[nearest[:, :PATCH]] - normals[:, None]).mean(axis=1),
         nearest[:NODES],

@@ -39,7 +39,7 @@ class Pyramid:
     def lattice(self) -> Lattice:
         """Made on first use: only parts need it."""
         if self._lattice is None:
-            self._lattice = lattice(self.surface, self.coarsened, int(self.sketch.samples[0]))
+            self._lattice = lattice(self.fine, self.coarsened, int(self.sketch.samples[0]))
         return self._lattice
 
     @property

@@ -68,9 +68,11 @@ def find_regions(a: Surface, b: Surface, found: WorkingMap, settings: Settings) 
 
     is_fit = np.ones(count, bool)
     for shape, pieces, confidence in zip((a, b), (piece, on_b), found.confidence, strict=True):
-        area, unshared = (np.bincount(pieces, shape.mass * x, count) for x in (1, confidence == 0))
+        area, unshared = (
+            np.bincount(pieces, pyramid(shape).fine.mass * x, count) for x in (1, confidence == 0)
+        )
         is_fit &= (area < settings.largest_region) & (unshared < 0.05 * area)
-    worth = np.bincount(piece[cores], (need * a.mass)[cores], count) * is_fit
+    worth = np.bincount(piece[cores], (need * pyramid(a).fine.mass)[cores], count) * is_fit
     chosen = np.argsort(-worth, kind="stable")[: min(settings.detail_regions, np.count_nonzero(worth))]
     label = np.full(count, -1)
     label[chosen] = np.arange(len(chosen))
