@@ -1,4 +1,4 @@
-"""The default matcher: prepare, propose, register, select, cut bridges, refine. `align` then lifts its map."""
+"""The default matcher: prepare, propose, register, select, unfuse, refine. `align` then lifts its map."""
 
 from collections.abc import Sequence
 from dataclasses import replace
