@@ -5,6 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from benchmarks import interface_jobs, interfaces
 from benchmarks.speed import main
 from meshcorr.mesh import save
 
@@ -39,3 +40,8 @@ def test_zoomout(data):
 
 def test_alignment(data):
     assert min(last_row("alignment", data, "--pairs", 1)) > 0
+
+
+def test_every_job_has_a_call_and_inputs():
+    assert interfaces.JOBS.keys() == interface_jobs.CALLS.keys()
+    assert all(callable(getattr(interface_jobs, job.inputs)) for job in interfaces.JOBS.values())
