@@ -65,3 +65,9 @@ def test_a_cut_round_a_waist_leaves_one_piece_with_nearly_all_the_area():
     rows = left_after(shape, is_cut, depth, Settings())
     assert len(np.unique(components(shape.faces[rows], len(vertices))[shape.faces[rows]])) == 1
     assert np.isin(np.flatnonzero(~is_cut), rows).all() and 0 < is_cut[rows].sum() < 0.2 * is_cut.sum()
+
+
+def test_a_scan_that_is_all_valleys_is_not_cut_to_shreds(horses):
+    scan, clean, true, _ = horses
+    match = meshcorr.align(scan, clean, settings=Settings(valley_depths=(-1.0,)))
+    assert errors(match, true).mean() < 10

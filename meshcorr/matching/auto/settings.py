@@ -230,7 +230,7 @@ class Settings:
     """Of a drape's distance from the scan, its mismatch of relief, and its twist."""
     seam_depth: float = 0.15
     """Mean depth of valley from which a cut follows seams; across open skin it may only hide a wrong map."""
-    cut_gains: tuple[float, float] = (0.95, 0.7)
+    cut_gains: tuple[float, float] = (0.82, 0.7)
     """Share of the mismatch of relief that a cut may leave and still stand: along seams, and elsewhere."""
 
     # Refine

@@ -74,7 +74,9 @@ def unfuse(finalists: list[Finalist]) -> Unfused | None:
     def from_depth(least: float | None) -> list[tuple[float, np.ndarray]]:
         if least is None:
             return draped([each.maps[1 - side].moved for each in finalists[: settings.drapes]])
-        pair = _cut(way, in_valleys(scan.surface, depth, least, settings), depth).pair
+        if (cut := _cut(way, in_valleys(scan.surface, depth, least, settings), depth)) is None:
+            return []
+        pair = cut.pair
         leaders = mend(pair, race(pair, propose(pair), settings.survivors)).leaders(pair, settings.drapes)
         return draped([relax(pair, from_samples(pair, each), settings.trial)[1].moved for each in leaders])
 
@@ -82,9 +84,8 @@ def unfuse(finalists: list[Finalist]) -> Unfused | None:
     moved = min((each for batch in batches for each in batch), key=lambda each: each[0])[1]
     images = under_drape(clean, scan, moved, settings)
     is_torn = torn_faces(scan.surface, clean.surface.vertices[images], 1.0)
-    if not is_torn.any():
+    if (cut := _cut(way, is_torn, depth)) is None:
         return None
-    cut = _cut(way, is_torn, depth)
     forward = clean.coarse_vertex[images[cut.members[cut.pair.a.coarsened.fine_vertex]]]
     backward, is_seen = over_scan(clean.coarse, cut.pair.a.coarse, moved, settings)
     start = (
@@ -127,9 +128,12 @@ def _is_better(chosen: Finalist, uncut: Finalist, gain: float) -> bool:
     return bool(new < gain * old and missed[0] <= missed[1])
 
 
-def _cut(pair: Pair, is_cut: np.ndarray, depth: np.ndarray) -> Cut:
+def _cut(pair: Pair, is_cut: np.ndarray, depth: np.ndarray) -> Cut | None:
+    """None if nothing is cut, or most of the shape, as where noise makes valleys everywhere."""
     whole, curvature = pair.a.surface, pair.a.curvature
     rows = left_after(whole, is_cut, depth, pair.settings)
+    if not is_cut.any() or 2 * len(rows) < len(is_cut):
+        return None
     members, faces, number = compact(whole.faces[rows], len(depth))
     graph = path_graph(whole.vertices, whole.faces)
     stand_in = number[dijkstra(graph, indices=members, return_predecessors=True, min_only=True)[2]]
