@@ -1,7 +1,9 @@
 """Small tables of text, as people type them and spreadsheets save them."""
 
 import csv
+import functools
 import io
+import itertools
 import re
 import unicodedata
 import zlib
@@ -99,24 +101,53 @@ def _delimiter(lines: list[str]) -> str | None:
 def without_totals(rows: list[Row]) -> list[Row]:
     """The rows less those that a spreadsheet's user adds to sum them up, such as "Total" and "Mean"."""
 
-    def word(row: Row, pattern: re.Pattern) -> str:
-        return next((cell.casefold() for cell in row[1][:3] if pattern.fullmatch(cell)), "")
+    def word(k: int, pattern: re.Pattern) -> str:
+        return next((cell.casefold() for cell in rows[k][1][:3] if pattern.fullmatch(cell)), "")
 
-    totals = ["", *(word(row, _TOTAL) for row in rows), ""]
-    # A run of rows with one such word is a curve of that name.
-    rows = [
-        row for k, row in enumerate(rows) if not totals[k + 1] or totals[k + 1] in (totals[k], totals[k + 2])
-    ]
+    @functools.cache
+    def table() -> np.ndarray:
+        columns = itertools.zip_longest(*(map(number, cells) for _, cells in rows))
+        return np.array(list(columns), float).T
+
+    totals = ["", *(word(k, _TOTAL) for k in range(len(rows))), ""]
+    kept: list[int] = []
+    for k, (_, cells) in enumerate(rows):
+        # A run of rows with one such word is a curve of that name.
+        if totals[k + 1] in ("", totals[k], totals[k + 2]) or not (
+            _may_sum_up(cells, table()[kept[::-1]]) or _may_sum_up(cells, table()[k + 1 :])
+        ):
+            kept.append(k)
     # "Max" may be the maxilla, and "mean" the name of a curve, so these count only as a closing block.
-    end, words = len(rows), []
-    for row in reversed(rows):
-        if found := word(row, _AVERAGE) or word(row, _STATISTIC):
-            words.append(found)
-        elif any(row[1]):
+    body, words = list(kept), {}
+    for k in reversed(kept):
+        if found := word(k, _AVERAGE) or word(k, _STATISTIC):
+            words[k] = found
+        elif any(rows[k][1]):
             break
-        end -= 1
-    is_summary = len(set(words)) == len(words) and any(map(_AVERAGE.fullmatch, words))
-    return rows[:end] if is_summary else rows
+        body.pop()
+    is_summary = len(set(words.values())) == len(words) and any(
+        _AVERAGE.fullmatch(found) and _may_sum_up(rows[k][1], table()[body[::-1]])
+        for k, found in words.items()
+    )
+    return [rows[k] for k in (body if is_summary else kept)]
+
+
+def _may_sum_up(cells: list[str], others: np.ndarray) -> bool:
+    """Whether most of a row's numbers are the sum, mean or deviation of the first so many `others`.
+
+    That tells a summary from a landmark such as sd, the supradentale. A row too short for a position passes.
+    """
+    columns = [k for k, cell in enumerate(cells) if number(cell) is not None or cell == "NA"]
+    if len(columns) < 3:
+        return True
+    stated, values = np.array([number(cells[k]) for k in columns], float), others[:, columns]
+    decimals = np.array([len(re.sub(r".*[.,]|^[^.,]*$", "", cells[k])) for k in columns])
+    with np.errstate(all="ignore"):
+        count, total = np.isfinite(values).cumsum(axis=0), np.nancumsum(values, axis=0)
+        squares = np.nancumsum(values**2, axis=0) - total**2 / count
+        figures = np.stack([total, total / count, np.sqrt(squares / count), np.sqrt(squares / (count - 1))])
+        fits = np.isclose(figures, stated, rtol=1e-3, atol=0.1**decimals)
+    return bool((2 * fits.sum(axis=2) > len(columns)).any())
 
 
 def number(cell: str) -> float | None:

@@ -1,5 +1,6 @@
 """Landmark files, by the suffix of their names."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -53,10 +54,9 @@ def read_landmarks(path: PathLike, base: int = 0, specimen: str | None = None) -
 def read_specimens(path: PathLike, base: int = 0) -> Specimens:
     """Each specimen in a file as (name, landmarks). The name is empty if the file gives none."""
     path = Path(path)
-    suffix = path.suffix.lower()
-    if suffix not in _READERS or (suffix == ".pts" and not editors.is_idav(path)):
+    if (found := _format_of(path)) is None:
         return tables.read_landmark_table(path, base)
-    reader, kind = _READERS[suffix]
+    reader, kind = found
     try:
         return reader(path)
     except InputError:
@@ -64,6 +64,16 @@ def read_specimens(path: PathLike, base: int = 0) -> Specimens:
     except MALFORMED as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path}: not {kind} ({cause})") from None
+
+
+def _format_of(path: Path) -> tuple[Callable[[Path], Specimens], str] | None:
+    """A file's reader and what its format is called, or None for a table."""
+    suffix = path.suffix.lower()
+    if suffix == ".json" and editors.is_scalismo(path):
+        return editors.read_scalismo, "a Scalismo file of 3D landmarks"
+    if suffix not in _READERS and editors.is_morphologika(path):
+        return editors.read_morphologika, "a Morphologika file of 3D landmarks"
+    return None if suffix == ".pts" and not editors.is_idav(path) else _READERS.get(suffix)
 
 
 def find_specimen(specimens: Specimens, name: str) -> Landmarks | None:

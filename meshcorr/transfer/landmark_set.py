@@ -1,6 +1,7 @@
 """The landmarks of one specimen, and which of two such sets correspond."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,14 @@ from meshcorr.errors import InputError
 from meshcorr.mesh.mesh import METRES
 
 OTHER_SPACE = np.array([-1, -1, 1])  # multiplies LPS into RAS, and back
+
+
+class Curve(NamedTuple):
+    """Consecutive landmarks that lie along a curve, as semilandmarks do."""
+
+    rows: range
+    name: str = ""
+    closed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +31,7 @@ class Landmarks:
         space: "LPS" or "RAS" if the positions are in anatomical axes, and None if in the mesh's own.
         origin: What messages call them.
         units: The positions' unit of length if it is known, as for a `Mesh`: "um", "mm" and so on.
+        curves: Which of the L landmarks form curves, in the order of their rows.
     """
 
     points: np.ndarray | None = None
@@ -31,6 +41,7 @@ class Landmarks:
     space: str | None = None
     origin: str = "landmarks"
     units: str | None = None
+    curves: tuple[Curve, ...] = ()
 
     def __post_init__(self) -> None:
         for field, kinds, tail in ("points", "iuf", (3,)), ("indices", "iu", ()):
@@ -47,6 +58,9 @@ class Landmarks:
             raise InputError(f"{self.origin}: its coordinate system is {self.space!r}; save it in LPS or RAS")
         if self.units not in (None, *METRES):
             raise InputError(f"{self.origin}: its units are {self.units!r}, not one of {', '.join(METRES)}")
+        ends = [0, *(end for rows, *_ in self.curves for end in (rows.start, rows.stop)), len(self)]
+        if ends != sorted(ends):
+            raise InputError(f"{self.origin}: its curves must follow one another among its {len(self)} rows")
 
     def __len__(self) -> int:
         given = self.indices if self.points is None else self.points

@@ -8,7 +8,7 @@ import pytest
 
 from meshcorr import InputError
 from meshcorr._support.tables import number, read_text
-from meshcorr.transfer import Landmarks, read_landmarks, write_landmarks
+from meshcorr.transfer import Curve, Landmarks, read_landmarks, write_landmarks
 from meshcorr.transfer.landmark_files import read_index_pairs, read_specimens
 from meshcorr.transfer.landmark_formats.rohlf import nts_text, tps_text
 from meshcorr.transfer.landmark_formats.tables import wide_text
@@ -140,6 +140,8 @@ def test_lists_of_pairs(file):
         ('{"markups": []}', "a.mrk.json", "no landmarks"),
         ("# CoordinateSystem = 2\n1,0,0,0\n", "a.fcsv", "LPS or RAS"),
         ("LM3=2\n1 2 3\nID=a\n", "a.tps", "announces 2 landmarks, and has 1"),
+        ("LM3=0\nCURVES=1\nPOINTS=2\n1 2 3\n", "a.tps", "announces 2 points on a curve, and has 1"),
+        ('[{"id": "p"}]', "a.json", "Scalismo.*no 'coordinates'"),
         ("LM=1\n1 2\n", "a.tps", "expected x, y and z"),
         ("LM3=1\n1 2 3\nID=a\nLM3=1\n1 2 3\nID=b\n", "a.tps", r"2 specimens \(a, b\)"),
         ("1 1 6 0 DIM=2\n1 2 3 4 5 6\n", "a.nts", "three dimensions"),
@@ -157,8 +159,8 @@ def test_bad_files_name_the_cause(file, text, name, message):
 
 AVIZO = "# Avizo 3D {} 2.0\ndefine Markers 3\nMarkers {{ float[3] Coordinates }} @1\n# Data\n@1\n"
 OTHER_TOOLS = {
-    "scaled.tps": "lm3=3\r\n3 -4 6\r\n-1 -1 -1\r\n8 10 12,5\r\n"
-    "CURVES=1\nPOINTS=1\n0 0 0\nIMAGE=a.jpg\nID=0\nSCALE=0.5\n",
+    "scaled.tps": "lm3=2\r\n3 -4 6\r\n-1 -1 -1\r\n"
+    "CURVES=1\nPOINTS=1\n8 10 12,5\nIMAGE=a.jpg\nID=0\nSCALE=0.5\n",
     "row.nts": '" a comment\n1 1L 9 1 -77 DIM=3\nskull\n1.5 -2 3 -77 -77\n-77 4 5 6.25\n',
     "column.nts": "1 3B 3L 0\nx y z\na 1.5 -2 3\nb NA NA NA\nc 4 5 6.25\n",
     "idav.dta": "1 1L 9 1 9999 Dim=3\n\nskull\n\n1.5 -2 3\n9999 9999 9999\n4 5 6.25\n",
@@ -168,6 +170,9 @@ OTHER_TOOLS = {
     "binary.am": AVIZO.format("BINARY").encode() + np.array(GAP, ">f4").tobytes(),
     "a.pp": '<!DOCTYPE PickedPoints><PickedPoints><DocumentData/><point z="3" y="-2" x="1.5" active="1"/>'
     '<point x="0" y="0" z="0" active="0"/><point x="4" y="5" z="6.25"/></PickedPoints>',
+    "morphologika.txt": "[Individuals]\r\n1\r\n[landmarks]\n3\n[dimensions]\n3\n[names]\nskull 1\n"
+    "[rawpoints]\n'#1\n1.5 -2 3\nNA NA NA\n4 5 6.25\n[wireframe]\n1 2\n",
+    "scalismo.json": json.dumps([{"id": "p", "coordinates": point} for point in GAP]),
     "a.ljson": json.dumps({"version": 2, "landmarks": {"points": [POINTS[0], [None] * 3, POINTS[1]]}}),
 }
 
@@ -241,6 +246,88 @@ def test_a_study_in_one_file_gives_each_specimen_by_name(file):
             found = read_landmarks(file(text, name), specimen=f"{specimen}.ply")
             assert np.array_equal(found.points, landmarks.points, equal_nan=True)
     assert replace(given["it's a"], names=("p", "q", "")).unplaced == ["q"]
+
+
+NAMES = (
+    *(
+        "1",
+        "2",
+        "007",
+        "1e5",
+        "-1",
+        "inf",
+        "NA",
+        "?",
+        "-",
+        "x",
+        "X1",
+        "a b",
+        "a,b",
+        "a;b",
+        "a\tb",
+        'a"b',
+        "#a",
+    ),
+    *("Total", "sum", "mean", "sd", "max", "point", "lm", "mm", "vertex", "label", "specimen", "l (1)", "=a"),
+)
+
+
+def test_every_table_is_read_back_whatever_the_names_and_gaps(file, tmp_path):
+    random = np.random.default_rng(0)
+    for _ in range(150):
+        specimens, labels, notes = (
+            random.choice(NAMES, count, replace=False).tolist()
+            for count in (random.integers(1, 4), *[random.integers(2, 5)] * 2)
+        )
+        points = random.normal(0, 50, (len(specimens), len(labels), 3))
+        points[:, 1:][random.random(points[:, 1:].shape[:2]) < 0.3] = np.nan
+        points = random.permutation(points, axis=1)
+        found = read_specimens(file(wide_text(labels, dict(zip(specimens, points, strict=True)))))
+        assert [(name, list(one.names)) for name, one in found] == [(name, labels) for name in specimens]
+        assert np.array_equal([one.points for _, one in found], points, equal_nan=True)
+        for path in tmp_path / "a.csv", tmp_path / "a.fcsv":
+            write_landmarks(Landmarks(points[0], None, tuple(labels), tuple(notes)), path)
+            one = read_landmarks(path)
+            assert (list(one.names), list(one.descriptions)) == (labels, notes)
+            assert np.array_equal(one.points, points[0], equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("heading", "order"),
+    [
+        ("id.string X1 X2 X3 X4 X5 X6 X7 X8 X9", range(9)),
+        ("V1 V2 V3 V4 V5 V6 V7 V8 V9", range(9)),
+        ("Id " + " ".join(f"RawCoord{k}" for k in range(1, 10)), range(9)),
+        ("1.X 1.Y 1.Z 2.X 2.Y 2.Z 3.X 3.Y 3.Z", range(9)),
+        ("name x1 x2 x3 y1 y2 y3 z1 z2 z3", [0, 3, 6, 1, 4, 7, 2, 5, 8]),
+    ],
+)
+def test_studies_as_r_and_morphoj_write_them(file, heading, order):
+    points = np.arange(18.0).reshape(2, 9) ** 2
+    rows = [" ".join([name, *map(str, own[order])]) for name, own in zip("ab", points, strict=True)]
+    path = file("\n".join([heading, *rows]).replace(" ", "\t"), "study.txt")
+    assert read_landmarks(path, specimen="b").points.ravel().tolist() == points[1].tolist()
+
+
+def test_curves_are_kept_and_never_change_the_order_of_the_points(tmp_path):
+    curves = Curve(range(1, 3), "rim", closed=True), Curve(range(4, 6)), Curve(range(6, 9))
+    given, found = Landmarks(np.arange(27).reshape(9, 3), curves=curves), {}
+    for suffix in ".mrk.json", ".tps", ".csv":
+        write_landmarks(given, tmp_path / f"a{suffix}")
+        found[suffix] = read_landmarks(tmp_path / f"a{suffix}")
+        assert np.array_equal(found[suffix].points, given.points)
+    assert [one.curves for one in found.values()] == [curves, curves[1:], ()]
+    kinds = [one["type"] for one in json.loads((tmp_path / "a.mrk.json").read_text())["markups"]]
+    assert kinds == ["Fiducial", "ClosedCurve", "Fiducial", "Curve", "Curve"]
+    with pytest.raises(InputError, match="curves must follow one another"):
+        replace(given, curves=curves[::-1])
+
+
+def test_fcsv_has_no_number_for_a_landmark_without_a_place_and_takes_one_typed_there(file, tmp_path):
+    write_landmarks(Landmarks(GAP), tmp_path / "a.fcsv")
+    text = (tmp_path / "a.fcsv").read_text()
+    assert text.splitlines()[-2].startswith("2,NA,NA,NA,")
+    assert read_landmarks(file(text.replace("NA,NA,NA", "7,8,9"), "b.fcsv")).points[1].tolist() == [7, 8, 9]
 
 
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(file):

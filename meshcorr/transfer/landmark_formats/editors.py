@@ -1,4 +1,4 @@
-"""The landmark files of IDAV Landmark (.pts), Avizo and Amira, MeshLab (.pp) and menpo (.ljson)."""
+"""The landmark files of IDAV Landmark, Avizo and Amira, MeshLab, Morphologika, Scalismo and menpo."""
 
 import json
 import re
@@ -74,6 +74,38 @@ def picked_points_text(landmarks: Landmarks) -> str:
         ElementTree.SubElement(root, "point", x=x, y=y, z=z, active=str(int(placed)), name=label)
     ElementTree.indent(root)
     return f"<!DOCTYPE PickedPoints>\n{ElementTree.tostring(root, encoding='unicode')}\n"
+
+
+def is_morphologika(path: Path) -> bool:
+    return re.search(r"(?im)^[ \t]*\[rawpoints\]", read_text(path)) is not None
+
+
+def read_morphologika(path: Path) -> Specimens:
+    """A study in sections such as [names] and [rawpoints], among which an apostrophe starts a comment."""
+    _, *parts = re.split(r"(?m)^[ \t]*\[(\w+)\]", re.sub(r"(?m)^[ \t]*'.*", "", read_text(path)))
+    sections = {title.lower(): body.strip() for title, body in zip(parts[::2], parts[1::2], strict=True)}
+    count, size, dimension = (int(sections[title]) for title in ("individuals", "landmarks", "dimensions"))
+    if dimension != 3:
+        raise ValueError("its landmarks are not in three dimensions")
+    if len(cells := sections["rawpoints"].split()) != count * size * 3:
+        raise ValueError(f"it announces {count} specimens of {size} landmarks, and has {len(cells)} values")
+    points = np.reshape([position(cells[k : k + 3]) for k in range(0, len(cells), 3)], (count, size, 3))
+    names = re.findall(r"\S(?:.*\S)?", sections.get("names", "")) or [""] * count
+    if len(names) != count:
+        raise ValueError(f"it announces {count} specimens, and names {len(names)}")
+    return [(name, Landmarks(own, origin=str(path))) for name, own in zip(names, points, strict=True)]
+
+
+def is_scalismo(path: Path) -> bool:
+    """Scalismo's JSON is an array, where Slicer's is an object."""
+    return read_text(path).lstrip().startswith("[")
+
+
+def read_scalismo(path: Path) -> Specimens:
+    entries = json.loads(read_text(path))
+    points = np.reshape([position([str(value) for value in one["coordinates"]]) for one in entries], (-1, 3))
+    names, notes = (tuple(str(one.get(key, "")) for one in entries) for key in ("id", "description"))
+    return [("", Landmarks(points, None, names, notes, origin=str(path)))]
 
 
 def read_ljson(path: Path) -> Specimens:

@@ -18,7 +18,7 @@ _ROLES = {
     "landmark": r"landmarks?|lm",
     "row": r"index|idx|id|no|nr|n|num|number|row|unnamed 0|",
     "description": r"desc|descriptions?",
-    "specimen": r"specimen( id| name)?|individual|sample|file( ?name)?|mesh",
+    "specimen": r"specimen( id| name)?|id string|individual|sample|file( ?name)?|mesh",
     "units": r"units?",
     "space": r"space|coordinate system",
     "defined": r"defined",
@@ -61,6 +61,28 @@ def role(title: str) -> str:
     return next(named, axis[1] if axis else "?")
 
 
+def study_columns(titles: list[str]) -> tuple[list[int], tuple[str, ...]]:
+    """Under the heading of a table with a row for each specimen, the columns of x, y and z of each landmark
+    in turn, and the landmarks' names.
+
+    Titles give a name and an axis, as in `nose_x` or `x1`, or count the coordinates, as in `X1 X2 X3 X4`.
+    """
+    by_axis: dict[str, list[tuple[int, str]]] = {axis: [] for axis in "xyz"}
+    counted: dict[str, list[int]] = {}
+    for k, title in enumerate(titles):
+        if found := re.fullmatch(r"(?is)(.+)[_. ]([xyz])|([xyz])[_. ]?(\d+)", title):
+            by_axis[(found[2] or found[3]).lower()].append((k, found[1] or found[4]))
+        if (found := re.fullmatch(r"([^\W\d]+[. ]?)(\d+)", title)) and (
+            found[2] == str(len(run := counted.setdefault(found[1], [])) + 1)
+        ):
+            run.append(k)
+    x, y, z = (tuple(name for _, name in own) for own in by_axis.values())
+    if x and x == y == z:
+        return [k for triple in zip(*by_axis.values(), strict=True) for k, _ in triple], x
+    runs = [run for run in counted.values() if len(run) > 3]
+    return runs[0] if len(runs) == 1 and len(runs[0]) % 3 == 0 else [], ()
+
+
 def read_table(path: Path) -> Table:
     """A table without its titles, totals, spacing and notes. A row that only lacks its values stays."""
     lines = without_totals(read_rows(path, empty=True))
@@ -99,10 +121,10 @@ def _are_units(cells: list[str]) -> bool:
 
 
 def _known_heading(lines: list[Row]) -> int | None:
-    """The first row that names three axes or, failing that, a column of vertices."""
+    """The first row that names three axes, or a study's columns, or, failing that, a column of vertices."""
     worded = {k: set(map(role, cells)) for k, (_, cells) in enumerate(lines[:200]) if not _has_number(cells)}
     for k, roles in worded.items():
-        if any(set(axes) <= roles for axes in AXES):
+        if any(set(axes) <= roles for axes in AXES) or study_columns(lines[k][1])[0]:
             return k
     has_columns = any(_has_number(cells[1:]) for _, cells in lines)
     for k, roles in worded.items():
@@ -139,8 +161,9 @@ def _without_notes(body: list[Row]) -> list[Row]:
     width = len(body[end - 1][1]) if end else 0
     for k in range(end, len(body)):
         cells = body[k][1]
-        last = (_trimmed(cells) or [""])[-1]
-        says_missing = last and (is_missing(last) or last.startswith("#"))
+        filled = _trimmed(cells) or [""]
+        last = filled[-1]
+        says_missing = any(cell and (is_missing(cell) or cell[0] == "#") for cell in filled[1:] or filled)
         if says_missing or (last and k == end and len(cells) >= width and (width > 1 or " " not in last)):
             end = k + 1
     return body[:end]

@@ -15,40 +15,62 @@ from meshcorr.transfer.landmark_formats import (
     one_word,
     position,
 )
-from meshcorr.transfer.landmark_set import Landmarks
+from meshcorr.transfer.landmark_set import Curve, Landmarks
 
 
 def read_tps(path: Path) -> Specimens:
-    """Each record's landmarks times its SCALE. Its curves and outlines are passed over."""
-    records = re.split(r"(?im)^[ \t]*LM3?[ \t]*=", read_text(path))[1:]
+    """Each record's landmarks, and after them the points of its curves and outlines, times its SCALE."""
+    records = re.split(r"(?im)^(?=[ \t]*LM3?[ \t]*=)", read_text(path))[1:]
     if not records:
         raise ValueError("it has no line LM3=")
-    specimens: list = []
-    for record in records:
-        count, *lines = (line.strip() for line in record.strip().split("\n") if line.strip())
-        end = next((k for k, line in enumerate(lines) if "=" in line), len(lines))
-        fields = {
-            key.strip().upper(): value.strip() for key, _, value in (line.partition("=") for line in lines)
-        }
-        if end != int(count):
-            raise ValueError(f"record {len(specimens) + 1} announces {count} landmarks, and has {end}")
-        points = np.reshape([position(line.split()) for line in lines[:end]], (-1, 3))
-        points[(points == -1).all(axis=1)] = np.nan  # tpsDig's code for a missing landmark
-        if (scale := number(fields.get("SCALE", "1"))) is None or not 0 < scale < np.inf:
-            raise ValueError(f"its SCALE is {fields['SCALE']!r}")
-        name = fields.get("ID", "")
-        if not name or (name.isdecimal() and fields.get("IMAGE")):  # tpsDig numbers them, and names the image
-            name = fields.get("IMAGE", "")
-        specimens.append((name, Landmarks(points * scale, origin=str(path), **noted_frame(record))))
-    return specimens
+    return [_tps_record(path, record, k) for k, record in enumerate(records, 1)]
+
+
+def _tps_record(path: Path, record: str, ordinal: int) -> tuple[str, Landmarks]:
+    fields: dict[str, str] = {}
+    rows: list[list[float]] = []
+    curves, closed = [], False
+    for key, value, below in re.findall(r"(?m)^([^=\n]*)=(.*)((?:\n[^=\n]*$)*)", record):
+        key, lines = key.strip().upper(), [line.split() for line in below.split("\n") if line.strip()]
+        fields[key] = value.strip()
+        if key in ("CURVES", "OUTLINES"):
+            closed = key == "OUTLINES"
+        elif key in ("LM", "LM3", "POINTS"):
+            if len(lines) != int(value):
+                kind = "points on a curve" if key == "POINTS" else "landmarks"
+                raise ValueError(f"record {ordinal} announces {int(value)} {kind}, and has {len(lines)}")
+            if key == "POINTS" and lines:
+                curves.append(Curve(range(len(rows), len(rows) + len(lines)), closed=closed))
+            rows += map(position, lines)
+    points = np.reshape(rows, (-1, 3))
+    points[(points == -1).all(axis=1)] = np.nan  # tpsDig's code for a missing landmark
+    if (scale := number(fields.get("SCALE", "1"))) is None or not 0 < scale < np.inf:
+        raise ValueError(f"its SCALE is {fields['SCALE']!r}")
+    name = fields.get("ID", "")
+    if not name or (name.isdecimal() and fields.get("IMAGE")):  # tpsDig numbers them, and names the image
+        name = fields.get("IMAGE", "")
+    return name, Landmarks(points * scale, origin=str(path), curves=tuple(curves), **noted_frame(record))
 
 
 def tps_text(specimens: Mapping[str, Landmarks]) -> str:
-    """A landmark without a place is NA: tpsDig's -1 would be a position, among coordinates of either sign."""
+    """A landmark without a place is NA: tpsDig's -1 would be a position, among coordinates of either sign.
+
+    TPS has its curves last. One that comes before a single landmark is written as landmarks, so that the
+    order is the same in every format.
+    """
     lines = []
     for name, landmarks in specimens.items():
-        lines.append(f"LM3={len(landmarks)}")
-        lines += [" ".join(coordinates(point, "NA")) for point in landmarks.positions()]
+        rows = [" ".join(coordinates(point, "NA")) for point in landmarks.positions()]
+        curves: list[list[str]] = []
+        for curve in reversed(landmarks.curves):
+            if curve.rows.stop == len(rows):
+                rows, along = rows[: curve.rows.start], rows[curve.rows.start :]
+                curves.insert(0, along)
+        lines += [f"LM3={len(rows)}", *rows]
+        if curves:
+            lines.append(f"CURVES={len(curves)}")
+        for along in curves:
+            lines += [f"POINTS={len(along)}", *along]
         lines.append(f"ID={one_word(name)}")
         if note := frame_note(landmarks):
             lines.append(f"COMMENT={note}")

@@ -1,6 +1,7 @@
-"""3D Slicer's point lists: .mrk.json, and the older .fcsv."""
+"""3D Slicer's point lists and curves: .mrk.json, and the older .fcsv."""
 
 import csv
+import itertools
 import json
 import re
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from meshcorr._support.tables import as_written, csv_text, read_text
 from meshcorr.errors import InputError
 from meshcorr.transfer.landmark_formats import Specimens, noted_frame, position, unit_named
-from meshcorr.transfer.landmark_set import Landmarks
+from meshcorr.transfer.landmark_set import Curve, Landmarks
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
@@ -22,15 +23,19 @@ _SPACES = {"0": "RAS", "1": "LPS"}
 
 def read_markups(path: Path) -> Specimens:
     """All the file's lists, end to end, in LPS and in the units of the first."""
-    lists = [
-        _point_list(path, one) for one in json.loads(read_text(path))["markups"] if one.get("controlPoints")
-    ]
+    markups = [one for one in json.loads(read_text(path))["markups"] if one.get("controlPoints")]
+    lists = [_point_list(path, one) for one in markups]
     if not lists:
         raise InputError(f"{path}: has no landmarks")
     points = np.vstack([one.positions("LPS", lists[0].units) for one in lists])
     names = tuple(name for one in lists for name in one.names)
     notes = tuple(note for one in lists for note in one.descriptions)
-    return [("", Landmarks(points, None, names, notes, "LPS", str(path), lists[0].units))]
+    curves = tuple(
+        Curve(range(end - len(own), end), str(markup.get("name") or ""), markup["type"] == "ClosedCurve")
+        for markup, own, end in zip(markups, lists, itertools.accumulate(map(len, lists)), strict=True)
+        if markup.get("type") in ("Curve", "ClosedCurve")
+    )
+    return [("", Landmarks(points, None, names, notes, "LPS", str(path), lists[0].units, curves))]
 
 
 def _point_list(path: Path, markup: dict) -> Landmarks:
@@ -49,6 +54,7 @@ def _point_list(path: Path, markup: dict) -> Landmarks:
 
 
 def markups_text(landmarks: Landmarks) -> str:
+    """A markup for each curve, and a point list for each run of landmarks between them."""
     notes = landmarks.descriptions or [""] * len(landmarks)
     entries = zip(landmarks.labels, notes, landmarks.positions().tolist(), landmarks.placed, strict=True)
     points = [
@@ -56,10 +62,16 @@ def markups_text(landmarks: Landmarks) -> str:
         | ({"position": point, "positionStatus": "defined"} if placed else {"positionStatus": "undefined"})
         for k, (label, note, point, placed) in enumerate(entries, 1)
     ]
-    markup: dict = {"type": "Fiducial", "coordinateSystem": landmarks.space or "LPS"}
+    frame: dict = {"coordinateSystem": landmarks.space or "LPS"}
     if units := landmarks.units:  # the schema has plain names for two units, and codes for the rest
-        markup["coordinateUnits"] = units if units in ("mm", "um") else [units, "UCUM", units]
-    return json.dumps({"@schema": _SCHEMA, "markups": [markup | {"controlPoints": points}]}, indent=2) + "\n"
+        frame["coordinateUnits"] = units if units in ("mm", "um") else [units, "UCUM", units]
+    markups, curve_at = [], {row: curve for curve in landmarks.curves for row in curve.rows}
+    for curve, rows in itertools.groupby(range(len(points)), curve_at.get):
+        markup = {"type": "Fiducial" if curve is None else "ClosedCurve" if curve.closed else "Curve"}
+        if curve and curve.name:
+            markup["name"] = curve.name
+        markups.append(markup | frame | {"controlPoints": [points[row] for row in rows]})
+    return json.dumps({"@schema": _SCHEMA, "markups": markups}, indent=2) + "\n"
 
 
 def read_fcsv(path: Path) -> Specimens:
@@ -84,12 +96,13 @@ def read_fcsv(path: Path) -> Specimens:
 
 
 def fcsv_text(landmarks: Landmarks) -> str:
+    """A landmark without a place is NA, since geomorph and Morpho do not read Slicer's column of statuses."""
     header = f"# Markups fiducial file version = 5.0\n# CoordinateSystem = {landmarks.space or 'LPS'}\n"
     if landmarks.units not in (None, "mm"):
         header += f"# UNITS={landmarks.units}\n"
     notes = landmarks.descriptions or [""] * len(landmarks)
     entries = zip(landmarks.labels, notes, landmarks.positions().tolist(), landmarks.placed, strict=True)
     return f"{header}# columns = {_FCSV_COLUMNS}\n" + csv_text(
-        [k, *(point if placed else [0, 0, 0]), 0, 0, 0, 1, 1, 1, 0, label, note, "", 2 if placed else 0, 0]
+        [k, *(point if placed else [np.nan] * 3), 0, 0, 0, 1, 1, 1, 0, label, note, ""]
         for k, (label, note, point, placed) in enumerate(entries, 1)
     )

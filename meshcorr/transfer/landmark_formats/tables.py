@@ -17,7 +17,7 @@ from meshcorr._support.tables import (
 )
 from meshcorr.errors import InputError
 from meshcorr.transfer.landmark_formats import Specimens, position, unit_named
-from meshcorr.transfer.landmark_formats.headings import AXES, Table, read_table
+from meshcorr.transfer.landmark_formats.headings import AXES, Table, read_table, study_columns
 from meshcorr.transfer.landmark_set import Landmarks
 
 FORMAT_VERSION = 1
@@ -146,22 +146,23 @@ def _positions(path: Path, table: Table, columns: list[int]) -> np.ndarray:
 
 
 def _read_wide(path: Path, table: Table) -> Specimens:
-    """A row for each specimen: its name, then columns such as x1, y1, z1 or nose_x, nose_y, nose_z."""
-    titles = [
-        re.fullmatch(r"(.+)[_. ]([xyz])|([xyz])[_. ]?(\d+)", title, re.IGNORECASE) for title in table.heading
-    ]
-    found = [
-        (k, title[1] or title[4], (title[2] or title[3]).lower()) for k, title in enumerate(titles) if title
-    ]
-    is_study = (table.roles[0] == "specimen" or len(found) > 6) and "x" not in table.roles
-    if not found or not is_study or "".join(axis for *_, axis in found) != "xyz" * (len(found) // 3):
-        return []
+    """A row for each specimen: its name, and the `study_columns`."""
+    columns, names = study_columns(table.heading)
     table = table._replace(rows=[row for row in table.rows if any(row[1])])
-    names, columns = tuple(name for _, name, _ in found[::3]), [k for k, *_ in found]
+    is_titled = "specimen" in table.roles
+    named_by = table.roles.index("specimen") if is_titled else 0
+    specimens = [""] * len(table.rows) if named_by in columns else table.column(named_by)
+    if "x" in table.roles:  # `point_x` heads a column of positions, unless a landmark has that name
+        has_one_each = is_titled and len(set(specimens) - {""}) == len(specimens)
+        is_study = has_one_each and len(columns) > 3 and table.roles.index("x") in columns
+    else:
+        is_study = len(columns) > (0 if is_titled else 6)
+    if not is_study:
+        return []
     points = _positions(path, table, columns).reshape(len(table.rows), -1, 3)
     return [
-        ("" if 0 in columns else name, Landmarks(own, names=names, origin=str(path)))
-        for name, own in zip(table.column(0), points, strict=True)
+        (name, Landmarks(own, names=names, origin=str(path)))
+        for name, own in zip(specimens, points, strict=True)
     ]
 
 
