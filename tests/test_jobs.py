@@ -4,6 +4,7 @@ from subprocess import DEVNULL, PIPE
 import numpy as np
 import psutil
 
+from meshcorr._support import digests
 from meshcorr._support.jobs import run_jobs
 
 
@@ -28,6 +29,18 @@ def test_finished_jobs_are_read_back_and_only_the_rest_are_run(tmp_path):
         file.write_bytes(file.read_bytes()[:50])
     assert run(3)[0][0][1] == 1.5
     assert done == [3, 1, 2, 3]
+
+
+def test_jobs_run_again_when_the_code_or_its_data_has_changed(tmp_path, monkeypatch):
+    (package := tmp_path / "package" / "inner" / "__pycache__").mkdir(parents=True)
+    monkeypatch.setattr(digests, "PACKAGE", tmp_path / "package")
+    results = []
+    for k, name in enumerate(["../code.py", "kernel.nbi", "../.hidden", "../weights.bin", "../code.py"]):
+        (package / name).write_text(str(k))
+        digests.code_digest.cache_clear()
+        results += run_jobs(int, [(k,)], label="", checkpoint=tmp_path / "kept", keys=[("the same",)])
+    digests.code_digest.cache_clear()
+    assert results == [0, 0, 0, 3, 4]
 
 
 def test_workers_end_when_their_parent_is_killed():

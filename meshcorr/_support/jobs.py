@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from meshcorr._support.digests import code_digest
 from meshcorr._support.progress import progress
 from meshcorr._support.storage import PathLike, read_archive, write_archive
 from meshcorr.errors import InputError
@@ -29,9 +30,9 @@ def run_jobs(
     """[function(*arguments) for arguments in calls], on `jobs` workers or joblib's configured backend.
 
     With `checkpoint` and `keys`, each result is written to that folder as it arrives, and one that is
-    already there is not computed again. A call's key is all that its result depends on, as a tuple of
-    strings, numbers and arrays. Results must then be arrays, numbers, strings or nested tuples of these,
-    and those from the folder come back as plain tuples.
+    already there is not computed again, unless meshcorr has changed. A call's key is all else that its
+    result depends on, as a tuple of strings, numbers and arrays. Results must then be arrays, numbers,
+    strings or nested tuples of these, and those from the folder come back as plain tuples.
     """
     import joblib
 
@@ -59,15 +60,11 @@ def run_jobs(
 
 
 def _result_files(folder: Path, label: str, keys: Sequence[Any]) -> list[Path]:
-    from importlib.metadata import PackageNotFoundError, version
-
     import joblib
 
     folder.mkdir(parents=True, exist_ok=True)
-    release = ""
-    with suppress(PackageNotFoundError):  # run from a clone
-        release = version("meshcorr")
-    return [folder / f"{joblib.hash(repr(_flat((release, label, key), '', _digest)))}.npz" for key in keys]
+    code = code_digest()
+    return [folder / f"{joblib.hash(repr(_flat((code, label, key), '', _digest)))}.npz" for key in keys]
 
 
 def _digest(value: Any) -> str | None:

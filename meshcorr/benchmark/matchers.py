@@ -1,9 +1,7 @@
 """Matchers as the command line names them: NAME or module:function, then any ,key=value options."""
 
-import hashlib
 import inspect
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -14,6 +12,7 @@ import numpy as np
 
 import meshcorr
 from meshcorr import Correspondence, InputError
+from meshcorr._support.digests import code_digest, file_digest
 from meshcorr.api import METHODS
 from meshcorr.correspondence import PointMap
 
@@ -45,7 +44,7 @@ class Matcher:
             known = list(inspect.signature(import_module(METHODS[name]).match).parameters)[2:]
             for key in (key for key in [*options, *["landmarks"] * bool(keypoints)] if key not in known):
                 raise InputError(f"matcher {text!r}: {name} does not use {key!r}")
-        return cls(label, name, options, bool(keypoints), file_digest([*_code(name), *files]))
+        return cls(label, name, options, bool(keypoints), _code(name) + file_digest(files))
 
     @classmethod
     def of_files(cls, text: str, base: int | None) -> "Matcher":
@@ -91,10 +90,10 @@ def _split(text: str) -> tuple[str, dict[str, str]]:
     return name, {key: value for key, _, value in (setting.partition("=") for setting in settings)}
 
 
-def _code(name: str) -> list[Path]:
-    """The files whose change makes a matcher's old results stale: meshcorr's, or its own module."""
+def _code(name: str) -> str:
+    """A digest of what, if changed, makes a matcher's old results stale: meshcorr's, or its own module."""
     if name in METHODS:
-        return sorted(Path(meshcorr.__file__).parent.rglob("*.py"))
+        return code_digest()
     module, _, function = name.partition(":")
     if not function or not module:
         raise InputError(f"unknown matcher {name!r}: give {', '.join(METHODS)} or module:function")
@@ -105,20 +104,13 @@ def _code(name: str) -> list[Path]:
     if spec is None or spec.origin is None:
         raise InputError(f"matcher {name!r}: there is no module {module!r} here or on PYTHONPATH")
     origin = Path(spec.origin)
-    return sorted(origin.parent.rglob("*.py")) if spec.submodule_search_locations else _files(origin)
+    return file_digest(
+        sorted(origin.parent.rglob("*.py")) if spec.submodule_search_locations else _files(origin)
+    )
 
 
 def _files(path: Path) -> list[Path]:
     return [path] if path.is_file() else []
-
-
-def file_digest(paths: Iterable[Path]) -> str:
-    """A digest of the files' content."""
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
 
 
 def _value(text: str) -> Any:

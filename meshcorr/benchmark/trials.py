@@ -10,10 +10,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from meshcorr import Correspondence, InputError, Mesh
+from meshcorr._support.digests import file_digest
 from meshcorr.benchmark.damage import Damaged, damage
 from meshcorr.benchmark.datasets import Pair, Truth
 from meshcorr.benchmark.isolation import Crash, run_isolated
-from meshcorr.benchmark.matchers import Arrays, Matcher, file_digest
+from meshcorr.benchmark.matchers import Arrays, Matcher
 from meshcorr.correspondence import PointMap
 from meshcorr.evaluation import accuracy, overlap_iou, pck, quality
 from meshcorr.evaluation.geodesic_error import Errors

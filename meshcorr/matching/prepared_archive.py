@@ -6,13 +6,12 @@ They are read only if a digest shows that this very code made them from that ver
 
 import hashlib
 import json
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from meshcorr._support.digests import code_digest
 from meshcorr._support.storage import PathLike, read_archive, write_archive
 from meshcorr.geometry.cholesky import Envelope
 from meshcorr.geometry.shell import ElasticShell, Springs
@@ -29,8 +28,6 @@ from meshcorr.mesh.clean import Frame, Welded
 from meshcorr.mesh.objects import Object, Part, Scene
 
 KIND, FORMAT_VERSION = "prepared mesh", 1
-# The packages whose code decides what is derived.
-_PACKAGES = ("mesh", "geometry", "matching")
 _CLASSES: dict[str, type] = {
     each.__name__: each
     for group in (
@@ -112,16 +109,9 @@ def _put_together(kind: str, parts: list[Any]) -> Any:
 
 
 def _digest(arrays: dict[str, Any]) -> str:
-    digest = hashlib.sha256(_code_digest())
+    digest = hashlib.sha256(code_digest().encode())
     for name in sorted(arrays.keys() - {"kind", "version", "digest"}):
         array = np.asarray(arrays[name])
         digest.update(f"{name} {array.dtype} {array.shape}".encode())
         digest.update(array.tobytes())
     return digest.hexdigest()
-
-
-@cache
-def _code_digest() -> bytes:
-    root = Path(__file__).parents[1]
-    files = (file for package in _PACKAGES for file in sorted((root / package).rglob("*.*")))
-    return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.suffix in (".py", ".json"))).digest()

@@ -40,7 +40,7 @@ def test_loaded_shapes_give_the_same_map_and_are_not_prepared_again(
 
 
 def test_the_file_of_another_release_is_prepared_again(dog_and_horse, saved_dog, monkeypatch):
-    monkeypatch.setattr(prepared_archive, "_code_digest", lambda: b"other code")
+    monkeypatch.setattr(prepared_archive, "code_digest", lambda: "other code")
     assert prepared_archive.read_prepared(saved_dog)[1] is None
     assert_same_map(meshcorr.align(PreparedMesh.of(saved_dog), dog_and_horse[1].mesh), dog_and_horse[2])
 
