@@ -1,20 +1,23 @@
 """Atomic writes, and the versioned, pickle-free archives that results are saved in."""
 
+import io
 import os
 import stat
 import uuid
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from meshcorr.errors import InputError
 
 PathLike = str | os.PathLike[str]
+# What NumPy raises for an .npy file whose header is damaged.
+NOT_AN_ARRAY = ValueError, EOFError, SyntaxError, TokenError, TypeError, OverflowError
 
 
 def check_writable(path: PathLike) -> None:
@@ -82,12 +85,27 @@ class _Archive(dict[str, np.ndarray]):
         raise InputError(f"{self.path}: damaged or not written by meshcorr: it has no '{name}'")
 
 
+def _checked_arrays(file: BinaryIO) -> Iterator[tuple[str, np.ndarray]]:
+    """Like `np.load`, which believes a damaged header and may stop reading before the checksum is due."""
+    with zipfile.ZipFile(file) as archive:
+        file.seek(-22, os.SEEK_END)
+        end, names = file.read(), archive.namelist()
+        # A damaged length in the directory hides the entries after it, and zipfile does not count them.
+        if end.startswith(b"PK\5\6") and int.from_bytes(end[10:12], "little") != min(len(names), 0xFFFF):
+            raise zipfile.BadZipFile("its directory is incomplete")
+        for name in names:
+            array = np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
+            yield name.removesuffix(".npy"), array
+
+
 def read_archive(path: PathLike, kind: str, version: int) -> dict[str, np.ndarray]:
     """The arrays that `write_archive` saved, given that they are of this kind and no newer version."""
     with Path(path).open("rb") as file:
         try:
-            arrays = _Archive(np.lib.npyio.NpzFile(file, allow_pickle=False))
-        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            arrays = _Archive(_checked_arrays(file))
+        except MemoryError:
+            raise
+        except Exception as error:  # a changed byte can name any of zip's features, each with its own errors
             raise InputError(f"{path}: damaged, or not a meshcorr {kind} file ({error})") from None
     arrays.path = path
     if str(arrays["kind"]) != kind:

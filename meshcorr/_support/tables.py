@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from meshcorr._support.decoding import decode
-from meshcorr._support.storage import PathLike, atomic_path
+from meshcorr._support.storage import NOT_AN_ARRAY, PathLike, atomic_path
 from meshcorr.errors import InputError
 
 Row = tuple[int, list[str]]  # its line in the file, and its cells
@@ -46,7 +46,7 @@ def read_array(path: PathLike) -> np.ndarray:
     """The array in an .npy file that holds no pickled objects."""
     try:
         return np.array(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, EOFError) as error:
+    except NOT_AN_ARRAY as error:
         raise InputError(f"{path}: is not an .npy file of plain values ({error})") from None
 
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from platformdirs import user_cache_path
 
 from meshcorr._support.options import non_negative
-from meshcorr._support.storage import atomic_path
+from meshcorr._support.storage import NOT_AN_ARRAY, atomic_path
 from meshcorr.geometry.geodesics.distances import geodesic_distances, vertex_indices
 from meshcorr.geometry.spectrum import spectrum
 from meshcorr.mesh import MeshLike, as_mesh
@@ -65,7 +65,7 @@ def _entry(key: tuple, write: Callable[[Path], object]) -> np.ndarray:
     limit = 2**30 * non_negative("MESHCORR_CACHE_GIB", os.environ.get("MESHCORR_CACHE_GIB") or DEFAULT_GIB)
     folder = cache_folder() / hashlib.sha256(repr((FORMAT_VERSION, key)).encode()).hexdigest()[:40]
     path = folder / "array.npy"
-    with suppress(OSError, ValueError, EOFError):
+    with suppress(OSError, *NOT_AN_ARRAY):
         return _read(path)
     with suppress(OSError):
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -75,7 +75,7 @@ def _entry(key: tuple, write: Callable[[Path], object]) -> np.ndarray:
             return _read(Path(scratch, path.name))
     # The system releases the lock of a killed writer, and whoever comes next clears what it left.
     with FileLock(folder.with_suffix(".lock")):
-        with suppress(OSError, ValueError, EOFError):
+        with suppress(OSError, *NOT_AN_ARRAY):
             return _read(path)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(exist_ok=True)

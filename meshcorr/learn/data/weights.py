@@ -1,10 +1,12 @@
 """Tensors in safetensors files that say what they hold."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -13,14 +15,22 @@ from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
 
 
+def checksum(tensors: Mapping[str, Tensor], notes: dict | None = None) -> str:
+    """A CRC of tensors on the CPU and their notes. Without one, a damaged weight reads as any other."""
+    crc = zlib.crc32(json.dumps(notes).encode())
+    for name, tensor in sorted(tensors.items()):
+        crc = zlib.crc32(f"{name} {tensor.dtype} {list(tensor.shape)}".encode(), crc)
+        crc = zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data, crc)
+    return f"{crc:08x}"
+
+
 def write_tensors(
     path: PathLike, kind: str, version: int, tensors: Mapping[str, Tensor], notes: dict
 ) -> None:
     """Save tensors atomically, with notes that JSON can hold."""
-    content = save(
-        {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()},
-        {"meshcorr": json.dumps({"kind": kind, "version": version, **notes})},
-    )
+    copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    notes = {"kind": kind, "version": version, **notes}
+    content = save(copies, {"meshcorr": json.dumps(notes | {"checksum": checksum(copies, notes)})})
     with atomic_path(path) as scratch:
         scratch.write_bytes(content)
 
@@ -36,6 +46,9 @@ def read_tensors(path: PathLike, kind: str, version: int) -> tuple[dict[str, Ten
                 raise InputError(f"{path}: holds a {notes['kind']}, not a {kind}")
             if notes["version"] > version:
                 raise InputError(f"{path}: format version {notes['version']} needs a newer meshcorr")
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, notes  # noqa: SIM118
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError):
         raise InputError(f"{path}: damaged, or not a meshcorr {kind} file") from None
+    if "checksum" in notes and notes.pop("checksum") != checksum(tensors, notes):
+        raise InputError(f"{path}: damaged: its content does not match its checksum")
+    return tensors, notes

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
 from meshcorr.geometry.shot import SHOT_SIZE
+from meshcorr.learn.data.weights import checksum
 from meshcorr.learn.deep_shells.shapes import SpectralBatch, rows
 
 _KIND, FORMAT_VERSION = "meshcorr deep_shells", 1
@@ -43,8 +44,9 @@ class SpectralFilter(nn.Module):
     def save(self, path: PathLike) -> None:
         """Write a safetensors file, atomically."""
         tensors = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
+        header = {"kind": _KIND, "version": str(FORMAT_VERSION), "checksum": checksum(tensors)}
         with atomic_path(path) as scratch:
-            scratch.write_bytes(save(tensors, {"kind": _KIND, "version": str(FORMAT_VERSION)}))
+            scratch.write_bytes(save(tensors, header))
 
     @classmethod
     def load(cls, path: PathLike) -> "SpectralFilter":
@@ -64,4 +66,6 @@ class SpectralFilter(nn.Module):
             raise InputError(f"{path}: damaged, or not weights from `meshcorr train-shells`") from None
         if not all(parameter.isfinite().all() for parameter in model.parameters()):
             raise InputError(f"{path}: damaged: some weights are not finite")
+        if header.get("checksum") not in (None, checksum(model.state_dict())):
+            raise InputError(f"{path}: damaged: its weights do not match their checksum")
         return model
