@@ -7,6 +7,8 @@ from meshcorr._support.lanes import WIDTH, least, lesser, load, padded, repeat, 
 
 # A coordinate of the points that fill up a set, which are then nobody's nearest.
 _FAR = 1e15
+# Added to each squared distance. With a zero, the index would make a denormal, which a process may flush.
+_LEAST = 1e-30
 
 
 def nearest_in_batch(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +76,7 @@ def _search(
             for j in range(0, y.shape[2], WIDTH):
                 tile = tile_product(left, i * depth, right, j * depth, WIDTH, depth)
                 for r in range(WIDTH):
-                    squares, at = tile[r] & kept, WIDTH * (j + r)
+                    squares, at = (tile[r] + _LEAST) & kept, WIDTH * (j + r)
                     best = lesser(squares | repeat(tags, j + r), best)
                     store(so_far, at, lesser(squares | own, load(so_far, at)))
             store(forward, found, best)

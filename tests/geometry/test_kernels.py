@@ -28,6 +28,17 @@ def test_batched_neighbours_are_the_nearest(m, n, d):
             assert np.allclose(gaps[backward[c], np.arange(n)], gaps.min(axis=0), rtol=1e-4)
 
 
+def test_points_find_themselves_when_torch_has_the_process_flush_denormals():
+    torch = pytest.importorskip("torch")
+    grid = np.indices((3, 3, 3)).reshape(3, -1).T - 1.0  # whose squared distances are exact
+    torch.set_flush_denormal(True)
+    try:
+        forward, backward = nearest_in_batch(grid[None], grid[::-1])
+    finally:
+        torch.set_flush_denormal(False)
+    assert forward[0].tolist() == backward[0].tolist() == list(range(26, -1, -1))
+
+
 @pytest.mark.parametrize(("size", "columns"), [(1, 1), (8, 3), (13, 8), (100, 11)])
 def test_cholesky_agrees_with_a_dense_solver(size, columns):
     rng = np.random.default_rng(1)
