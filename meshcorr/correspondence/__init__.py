@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from meshcorr._support.storage import PathLike, check_writable
 from meshcorr.correspondence.archive import SavedMap, read_maps, write_maps
 from meshcorr.correspondence.point_maps import PointMap, corner_points, point_map, round_trip_confidence
+from meshcorr.correspondence.pulling import Kind, pulled
 from meshcorr.errors import InputError
 from meshcorr.geometry.laplacian import laplacian
 from meshcorr.geometry.spectrum import spectrum
@@ -25,7 +26,6 @@ __all__ = ["Correspondence", "Deferred", "PointMap", "corner_points", "point_map
 DOUBTFUL_BELOW = 0.5
 
 Alternatives = tuple["Correspondence", ...]
-Kind = Literal["value", "label"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,9 +128,7 @@ class Correspondence:
         doubt = np.prod(gaps, axis=0) ** (1 / len(gaps)) if gaps else 1 - self.confidence
         return int(np.where(finite & (self.overlap | ~self.overlap.any()), outlying * doubt, -1).argmax())
 
-    def pull(
-        self, values: Any, kind: Kind = "value", *, fill: Any = None, extend: bool = False
-    ) -> np.ndarray:
+    def pull(self, values: Any, kind: Kind = "value", *, fill: Any = None, extend: bool = False) -> Any:
         """Values (m, ...) on B's vertices, carried to A's.
 
         Values are blended over the matched face and come back as floats. With kind="label" each vertex
@@ -139,30 +137,13 @@ class Correspondence:
         Vertices outside `overlap` get `fill`. By default that is NaN; among labels that are not floats
         it is -1 (the largest value, if they are unsigned), False, "" or None. With `extend` they take the
         value at `points`, the nearest that B has to a counterpart.
-        """
-        values = np.asarray(values)
-        if kind not in ("value", "label"):
-            raise InputError(f"kind must be 'value' or 'label', not {kind!r}")
-        if values.shape[:1] != (len(self.target.vertices),):
-            raise InputError(
-                f"expected a value for each of the {len(self.target.vertices)} vertices of "
-                f"{self.target.name}, not an array of shape {values.shape}"
-            )
-        if extend and fill is not None:
-            raise InputError("give fill or extend, not both")
-        if kind == "label":
-            pulled = values[self.vertex_map]
-        elif values.dtype.kind in "biufc":
-            pulled = (self.matrix @ values.reshape(len(values), -1)).reshape(
-                len(self.faces), *values.shape[1:]
-            )
-        else:
-            raise InputError(f"values of type {values.dtype} cannot be blended; pass kind='label'")
-        return pulled if extend else _filled(pulled, ~self.overlap, fill)
 
-    def push(
-        self, values: Any, kind: Kind = "value", *, fill: Any = None, extend: bool = False
-    ) -> np.ndarray:
+        A torch tensor gives a tensor on its device, with its gradient and, unless integers are blended,
+        its dtype. Anything else gives an array.
+        """
+        return pulled(self, values, kind, fill, extend)
+
+    def push(self, values: Any, kind: Kind = "value", *, fill: Any = None, extend: bool = False) -> Any:
         """Values (n, ...) on A's vertices, carried to B's: `inverse.pull`."""
         return self.inverse.pull(values, kind, fill=fill, extend=extend)
 
@@ -296,29 +277,6 @@ class _Inverted:
 
     def __call__(self) -> Alternatives:
         return tuple(other.inverse for other in self.match.alternatives)
-
-
-def _filled(values: np.ndarray, where: np.ndarray, fill: Any) -> np.ndarray:
-    """The values with these rows replaced, in a wider type if `fill` needs one."""
-    kind = values.dtype.kind
-    if fill is None:
-        missing = {"f": np.nan, "c": np.nan, "i": -1, "u": -1, "M": "NaT", "m": "NaT", "O": None}
-        values[where] = (
-            np.array(missing[kind]).astype(values.dtype) if kind in missing else np.zeros((), values.dtype)
-        )
-        return values
-    given = np.asarray(fill)
-    if kind != "O" and (kind in "US") != (given.dtype.kind in "US"):
-        raise InputError(f"fill={fill!r} cannot stand among values of type {values.dtype}")
-    if given.shape not in ((), values.shape[1:]):
-        raise InputError(
-            f"fill must be one value, or have the shape {values.shape[1:]} of a vertex's, not {given.shape}"
-        )
-    with np.errstate(invalid="ignore"):
-        fits = kind in "fcO" or np.array_equal(given.astype(values.dtype), given)
-    values = values.astype(values.dtype if fits else np.result_type(values, given), copy=False)
-    values[where] = given
-    return values
 
 
 def _informed(given: Mesh, saved: Mesh) -> Mesh:

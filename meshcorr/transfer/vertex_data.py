@@ -23,7 +23,7 @@ def transfer_labels(match: Correspondence, labels: Any) -> np.ndarray:
 
     What has no counterpart gets no label: -1 among integers, "" among strings, as in `match.push`.
     """
-    return match.push(labels, kind="label")
+    return match.push(np.asarray(labels), kind="label")
 
 
 def label_colours(match: Correspondence, labels: np.ndarray) -> np.ndarray:
