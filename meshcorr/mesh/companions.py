@@ -9,14 +9,14 @@ from pathlib import Path
 
 from meshcorr._support.storage import PathLike, check_writable
 from meshcorr.errors import InputError
-from meshcorr.mesh.formats import foreign, gltf_document, obj, ply
+from meshcorr.mesh.formats import collada, gltf_document, obj, ply
 
 _REFERENCES: dict[str, Callable[[Path], list[Path | None]]] = {
     ".obj": obj.references,
     ".ply": ply.references,
     ".gltf": gltf_document.references,
     ".glb": gltf_document.references,
-    ".dae": foreign.references,
+    ".dae": collada.references,
 }
 _WRITTEN_BESIDE = {".obj": (".png", ".mtl"), ".ply": (".png",)}
 

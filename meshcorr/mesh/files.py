@@ -1,6 +1,8 @@
 """Meshes from files and from other libraries' objects, and back to files."""
 
 import os
+import re
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -11,13 +13,32 @@ from meshcorr._support import storage
 from meshcorr._support.storage import PathLike, atomic_path
 from meshcorr.errors import InputError
 from meshcorr.mesh.companions import referenced_files, written_files
-from meshcorr.mesh.formats import foreign, glb, gltf, las, materials, mtl, obj, off, pcd, ply, stl, vtk, xyz
+from meshcorr.mesh.formats import (
+    collada,
+    cortex,
+    foreign,
+    glb,
+    gltf,
+    las,
+    materials,
+    mtl,
+    obj,
+    off,
+    pcd,
+    ply,
+    stl,
+    threemf,
+    vtk,
+    xyz,
+)
 from meshcorr.mesh.mesh import MAX_FILE_BYTES, Mesh
 
 __all__ = ["as_mesh", "check_writable", "load", "mesh_files", "referenced_files", "save", "written_files"]
 
 MeshLike = Any  # a path, a Mesh, (vertices, faces), an object with those attributes, or (n, 3) points
+Reader = Callable[[Path, bool], dict[str, Any]]
 
+_ANY_TEXT = ".pts", ".asc", ".txt", ".csv"  # clouds have these suffixes, and so have notes and landmarks
 READERS = {
     ".obj": obj.read,
     ".off": off.read,
@@ -25,8 +46,11 @@ READERS = {
     ".stl": stl.read,
     **dict.fromkeys((".gltf", ".glb"), gltf.read),
     **dict.fromkeys((".vtk", ".vtp", ".vtu"), vtk.read),
+    **dict.fromkeys((".dae", ".zae"), collada.read),
+    ".3mf": threemf.read,
+    ".gii": cortex.read,
     **dict.fromkeys(foreign.SUFFIXES, foreign.read),
-    **dict.fromkeys((".xyz", ".xyzn", ".xyzrgb"), xyz.read),
+    **dict.fromkeys((".xyz", ".xyzn", ".xyzrgb", *_ANY_TEXT), xyz.read),
     ".pcd": pcd.read,
     **dict.fromkeys((".las", ".laz"), las.read),
 }
@@ -37,16 +61,17 @@ CLOUD_WRITERS = WRITERS | {".xyz": xyz.write, ".pcd": pcd.write, ".las": las.wri
 def load(path: PathLike, *, textures: bool = True, normals: bool = False) -> Mesh:
     """The mesh or point cloud in a file, with the file's vertex count and order.
 
-    Meshes are read from OBJ, OFF, PLY, STL, glTF, GLB, VTK, 3MF and COLLADA; clouds from XYZ, PCD, LAS and
-    LAZ too. Polygons are split into triangles. Several texture images are packed into one; `textures=False`
-    skips them. A cloud has its file's normals. A surface has those of a PLY, OFF or VTK file only if
-    `normals` is set, since they are wrong once it is moved. Nothing is ever fetched from a network.
+    Meshes are read from OBJ, OFF, PLY, STL, glTF, GLB, VTK, 3MF, COLLADA, GIFTI and FreeSurfer's surfaces;
+    clouds from text, PCD, LAS and LAZ too. Polygons are split into triangles. Several texture images are
+    packed into one; `textures=False` skips them. A cloud has its file's normals. A surface has those of a
+    PLY, OFF or VTK file only if `normals` is set, since they are wrong once it is moved. Nothing is ever
+    fetched from a network.
     """
     path = Path(path)
     try:
-        _check_readable(path)
+        read = _checked_reader(path)
         with np.errstate(all="ignore"):  # non-finite vertices pass through
-            fields = READERS[path.suffix.lower()](path, textures)
+            fields = read(path, textures)
     except InputError as error:
         error.args = (f"{path}: {error}",)
         raise error from None
@@ -59,11 +84,19 @@ def load(path: PathLike, *, textures: bool = True, normals: bool = False) -> Mes
     return mesh
 
 
-def _check_readable(path: Path) -> None:
+def _reader(path: Path) -> Reader | None:
+    read = READERS.get(path.suffix.lower())
+    if cortex.is_gifti(path) or (read in (None, xyz.read) and cortex.is_freesurfer(path)):
+        return cortex.read
+    return read
+
+
+def _checked_reader(path: Path) -> Reader:
     if not path.is_file():
         raise InputError("is a folder, not a mesh file" if path.is_dir() else "no such file")
-    if path.suffix.lower() not in READERS:
-        raise InputError(f"not a mesh file by its name; meshcorr reads {', '.join(READERS)}")
+    if (read := _reader(path)) is None:
+        known = f"{', '.join(READERS)} and FreeSurfer's surfaces"
+        raise InputError(f"not a mesh file by its name; meshcorr reads {known}")
     size = path.stat().st_size
     if size == 0:
         raise InputError("the file is empty")
@@ -72,6 +105,7 @@ def _check_readable(path: Path) -> None:
     with path.open("rb") as file:
         if file.read(64).startswith(b"version https://git-lfs"):
             raise InputError("is a Git LFS pointer, not the mesh; run `git lfs pull`")
+    return read
 
 
 def save(mesh: MeshLike, path: PathLike) -> None:
@@ -108,9 +142,28 @@ def check_writable(path: Path, uv: bool = False, cloud: bool = False) -> None:
 
 
 def mesh_files(folder: PathLike) -> list[Path]:
-    """The mesh files directly in a folder, by name, leaving out hidden ones."""
-    paths = (path for path in Path(folder).iterdir() if not path.name.startswith("."))
-    return sorted(path for path in paths if path.suffix.lower() in READERS and path.is_file())
+    """The mesh files directly in a folder, by name, leaving out hidden ones.
+
+    A .pts, .asc or .txt file counts only if it starts as a cloud does and is not named after a mesh in
+    another format, as landmarks are. A .csv file never does, nor a GIFTI file without a surface.
+    """
+    paths = [path for path in Path(folder).iterdir() if not path.name.startswith(".") and path.is_file()]
+    texts = [path for path in paths if path.suffix.lower() in _ANY_TEXT]
+    meshes = [
+        path
+        for path in paths
+        if path.suffix.lower() not in _ANY_TEXT
+        and _reader(path)
+        and not (cortex.is_gifti(path) and cortex.has_only_values(path))
+    ]
+    stems = {path.stem.casefold() for path in meshes}
+
+    def is_cloud(path: Path) -> bool:
+        name = path.name.casefold()
+        is_named_after = any(name[: mark.start()] in stems for mark in re.finditer(r"[\W_]", name))
+        return not is_named_after and not name.endswith(".csv") and xyz.starts_as_cloud(path)
+
+    return sorted([*meshes, *filter(is_cloud, texts)])
 
 
 def as_mesh(mesh: MeshLike) -> Mesh:

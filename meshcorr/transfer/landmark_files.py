@@ -8,6 +8,7 @@ import numpy as np
 from meshcorr._support.storage import PathLike
 from meshcorr._support.tables import plain_name, write_text
 from meshcorr.errors import InputError
+from meshcorr.mesh.files import mesh_files
 from meshcorr.transfer.landmark_formats import MALFORMED, Specimens, editors, one_word, rohlf, slicer, tables
 from meshcorr.transfer.landmark_set import Landmarks
 
@@ -103,7 +104,12 @@ def specimen_name(path: Path) -> str:
 def landmark_files(folder: Path) -> list[Path]:
     """The files in a folder that may hold landmarks. Tables count only if it has none of any other format."""
     paths = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
-    return _preferred(paths)
+    # A cloud may be a .pts or .txt file too, and then its landmarks have the same name.
+    meshes = set(mesh_files(folder))
+    marked = {
+        specimen_name(path) for path in paths if path not in meshes and path.suffix.lower() in READ_SUFFIXES
+    }
+    return _preferred([path for path in paths if path not in meshes or path.stem not in marked])
 
 
 def landmark_file(folder: Path, mesh_name: str) -> Path:

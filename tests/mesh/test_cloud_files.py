@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from meshcorr import InputError, Mesh, load, save
-from meshcorr.mesh.files import CLOUD_WRITERS
+from meshcorr.mesh.files import CLOUD_WRITERS, mesh_files
+from meshcorr.transfer.landmark_files import landmark_files
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.integers(-4000, 4000, (6, 3)) / 16
@@ -80,6 +81,63 @@ def test_xyz_columns_are_told_apart(read, text, normals, colours):
     check(read("a.xyz", text), normals, colours)
 
 
+MANY = RANDOM.random((500, 3))
+NOISE = RANDOM.integers(256, size=(500, 4))
+PAINT = RANDOM.integers(40, 200, (500, 1)) + RANDOM.integers(30, size=(500, 3))
+CLASS = RANDOM.choice([2, 5, 6], (500, 1))
+ORANGE = np.tile([255, 128, 0], (500, 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "colours"),
+    [
+        (table(MANY, PAINT, CLASS), PAINT),
+        (table(MANY, ORANGE, CLASS), ORANGE),
+        (table(MANY, NOISE[:, :3], CLASS), NOISE[:, :3]),
+        (table(MANY, PAINT, NOISE[:, :2]), PAINT),
+        (table(MANY, NOISE[:, :1], PAINT, CLASS), PAINT),
+        (table(MANY, PAINT / 255, NOISE[:, :1] / 255), PAINT),
+        (table(MANY, NOISE).replace("\n", ".000000\n"), NOISE[:, :3]),
+        (table(MANY, NOISE[:, :1] * 99, PAINT * 257), PAINT),
+        ("X Y Z Red Green Blue\n" + table(MANY, PAINT * 257), PAINT),
+        (table(MANY, NOISE[:, :1], CLASS % 2 + 1, CLASS), None),
+    ],
+    ids=range(10),
+)
+def test_colours_are_found_among_other_fields(read, text, colours):
+    found = read("a.asc", text).colours
+    assert found is None if colours is None else np.allclose(found * 255, colours)
+
+
+def test_colours_that_could_be_any_of_several_columns_are_left_out(read):
+    with pytest.warns(UserWarning, match="without colours"):
+        assert read("a.txt", table(MANY, NOISE, NOISE[::-1])).colours is None
+
+
+def test_leica_pts_with_several_scans(read):
+    scan = "500\n" + table(MANY, NOISE[:, :1], ORANGE)
+    cloud = read("a.pts", scan * 2)
+    assert np.allclose(cloud.vertices, [*MANY] * 2) and np.allclose(cloud.colours * 255, ORANGE[0])
+
+
+def test_a_folder_s_clouds_are_told_from_its_notes_landmarks_and_maps(tmp_path):
+    clouds = {"b.pts": "500\n" + table(MANY), "c.txt": "//X Y Z\n" + table(MANY), "skull2.asc": table(MANY)}
+    others = {
+        "README.txt": "Scanned on\n2 3 2020\n" + "and so on\n" * 300,
+        "b.fcsv": "1,0,0,0\n",
+        "few.txt": table(POINTS),
+        "idav.pts": "Version 1.0\n500\n" + "S000 1 2 3\n" * 500,
+        "map.txt": "# meshcorr map\n" + table(CLASS, MANY),
+        "skull_dense.txt": table(MANY),
+        "table.csv": table(MANY, between=","),
+    }
+    for name, text in (clouds | others).items():
+        (tmp_path / name).write_text(text)
+    save(POINTS, tmp_path / "skull.ply")
+    assert {path.name for path in mesh_files(tmp_path)} == {*clouds, "skull.ply"}
+    assert [path.name for path in landmark_files(tmp_path)] == ["b.fcsv", "idav.pts"]
+
+
 PACKED = (COLOURS @ [2**16, 2**8, 1]).astype("<u4")[:, None]
 PCD = (
     "# .PCD v0.7\nVERSION 0.7\nFIELDS x y z _ normal_x normal_y normal_z rgb\nSIZE 4 4 8 1 4 4 4 4\n"
@@ -149,10 +207,12 @@ def test_a_cloud_past_the_limit_is_refused(tmp_path, monkeypatch, suffix):
         ("a.xyz", "1 2 3\n4 5\n6 7 8\n", "point 1 has 2 numbers"),
         ("a.xyz", "1 2 3\n4 5 6\nTotal 7 9\n", "point 2 has 'Total'"),
         ("a.xyz", "1 2 n/a\n4 5 6\n7 8 9\n", "point 0 has 'n/a'"),
+        ("a.pts", "7\n" + table(POINTS), "announces 7 points, and has 6"),
+        ("a.asc", "ncols 3\nnrows 6\ncellsize 1\n" + table(POINTS), "Esri grid"),
         ("a.pcd", PCD.replace("POINTS 6", "POINTS 10000001") + "binary\n", "over the limit"),
         ("a.pcd", PCD.replace("SIZE 4 4", "SIZE 4") + "binary\n", "not a valid PCD header"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_broken_clouds_name_the_cause(read, name, text, cause):
     with pytest.raises(InputError, match=cause):

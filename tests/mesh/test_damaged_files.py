@@ -24,7 +24,7 @@ from meshcorr.mesh.formats.glb import write_container
 from meshcorr.mesh.formats.gltf_document import read_json
 
 CASES = int(os.environ.get("MESHCORR_DAMAGED_FILES", "40"))
-ISOLATED = (".vtk", ".vtp", ".laz", ".3mf", ".dae")  # each case starts a process, so they get fewer
+ISOLATED = (".vtk", ".vtp", ".laz")  # each case starts a process, so they get fewer
 WORDS = [b"", b"0", b"-1", b"2", b"255", b"9999999", b"4000000000", b"1e999", b"nan", b"0.5", b"9" * 30]
 BYTES = [b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", b"\0\0\0\0", b"\0\0\x80\0", b"\n", b" ", b"/", b"#", b"-"]
 
@@ -47,6 +47,15 @@ TEXTS = {
     "text.stl": "solid a\nfacet normal 0 0 1\nouter loop\nvertex 0 0 0\nvertex 1 0 0\nvertex 0 1 0\nendloop\n"
     "endfacet\nendsolid a\n",
     "text.pcd": f"FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 2\nHEIGHT 2\nDATA ascii\n{POINTS}",
+    "a.dae": '<COLLADA><library_geometries><geometry id="g"><mesh><source id="p">'
+    f'<float_array>{POINTS}</float_array><technique_common><accessor count="4" stride="3" offset="0"/>'
+    '</technique_common></source><vertices><input semantic="POSITION" source="#p"/></vertices><polylist>'
+    '<input semantic="VERTEX" offset="0"/><input semantic="COLOR" source="#p" offset="1"/><vcount>4</vcount>'
+    "<p>0 0 1 1 3 3 2 2</p></polylist></mesh></geometry></library_geometries><library_visual_scenes>"
+    '<visual_scene><node><rotate>0 0 1 30</rotate><instance_geometry url="#g"/></node></visual_scene>'
+    "</library_visual_scenes></COLLADA>",
+    "a.pts": f"4\n{POINTS}4\n{POINTS}",
+    "freesurfer.asc": f"#!ascii version of lh.white\n4 1\n{POINTS}0 1 2 0\n",
     "a.vtk": "# vtk DataFile Version 3.0\n\nASCII\nDATASET POLYDATA\n"
     f"POINTS 4 float\n{POINTS}POLYGONS 1 5\n4 0 1 3 2\n",
     "a.vtp": '<VTKFile type="PolyData"><PolyData><Piece NumberOfPoints="4" NumberOfPolys="1"><Points>'
@@ -57,7 +66,7 @@ TEXTS = {
 }
 SAVED = ["a.ply", "a.off", "a.glb"]
 CLOUDS = ["a.xyz", "a.pcd", "a.las", "a.laz"]
-EXPORTED = ["a.stl", "a.3mf", "a.dae"]
+EXPORTED = ["a.stl", "a.3mf"]
 MADE = ["binary.off", "packed.pcd", "a.gltf", "draco.glb", "meshopt.glb"]
 
 

@@ -1,12 +1,14 @@
-"""The formats that VTK and trimesh read, each in a process of its own."""
+"""The formats that VTK, nibabel and trimesh read, each in a process of its own."""
 
 import sys
 
+import nibabel
 import numpy as np
 import pytest
 import trimesh
 
 from meshcorr import InputError, load
+from meshcorr.mesh.files import mesh_files
 from meshcorr.mesh.formats import isolation
 
 POINTS = "POINTS 6 float\n9 9 9 0 0 0 1 0 0\n1 1 0 0 1 0 0 0 1\n"
@@ -81,18 +83,39 @@ def test_vtk_names_its_extra(read, monkeypatch):
         read("a.vtk", LEGACY)
 
 
-@pytest.mark.parametrize("suffix", [".3mf", ".dae"])
-def test_trimesh_reads_what_we_do_not(tmp_path, suffix):
+def test_the_3mf_that_trimesh_writes(tmp_path):
     box = trimesh.creation.box((1, 2, 3))
-    box.export(tmp_path / f"a{suffix}")
-    mesh = load(tmp_path / f"a{suffix}")
-    assert np.allclose(mesh.vertices[mesh.faces], box.triangles)
-    assert suffix != ".3mf" or (mesh.units, mesh.vertices.tolist()) == ("mm", box.vertices.tolist())
+    box.export(tmp_path / "a.3mf")
+    mesh = load(tmp_path / "a.3mf")
+    assert np.array_equal(mesh.vertices, box.vertices) and np.array_equal(mesh.faces, box.faces)
+    assert mesh.units == "mm"
 
 
 def test_a_reader_that_fails_or_hangs_gives_an_input_error(read, monkeypatch):
-    with pytest.raises(InputError, match="not valid 3MF"):
-        read("a.3mf", "not an archive")
+    with pytest.raises(InputError, match="not valid 3DXML"):
+        read("a.3dxml", "not an archive")
     monkeypatch.setattr(isolation, "_SECONDS", 0)
     with pytest.raises(InputError, match="did not finish"):
-        read("a.3mf", "not an archive")
+        read("a.3dxml", "not an archive")
+
+
+def test_cortical_surfaces_are_read_and_told_from_the_values_beside_them(tmp_path, monkeypatch):
+    vertices, faces = np.array(VERTICES, "f4"), np.array([[1, 2, 3], [2, 1, 5]], "i4")
+    array = nibabel.gifti.GiftiDataArray
+    surface = [array(faces, "triangle"), array(vertices, "pointset")]
+    nibabel.GiftiImage(darrays=surface).to_filename(tmp_path / "left.surf.gii.gz")
+    nibabel.GiftiImage(darrays=[array(vertices[:, 0], "shape")]).to_filename(tmp_path / "left.shape.gii")
+    nibabel.freesurfer.write_geometry(tmp_path / "lh.pial", vertices, faces)
+    nibabel.freesurfer.write_morph_data(tmp_path / "lh.thickness", vertices[:, 0])
+    found = mesh_files(tmp_path)
+    assert [path.name for path in found] == ["left.surf.gii.gz", "lh.pial"]
+    rows = "".join(f"{x} {y} {z} 0\n" for x, y, z in [*VERTICES, *faces])
+    (text := tmp_path / "rh.asc").write_text(f"#!ascii version of rh.pial\n6 2\n{rows}")
+    for path, space in zip([*found, text], [None, "RAS", "RAS"], strict=True):
+        mesh = load(path)
+        assert (mesh.vertices.tolist(), mesh.faces.tolist(), mesh.space) == (VERTICES, faces.tolist(), space)
+    with pytest.raises(InputError, match="but no surface"):
+        load(tmp_path / "left.shape.gii")
+    monkeypatch.setitem(sys.modules, "nibabel", None)
+    with pytest.raises(InputError, match="`neuro` extra"):
+        load(tmp_path / "lh.pial")

@@ -3,17 +3,14 @@
 import re
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 
 from meshcorr.errors import InputError
-from meshcorr.mesh.formats import materials
-from meshcorr.mesh.formats.frame import named_frame
+from meshcorr.mesh.formats.frame import named_frame, unit_of_size
 from meshcorr.mesh.formats.isolation import isolated
-from meshcorr.mesh.mesh import METRES
 
-SUFFIXES = ".3mf", ".dae", ".zae", ".3dxml", ".xaml"
+SUFFIXES = ".3dxml", ".xaml"
 
 
 def read(path: Path, textures: bool) -> dict[str, Any]:
@@ -29,12 +26,6 @@ def _read(path: Path) -> dict[str, Any]:
     if len(shape.faces) == 0:
         raise InputError("has no faces that can be read")
     return trimesh_fields(shape) | {"units": _units(next(iter(scene.geometry.values())).units or scene.units)}
-
-
-def references(path: Path) -> list[Path | None]:
-    """The images of a COLLADA file."""
-    names = re.findall(rb"<init_from>([^<]+)<", path.read_bytes())
-    return [materials.companion(path, unquote(name.decode(errors="replace"))) for name in names]
 
 
 def trimesh_fields(shape: Any) -> dict[str, Any]:
@@ -60,7 +51,5 @@ def trimesh_fields(shape: Any) -> dict[str, Any]:
 def _units(name: object) -> str | None:
     """trimesh names a unit by a word, or as in "0.01 * meters"."""
     if multiple := re.fullmatch(r"(\d+\.?\d*(?:e-?\d+)?) \* meters", str(name)):
-        return next(
-            (unit for unit, size in METRES.items() if abs(float(multiple[1]) / size - 1) < 1e-6), None
-        )
+        return unit_of_size(float(multiple[1]))
     return named_frame(f"units={name}")["units"]

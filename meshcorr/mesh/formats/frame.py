@@ -2,7 +2,7 @@
 
 import re
 
-from meshcorr.mesh.mesh import Mesh
+from meshcorr.mesh.mesh import METRES, Mesh
 
 _SPELLINGS = {
     "nm": "nanomet(?:er|re)s?",
@@ -29,6 +29,11 @@ def named_frame(comments: str) -> dict[str, str | None]:
     space = re.search(r"\bSPACE ?= ?(LPS|RAS)", comments, re.IGNORECASE)
     units = next(filter(None, (re.search(form, comments, re.IGNORECASE) for form in _STATEMENTS)), None)
     return {"space": space[1].upper() if space else None, "units": units.lastgroup if units else None}
+
+
+def unit_of_size(metres: float) -> str | None:
+    """The unit that is so long, if it has a name."""
+    return next((unit for unit, size in METRES.items() if abs(metres / size - 1) < 1e-6), None)
 
 
 def frame_comment(mesh: Mesh, line: str = "{}") -> str:
