@@ -9,6 +9,7 @@ from meshcorr._support.progress import progress
 from meshcorr._support.storage import atomic_path
 from meshcorr.render.paint import position_colours
 from meshcorr.render.portrait import Portrait
+from meshcorr.render.strays import without_strays
 from meshcorr.render.views import pleasant_view
 
 SIZE = 360, 480
@@ -20,11 +21,10 @@ def film(shapes: list[np.ndarray], faces: np.ndarray, colours: np.ndarray | None
     view = pleasant_view(shapes[0], faces)
     colours = position_colours(shapes[0], faces, view) if colours is None else colours
     used = np.unique(faces)
+    for end in shapes[0], shapes[-1]:
+        used = used[np.isfinite(without_strays(end, faces)[used, 0])]
     seen = np.array([f(shape[used] @ view.T, axis=0) for shape in shapes for f in (np.nanmin, np.nanmax)])
-    # A face without area, from corner to corner of all the frames, gives each the same framing.
-    corners, count = np.array([seen.min(axis=0), seen.max(axis=0)]) @ view, len(colours)
-    faces, colours = np.vstack([faces, [count, count + 1, count + 1]]), np.pad(colours, [(0, 2), (0, 0)])
-    portraits = (Portrait(np.vstack([shape, corners]), faces, view, SIZE) for shape in shapes)
+    portraits = (Portrait(shape, faces, view, SIZE, frame=seen @ view) for shape in shapes)
     return [
         portrait.coloured(colours) for portrait in progress(portraits, label="drawing", total=len(shapes))
     ]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from meshcorr.geometry.cells import area_of_vertices
+from meshcorr.render.strays import without_strays
 
 SQUARES = 34
 """Checkerboard squares along the side of a square of the mesh's area."""
@@ -41,7 +42,8 @@ def confidence_colours(confidence: np.ndarray) -> np.ndarray:
 
 
 def _centred(vertices: np.ndarray, faces: np.ndarray, view: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Positions in the view at unit area, zero where not finite, and each vertex's share of the area."""
+    """Positions in the view at unit area, zero if stray or not finite, and shares of the area."""
+    vertices = without_strays(vertices, faces)
     finite = np.isfinite(vertices).all(1)
     mass = area_of_vertices(vertices, faces)
     positions = np.zeros(vertices.shape)

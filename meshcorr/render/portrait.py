@@ -7,6 +7,7 @@ from scipy.ndimage import maximum_filter, uniform_filter
 from meshcorr.mesh.topology import area_vectors, sum_at_vertices, unit
 from meshcorr.render.paint import checkerboard
 from meshcorr.render.raster import Camera, Raster, shade
+from meshcorr.render.strays import without_strays
 from meshcorr.render.tiles import tiles
 
 OVERSAMPLING = 2
@@ -16,18 +17,27 @@ class Portrait:
     """A mesh drawn once from a view, at (height, width), to be painted in as many ways as needed.
 
     Pictures are (height, width, 3) uint8. Winding does not matter, and non-finite faces are left out.
-    A cloud, which has no faces, is drawn as small tiles.
+    A cloud, which has no faces, is drawn as small tiles. The picture holds the points `frame` (k, 3):
+    by default the shape without its stray points.
     """
 
     def __init__(
-        self, vertices: np.ndarray, faces: np.ndarray, view: np.ndarray, size: tuple[int, int] = (400, 500)
+        self,
+        vertices: np.ndarray,
+        faces: np.ndarray,
+        view: np.ndarray,
+        size: tuple[int, int] = (400, 500),
+        *,
+        frame: np.ndarray | None = None,
     ) -> None:
-        origin = np.arange(len(vertices))
+        origin, shape = np.arange(len(vertices)), (vertices, faces)
         if not len(faces):
             vertices, faces, origin = tiles(vertices)
         faces = faces[np.isfinite(vertices).all(1)[faces].all(1)]
-        used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
-        camera = Camera.framing(vertices[used], view, (OVERSAMPLING * size[0], OVERSAMPLING * size[1]), 0.03)
+        if frame is None:
+            is_used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
+            frame = vertices[is_used & np.isfinite(without_strays(*shape)[origin, 0])]
+        camera = Camera.framing(frame, view, (OVERSAMPLING * size[0], OVERSAMPLING * size[1]), 0.03)
         raster = camera.rasterise(vertices, faces)
         self._camera, self._depth, self._mask = camera, raster.depth, raster.mask
         self._corners, self._weights = faces[raster.faces[self._mask]], raster.barycentric[self._mask]
@@ -69,6 +79,8 @@ class Portrait:
 def _openness(raster: Raster, scale: float) -> np.ndarray:
     """For each covered pixel, 1 in the open and less behind its surroundings: cheap ambient occlusion."""
     mask, reach = raster.mask, max(min(raster.depth.shape) // 16, 1)
-    depth = np.where(mask, raster.depth * (scale / reach), 0).astype(np.float32)
+    # A stray point far in front must not darken all that is around it.
+    limit = max(raster.depth.shape) / scale
+    depth = np.where(mask, raster.depth.clip(-limit, limit) * (scale / reach), 0).astype(np.float32)
     total, cover = (uniform_filter(uniform_filter(x, reach), reach)[mask] for x in (depth, np.float32(mask)))
     return 1 - 0.3 * np.tanh(np.maximum(depth[mask] - total / cover, 0))

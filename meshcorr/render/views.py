@@ -7,6 +7,7 @@ from meshcorr.geometry.cells import area_of_vertices
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.upright import stances, upright_rotation
 from meshcorr.mesh.topology import face_areas
+from meshcorr.render.strays import without_strays
 
 THREE_QUARTER = Rotation.from_euler("XY", (12, -25), degrees=True).as_matrix()
 SAMPLES = 3000
@@ -19,7 +20,7 @@ def pleasant_view(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 def side_view(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The level view of a shape's broad side: on its legs if it has several, otherwise on end."""
-    points = _spread(vertices, faces, vertices)
+    points = _spread(without_strays(vertices, faces), faces, vertices)
     up = _up_on_legs(points)
     if up is None:
         up = _up_on_end(points)
@@ -47,14 +48,16 @@ def matching_view(
     """
     if mirrored:
         vertices, view = vertices * [-1, 1, 1], view * [-1, 1, 1] * [[-1], [1], [1]]
-    if overlap is not None and (overlap[faces].all(1) if len(faces) else overlap).sum() > 3:
-        vertices = np.where(overlap[:, None], vertices, np.nan)
+    vertices = without_strays(vertices, faces)
+    counts = np.isfinite(without_strays(points, faces[:0])[:, 0]) & (True if overlap is None else overlap)
+    if (counts[faces].all(1) if len(faces) else counts).sum() > 3:
+        vertices = np.where(counts[:, None], vertices, np.nan)
     on_a, on_b = np.hsplit(_spread(vertices, faces, np.c_[vertices, points]), 2)
     turn = best_rotation(on_a, on_b)
     if np.sum(on_a @ turn * on_b) > 0.99 * np.linalg.norm(on_a) * np.linalg.norm(on_b):
         return view @ turn
     # A long neck tips a loose fit over. Two shapes that stand on legs look best on level ground.
-    up_a, up_b = _up_on_legs(on_a), _up_on_legs(_spread(*other, other[0]))
+    up_a, up_b = _up_on_legs(on_a), _up_on_legs(_spread(without_strays(*other), other[1], other[0]))
     if up_a is not None and up_b is not None and up_a @ turn @ up_b > np.cos(np.radians(35)):
         turn = turn @ Rotation.align_vectors([up_b], [up_a @ turn])[0].as_matrix().T
     return view @ turn

@@ -10,11 +10,12 @@ from meshcorr.mesh.clean import welded_surface
 from meshcorr.mesh.reduce import decimate
 from meshcorr.mesh.topology import compact, components, face_areas, sides
 from meshcorr.mesh.winding import wind_outwards
+from meshcorr.render.strays import without_strays
 from meshcorr.render.tiles import tiles
 
 
 class Body(NamedTuple):
-    """Triangles scaled into the unit ball. `origin` is the user's vertex that each vertex shows."""
+    """Triangles scaled into the unit ball, strays aside. `origin` is the user's vertex that each shows."""
 
     vertices: np.ndarray
     faces: np.ndarray
@@ -30,8 +31,9 @@ class Body(NamedTuple):
         else:
             welded = welded_surface(mesh)
             vertices, faces, origin = welded.vertices, welded.faces, welded.origin
-        centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-        radius = float(np.linalg.norm(vertices - centre, axis=1).max())
+        framed = vertices[np.isfinite(without_strays(mesh.vertices, mesh.faces)[origin, 0])]
+        centre = (framed.min(axis=0) + framed.max(axis=0)) / 2
+        radius = float(np.linalg.norm(framed - centre, axis=1).max())
         vertices = (vertices - centre) / radius
         if most:
             vertices, faces, kept = _reduced(vertices, faces, most)
