@@ -208,6 +208,11 @@ class Correspondence:
 
         return viewer.notebook_html(self)
 
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
+        from meshcorr import viewer
+
+        return viewer.notebook_outputs(self)
+
     def save(self, path: PathLike, *, alternatives: bool = False) -> None:
         """Write both directions and the two meshes, without their colours, to one .npz file.
 

@@ -2,11 +2,11 @@
 
 from meshcorr._support.lazy import submodules_of
 from meshcorr.correspondence import Correspondence
-from meshcorr.viewer.page import notebook_html, to_html
+from meshcorr.viewer.page import notebook_html, notebook_outputs, to_html
 from meshcorr.viewer.picture import screenshot
 from meshcorr.viewer.window import window
 
-__all__ = ["notebook_html", "screenshot", "show", "to_html"]
+__all__ = ["notebook_html", "notebook_outputs", "screenshot", "show", "to_html"]
 __getattr__ = submodules_of(__name__)
 
 

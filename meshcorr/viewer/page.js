@@ -1,179 +1,189 @@
-// The two shapes of a map, side by side on one canvas. page.py writes the data that this reads.
-"use strict";
+// The two shapes of a map, on one canvas. page.py writes the data that this reads.
 
-const HELP = "Point at either shape to see the match. Drag to turn, right-drag to move, scroll to zoom.";
-const data = JSON.parse(document.getElementById("data").textContent);
-const canvas = document.querySelector("canvas");
-const statusLine = document.getElementById("status");
-const renderer = new THREE.WebGLRenderer({ canvas, antialias: true, preserveDrawingBuffer: true });
-const camera = new THREE.OrthographicCamera(-1, 1, 1, -1, 0, 8);
-const pose = { turn: new THREE.Quaternion(), shift: new THREE.Vector3(), zoom: 1 };
-camera.position.z = 4;
+const LEAST_ZOOM = 0.25, MOST_ZOOM = 200;
+const RADIANS_PER_PIXEL = 0.008;
+const IDLE_MILLISECONDS = 3000;
 
-const material = new THREE.ShaderMaterial({
-  side: THREE.DoubleSide,
-  uniforms: { paint: { value: 0 }, grey: { value: new THREE.Vector3(...data.grey) } },
-  vertexShader: `
-    attribute vec3 colour, trust;
-    attribute vec2 square;
-    attribute float confidence;
-    uniform int paint;
-    varying vec3 tint, facing;
-    varying vec2 place;
-    varying float inside;
-    void main() {
-      tint = paint == 2 ? trust : colour;
-      facing = normalMatrix * normal;
-      place = square;
-      inside = min(confidence, 1.0);
-      gl_Position = projectionMatrix * modelViewMatrix * vec4(position, 1.0);
-    }`,
-  fragmentShader: `
-    uniform int paint;
-    uniform vec3 grey;
-    varying vec3 tint, facing;
-    varying vec2 place;
-    varying float inside;
-    void main() {
-      vec3 base = tint;
-      if (paint == 1) {
-        bool isDark = mod(floor(place.x) + floor(place.y), 2.0) > 0.5;
-        base = inside < 0.999 ? grey : isDark ? 0.72 * tint : 0.75 + 0.25 * tint;
-      }
-      vec3 outward = normalize(gl_FrontFacing ? facing : -facing);
-      float lit = clamp((dot(outward, vec3(-0.35, 0.6, 0.72)) + 0.3) / 1.3, 0.0, 1.0);
-      gl_FragColor = vec4(base * (0.5 + 0.55 * lit), 1.0);
-    }`,
-});
+const find = (selector) => document.querySelector(selector);
+const data = JSON.parse(find("#data").textContent);
+const canvas = find("canvas");
+const isEmbedded = window.parent !== window;
+const isTouched = matchMedia("(pointer: coarse)").matches;
+const INVITATION = isTouched
+  ? "Tap either shape to see the match."
+  : "Point at either shape to see the match. Click to hold the point.";
+const HELP = isTouched
+  ? `Drag${isEmbedded ? " sideways" : ""} to turn. Two fingers move and zoom.`
+  : `Drag to turn, right-drag to move, ${isEmbedded ? "Ctrl + scroll" : "scroll"} or pinch to zoom.`;
 
 function decode(text, Type) {
-  return new Type(Uint8Array.from(atob(text), (character) => character.charCodeAt(0)).buffer);
-}
-
-function makeMarker() {
-  const ball = new THREE.SphereGeometry(1, 20, 12);
-  const marker = new THREE.Mesh(ball, new THREE.MeshBasicMaterial({ color: 0xff1a0d }));
-  // A faint copy shows through the shape, so that a match on the far side can be found.
-  const ghost = new THREE.MeshBasicMaterial({ color: 0xff1a0d, depthTest: false, transparent: true, opacity: 0.35 });
-  marker.add(new THREE.Mesh(ball, ghost));
-  marker.visible = false;
-  return marker;
+  const characters = atob(text), bytes = new Uint8Array(characters.length);
+  for (let k = 0; k < bytes.length; k++) bytes[k] = characters.charCodeAt(k);
+  return new Type(bytes.buffer);
 }
 
 const shapes = data.shapes.map((given, side) => {
-  const attribute = (name, Type, size, scaled) => new THREE.BufferAttribute(decode(given[name], Type), size, scaled);
-  const geometry = new THREE.BufferGeometry()
-    .setIndex(attribute("faces", Uint16Array, 1))
-    .setAttribute("position", attribute("position", Float32Array, 3))
-    .setAttribute("square", attribute("square", Float32Array, 2))
-    .setAttribute("colour", attribute("colour", Uint8Array, 3, true))
-    .setAttribute("trust", attribute("trust", Uint8Array, 3, true))
-    .setAttribute("confidence", attribute("confidence", Uint8Array, 1));
-  geometry.computeVertexNormals();
-  const mesh = new THREE.Mesh(geometry, material);
-  const marker = makeMarker();
-  const view = new THREE.Matrix4().set(...given.view.flatMap((row) => [...row, 0]), 0, 0, 0, 1);
+  const [position, faces] = [decode(given.position, Float32Array), decode(given.faces, Uint16Array)];
   return {
     name: "AB"[side],
     // The second shape of a mirrored map moves as the first one's reflection does.
     hand: side && data.mirrored ? -1 : 1,
-    mesh: mesh.add(marker),
-    marker,
-    scene: new THREE.Scene().add(mesh),
-    view: new THREE.Quaternion().setFromRotationMatrix(view),
+    view: given.view,
+    marker: document.querySelectorAll(".marker")[side],
+    position,
+    faces,
+    normal: vertexNormals(position, faces),
+    square: decode(given.square, Float32Array),
+    colour: decode(given.colour, Uint8Array),
+    trust: decode(given.trust, Uint8Array),
+    confidence: decode(given.confidence, Uint8Array), // 0 for no counterpart; otherwise a percentage, plus 1
     vertex: decode(given.vertex, Uint32Array),
     partnerVertex: decode(given.partnerVertex, Uint32Array),
     partner: decode(given.partner, Float32Array),
   };
 });
 
-function draw() {
-  const width = canvas.clientWidth / 2;
-  const height = canvas.clientHeight;
-  const unit = 1.04 / (Math.min(width, height) * pose.zoom);
-  Object.assign(camera, { left: -width * unit, right: width * unit, top: height * unit, bottom: -height * unit });
-  camera.updateProjectionMatrix();
-  shapes.forEach(({ mesh, marker, scene, view, hand }, side) => {
-    const { x, y, z, w } = pose.turn;
-    mesh.quaternion.set(x, hand * y, hand * z, w).multiply(view);
-    mesh.position.set(hand * pose.shift.x, pose.shift.y, 0);
-    marker.scale.setScalar(14 * unit);
-    renderer.setViewport(side * width, 0, width, height);
-    renderer.setScissor(side * width, 0, width, height);
-    renderer.render(scene, camera);
-  });
+// Each shape's rotation, and the shift of A from the middle of its panel, in the shapes' unit of length.
+const restingPose = () => ({ rotations: shapes.map((shape) => shape.view), right: 0, down: 0, zoom: 1 });
+let pose = restingPose();
+let chosen = null; // {side, index, isHeld}
+
+const isStacked = () => canvas.clientHeight > 1.2 * canvas.clientWidth;
+const sideAt = ({ x, y }) => Number(isStacked() ? y >= canvas.clientHeight / 2 : x >= canvas.clientWidth / 2);
+
+function cameraOf(side) {
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+  const panel = isStacked()
+    ? { left: 0, top: (side * height) / 2, width, height: height / 2 }
+    : { left: (side * width) / 2, top: 0, width: width / 2, height };
+  const scale = 0.48 * Math.min(panel.width, panel.height) * pose.zoom;
+  const x = panel.left + panel.width / 2 + shapes[side].hand * scale * pose.right;
+  const y = panel.top + panel.height / 2 + scale * pose.down;
+  return { rotation: pose.rotations[side], panel, x, y, scale };
 }
 
-function sideOf(event) {
-  return Number(event.offsetX >= canvas.clientWidth / 2);
+// A browser keeps only about 16 WebGL contexts alive, and a notebook may hold many more pages than that. So a page
+// has one only while it is being handled, and opens another if that was taken away.
+let renderer = null, closing, frame, drawnPaint;
+
+const chosenPaint = () => Number(find("input:checked").value);
+const pixelSize = () => [canvas.clientWidth, canvas.clientHeight].map((x) => Math.round(x * devicePixelRatio));
+const isResized = () => pixelSize().join() !== [canvas.width, canvas.height].join();
+
+function draw(keptMilliseconds) {
+  drawnPaint = chosenPaint();
+  find("#scale").hidden = drawnPaint !== 2;
+  document.querySelectorAll(".letter").forEach((letter) => (letter.hidden = !isStacked()));
+  if (!renderer || renderer.isLost()) renderer = openRenderer(shapes, data.grey);
+  if (!renderer) return false;
+  if (isResized()) [canvas.width, canvas.height] = pixelSize();
+  if (canvas.width && canvas.height) renderer.draw(canvas, [cameraOf(0), cameraOf(1)], drawnPaint);
+  clearTimeout(closing);
+  if (keptMilliseconds) closing = setTimeout(renderer.close, keptMilliseconds);
+  else renderer.close();
+  mark();
+  return true;
 }
 
-function point(event) {
-  const side = sideOf(event);
-  const [own, other] = [shapes[side], shapes[1 - side]];
-  const ray = new THREE.Raycaster();
-  const x = (4 * event.offsetX) / canvas.clientWidth - 2 * side - 1;
-  ray.setFromCamera(new THREE.Vector2(x, 1 - (2 * event.offsetY) / canvas.clientHeight), camera);
-  const [hit] = ray.intersectObject(own.mesh, false);
-  if (!hit) return;
-  const { position, confidence } = own.mesh.geometry.attributes;
-  const local = own.mesh.worldToLocal(hit.point);
-  const gap = (index) => new THREE.Vector3().fromBufferAttribute(position, index).distanceTo(local);
-  const [nearest] = [hit.face.a, hit.face.b, hit.face.c].sort((i, j) => gap(i) - gap(j));
-  const level = confidence.getX(nearest); // 0 for no counterpart; otherwise a percentage, plus 1
-  own.marker.position.fromBufferAttribute(position, nearest);
-  other.marker.position.fromArray(own.partner, 3 * nearest);
-  own.marker.visible = true;
-  other.marker.visible = level > 0;
-  const found = `goes to ${other.name} ${own.partnerVertex[nearest]}, confidence ${((level - 1) / 100).toFixed(2)}`;
-  statusLine.textContent = `${own.name} ${own.vertex[nearest]} ${level ? found : "has no counterpart"}`;
+function drawSoon() {
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(() => draw(IDLE_MILLISECONDS));
 }
 
-let grip = null;
-canvas.addEventListener("pointerdown", (event) => {
-  canvas.setPointerCapture(event.pointerId);
-  grip = { x: event.clientX, y: event.clientY, hand: shapes[sideOf(event)].hand };
-  point(event);
-  draw();
-});
-canvas.addEventListener("lostpointercapture", () => (grip = null));
-canvas.addEventListener("contextmenu", (event) => event.preventDefault());
-canvas.addEventListener("pointermove", (event) => {
-  if (grip) {
-    const [right, down] = [grip.hand * (event.clientX - grip.x), event.clientY - grip.y];
-    Object.assign(grip, { x: event.clientX, y: event.clientY });
-    if (event.buttons === 1 && !event.shiftKey) {
-      pose.turn.premultiply(new THREE.Quaternion().setFromEuler(new THREE.Euler(0.008 * down, 0.008 * right, 0)));
-    } else {
-      pose.shift.addScaledVector(new THREE.Vector3(right, -down, 0), (2 * camera.top) / canvas.clientHeight);
-    }
-  } else {
-    point(event);
+// Puts a shape's marker on a point, or away. It is faint behind the shape, so that a far match can be found.
+function placeMarker(side, point) {
+  const [shape, camera] = [shapes[side], cameraOf(side)];
+  const [x, y, height] = point ? project(point, camera) : [];
+  shape.marker.hidden = !point || sideAt({ x, y }) !== side;
+  if (shape.marker.hidden) return;
+  Object.assign(shape.marker.style, { left: `${x}px`, top: `${y}px` });
+  shape.marker.classList.toggle("held", chosen.isHeld);
+  shape.marker.classList.toggle("behind", pick(shape, camera, x, y)?.height > height + 0.03);
+}
+
+function mark() {
+  find("#release").hidden = !chosen?.isHeld;
+  if (!chosen) {
+    shapes.forEach((_, side) => placeMarker(side, null));
+    find("#status").textContent = INVITATION;
+    return;
   }
-  draw();
-});
-canvas.addEventListener("wheel", (event) => {
-  event.preventDefault();
-  pose.zoom = THREE.MathUtils.clamp(pose.zoom * 1.15 ** -Math.sign(event.deltaY), 0.5, 100);
-  draw();
-});
-
-function repaint() {
-  const paint = Number(document.querySelector("input:checked").value);
-  material.uniforms.paint.value = paint;
-  document.getElementById("scale").hidden = paint !== 2;
-  draw();
+  const { side, index } = chosen;
+  const [own, other] = [shapes[side], shapes[1 - side]];
+  const level = own.confidence[index];
+  placeMarker(side, row(own.position, index));
+  placeMarker(1 - side, level ? row(own.partner, index) : null);
+  const found = `goes to ${other.name} ${own.partnerVertex[index]}, confidence ${((level - 1) / 100).toFixed(2)}`;
+  find("#status").textContent = `${own.name} ${own.vertex[index]} ${level ? found : "has no counterpart"}`;
 }
-document.querySelector("footer").addEventListener("change", repaint);
-document.getElementById("reset").addEventListener("click", () => {
-  Object.assign(pose, { turn: new THREE.Quaternion(), shift: new THREE.Vector3(), zoom: 1 });
-  draw();
+
+function pointAt(place, isHeld) {
+  const side = sideAt(place);
+  const hit = pick(shapes[side], cameraOf(side), place.x, place.y);
+  return hit && { side, index: hit.index, isHeld };
+}
+
+function choose(point) {
+  chosen = point;
+  mark();
+}
+
+// A rotation, turned further about the picture's vertical and horizontal axes by so many radians.
+function turned([right, up, back], yaw, pitch) {
+  const mix = (u, v, angle) => u.map((_, axis) => Math.cos(angle) * u[axis] + Math.sin(angle) * v[axis]);
+  [right, back] = [mix(right, back, yaw), mix(back, right, -yaw)];
+  return [right, mix(up, back, -pitch), mix(back, up, pitch)];
+}
+
+followGestures(canvas, isEmbedded, {
+  hover(place) {
+    if (!chosen?.isHeld) choose(pointAt(place, false) ?? chosen);
+  },
+  click: (place) => choose(pointAt(place, true)),
+  turn(start, right, down) {
+    const [yaw, pitch] = [RADIANS_PER_PIXEL * shapes[sideAt(start)].hand * right, RADIANS_PER_PIXEL * down];
+    pose.rotations = shapes.map(({ hand }, side) => turned(pose.rotations[side], hand * yaw, pitch));
+    drawSoon();
+  },
+  // What was seen at `from` comes to `to`.
+  slide(start, from, to, zoom) {
+    const side = sideAt(start), before = cameraOf(side);
+    pose.zoom = Math.max(LEAST_ZOOM, Math.min(pose.zoom * zoom, MOST_ZOOM));
+    const after = cameraOf(side);
+    const slip = (axis) => (to[axis] - after[axis]) / after.scale - (from[axis] - before[axis]) / before.scale;
+    pose.right += shapes[side].hand * slip("x");
+    pose.down += slip("y");
+    drawSoon();
+  },
 });
 
-renderer.setClearColor(0xffffff);
-renderer.setScissorTest(true);
-new ResizeObserver(() => {
-  renderer.setDrawingBufferSize(canvas.clientWidth, canvas.clientHeight, window.devicePixelRatio);
-  repaint();
-}).observe(canvas);
-statusLine.textContent = HELP;
+find("footer").addEventListener("change", () => draw(IDLE_MILLISECONDS));
+find("#release").addEventListener("click", () => choose(null));
+addEventListener("keydown", (event) => event.key === "Escape" && choose(null));
+find("#reset").addEventListener("click", () => {
+  pose = restingPose();
+  draw(IDLE_MILLISECONDS);
+});
+
+// Until the first drawing has worked, the page is only a picture.
+function showLive(isLive) {
+  document.querySelectorAll("header, main, #reading, #help, footer").forEach((part) => (part.hidden = !isLive));
+  find("#still").hidden = isLive;
+}
+
+function start() {
+  // A frame that is out of sight may have no size yet.
+  if (!innerWidth) return addEventListener("resize", start, { once: true });
+  showLive(true);
+  if (!draw()) return showLive(false);
+  find("#still").remove();
+  new ResizeObserver(() => isResized() && draw()).observe(canvas);
+  canvas.addEventListener("contextrestored", () => draw());
+  // After Back, the browser checks the paint that was chosen, and sends no change.
+  addEventListener("pageshow", () => chosenPaint() !== drawnPaint && draw());
+}
+
+document.body.classList.toggle("embedded", isEmbedded);
+find("#help").textContent = HELP;
+mark();
+start();

@@ -1,9 +1,8 @@
-"""A map as one web page that works offline, drawn by the three.js that comes with trimesh."""
+"""A map as one web page that works offline, and as the output of a notebook's cell."""
 
 import base64
 import html
 import json
-from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -12,25 +11,31 @@ from typing import Any
 import numpy as np
 
 from meshcorr._support.storage import PathLike, atomic_path, check_writable
-from meshcorr.correspondence import Correspondence
+from meshcorr.correspondence import DOUBTFUL_BELOW, Correspondence
 from meshcorr.errors import InputError
 from meshcorr.render.paint import CONFIDENCE_RAMP, NO_COUNTERPART, confidence_colours
 from meshcorr.viewer.body import Body
+from meshcorr.viewer.picture import ALARM, preview
 from meshcorr.viewer.sides import Side, painted_sides, verdict
 
 MOST_VERTICES = 48_000
 """Of each shape. At 60 bytes to a vertex, in base 64, the page stays under 10 MB."""
-LONGEST_NAME = 200
+SCRIPTS = ("drawing.js", "gestures.js", "page.js")
+DOUBT = (
+    '<p id="doubt"><strong>Doubtful: this map may well be wrong.</strong> '
+    f"Its score is under {DOUBTFUL_BELOW}: it fits badly, or another map fits about as well. Check that like "
+    "parts have like colours, left and right too. Two landmarks far apart usually repair it.</p>"
+)
 
 
 def to_html(match: Correspondence, path: PathLike | None = None) -> str | None:
     """Write the page to an .html file or, without a path, return its text."""
     if path is None:
-        return _page(match)
+        return _page(match)[0]
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a web page's name must end in .html")
     check_writable(path)
-    text = _page(match)
+    text = _page(match)[0]
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace")
     return None
@@ -38,25 +43,49 @@ def to_html(match: Correspondence, path: PathLike | None = None) -> str | None:
 
 def notebook_html(match: Correspondence) -> str:
     """The page in a frame of its own, so that it shares no script or style with a notebook."""
-    style, page = "width: 100%; height: 480px; border: 0", html.escape(_page(match))
-    return f'<div><iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe></div>'
+    return notebook_outputs(match)["text/html"]
 
 
-def _page(match: Correspondence) -> str:
+def notebook_outputs(match: Correspondence) -> dict[str, str]:
+    """What a notebook keeps of a map, by media type: the page, and a picture for exports such as PDF."""
+    page, picture = _page(match)
+    # A notebook that is not trusted still prefers HTML, but takes the frame out, which uncovers the picture.
+    framed = (
+        '<div style="display: grid; grid-template-columns: 100%">'
+        f'<div style="grid-area: 1 / 1">{_image(match, picture)}</div>'
+        '<iframe sandbox="allow-scripts" title="A map between two shapes" '
+        'style="grid-area: 1 / 1; position: relative; width: 100%; height: 540px; border: 0" '
+        f'srcdoc="{html.escape(page)}"></iframe></div>'
+    )
+    return {"text/html": framed, "image/jpeg": picture}
+
+
+def _page(match: Correspondence) -> tuple[str, str]:
+    """The page, and the picture in it as a JPEG file in base 64."""
     a, b = painted_sides(match)
+    picture = _base64(preview(match, (a, b)))
     body_a, body_b = Body.of(a.mesh, MOST_VERTICES), Body.of(b.mesh, MOST_VERTICES)
     shapes = [_shape(a, body_a, match, body_b), _shape(b, body_b, match.inverse, body_a)]
     here = files(__package__)
-    return Template(here.joinpath("page.html").read_text("utf-8")).substitute(
-        source=html.escape(a.mesh.name[:LONGEST_NAME]),
-        target=html.escape(b.mesh.name[:LONGEST_NAME]),
+    page = Template(here.joinpath("page.html").read_text("utf-8")).substitute(
+        source=html.escape(a.mesh.name),
+        target=html.escape(b.mesh.name),
         verdict=verdict(match),
+        doubt=DOUBT if match.doubtful else "",
+        alarm="#" + bytes(ALARM).hex(),
+        image=_image(match, picture),
         ramp=", ".join(map(_css, CONFIDENCE_RAMP)),
         grey=_css(NO_COUNTERPART),
         data=json.dumps({"shapes": shapes, "mirrored": bool(match.mirrored), "grey": NO_COUNTERPART}),
-        three=_three_js(),
-        script=here.joinpath("page.js").read_text("utf-8"),
+        script="\n".join(here.joinpath(name).read_text("utf-8") for name in SCRIPTS),
     )
+    return page, picture
+
+
+def _image(match: Correspondence, picture: str) -> str:
+    words = html.escape(f"{match.source.name} and {match.target.name} in matching colours; {verdict(match)}")
+    style = "max-width: 100%; height: auto"
+    return f'<img alt="{words}" style="{style}" src="data:image/jpeg;base64,{picture}">'
 
 
 def _shape(side: Side, body: Body, leaving: Correspondence, other: Body) -> dict[str, Any]:
@@ -73,21 +102,12 @@ def _shape(side: Side, body: Body, leaving: Correspondence, other: Body) -> dict
         "partnerVertex": leaving.vertex_map[own].astype("<u4"),
         "partner": other.placed(leaving.points[own]).astype("<f4"),
     }
-    encoded = {name: base64.b64encode(array.tobytes()).decode() for name, array in arrays.items()}
+    encoded = {name: _base64(array.tobytes()) for name, array in arrays.items()}
     return {"view": side.view.tolist(), **encoded}
 
 
-@cache
-def _three_js() -> str:
-    """The library's part of the script in trimesh's own page: all that comes before that page's variables."""
-    import trimesh
-    from trimesh.viewer.notebook import scene_to_html
-
-    script = scene_to_html(trimesh.Scene(trimesh.creation.box())).partition("<script>")[2]
-    library, found, _ = script.rpartition("var camera")
-    if not found:
-        raise RuntimeError(f"trimesh {trimesh.__version__} does not hold three.js where meshcorr expects it")
-    return library
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
 
 
 def _css(colour: Any) -> str:

@@ -1,5 +1,6 @@
 """A picture of a map, drawn without a display."""
 
+import io
 from pathlib import Path
 
 import matplotlib
@@ -17,7 +18,8 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
 HEIGHT, WIDTH = 400, 540
 """Of one mesh's panel, in pixels."""
 MARGIN = 48
-INK = (70, 70, 78)
+INK, ALARM = (70, 70, 78), (179, 38, 30)
+PAINTS = ("colours", "checkerboard", "confidence")
 
 
 def screenshot(match: Correspondence, path: PathLike) -> None:
@@ -25,41 +27,58 @@ def screenshot(match: Correspondence, path: PathLike) -> None:
     if Path(path).suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: a picture's name must end in one of {', '.join(SUFFIXES)}")
     with atomic_path(path) as scratch:
-        _picture(match).save(scratch, quality=95)
+        _picture(match, painted_sides(match), len(PAINTS)).save(scratch, quality=95)
 
 
-def _picture(match: Correspondence) -> Image.Image:
-    image = Image.new("RGB", (2 * WIDTH + 2 * MARGIN, 3 * HEIGHT + 2 * MARGIN), "white")
+def preview(match: Correspondence, sides: tuple[Side, Side]) -> bytes:
+    """The first row alone, as a JPEG file: what is shown where the page cannot run."""
+    file = io.BytesIO()
+    _picture(match, sides, 1).save(file, "JPEG", quality=85, subsampling=0, optimize=True)
+    return file.getvalue()
+
+
+def _picture(match: Correspondence, sides: tuple[Side, Side], rows: int) -> Image.Image:
+    image = Image.new("RGB", (2 * WIDTH + 2 * MARGIN, rows * HEIGHT + 2 * MARGIN), "white")
     font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), 18)
     draw = ImageDraw.Draw(image)
-    for column, side in enumerate(painted_sides(match)):
+    for column, side in enumerate(sides):
         left = MARGIN + column * WIDTH
-        image.paste(Image.fromarray(_column(side)), (left, MARGIN))
+        image.paste(Image.fromarray(_column(side, rows)), (left, MARGIN))
         draw.text((left + WIDTH / 2, MARGIN / 2), _shortened(side.mesh.name), INK, font, "mm")
     draw.text((image.width / 2, MARGIN / 2), "→", INK, font, "mm")
-    for row, caption in enumerate(("colours", "checkerboard", "confidence")):
+    for row, caption in enumerate(PAINTS[:rows]):
         label = Image.new("RGB", (HEIGHT, MARGIN), "white")
         ImageDraw.Draw(label).text((HEIGHT / 2, MARGIN / 2), caption, INK, font, "mm")
         image.paste(label.rotate(90, expand=True), (0, MARGIN + row * HEIGHT))
 
     left, middle = 2 * MARGIN, image.height - MARGIN // 2
-    ramp = (255 * confidence_colours(np.tile(np.linspace(0.001, 1, 200), (12, 1)))).astype(np.uint8)
-    image.paste(Image.fromarray(ramp), (left, middle - 6))
-    draw.text((left - 8, middle), "0", INK, font, "rm")
-    draw.text((left + 208, middle), "1", INK, font, "lm")
+    if "confidence" in PAINTS[:rows]:
+        ramp = (255 * confidence_colours(np.tile(np.linspace(0.001, 1, 200), (12, 1)))).astype(np.uint8)
+        image.paste(Image.fromarray(ramp), (left, middle - 6))
+        draw.text((left - 8, middle), "0", INK, font, "rm")
+        draw.text((left + 208, middle), "1", INK, font, "lm")
+        left += 260
     if not (match.overlap.all() and match.inverse.overlap.all()):
         grey = tuple(round(255 * channel) for channel in NO_COUNTERPART)
-        draw.rectangle((left + 260, middle - 6, left + 284, middle + 5), grey)
-        draw.text((left + 292, middle), "no counterpart", INK, font, "lm")
-    draw.text((image.width - MARGIN, middle), verdict(match), INK, font, "rm")
+        draw.rectangle((left, middle - 6, left + 24, middle + 5), grey)
+        draw.text((left + 32, middle), "no counterpart", INK, font, "lm")
+    corner, words = (image.width - MARGIN, middle), verdict(match)
+    if match.doubtful:
+        words += ": this map may well be wrong"
+        box = np.add(draw.textbbox(corner, words, font, "rm"), (-12, -8, 12, 8))
+        draw.rounded_rectangle(box.tolist(), 6, ALARM)
+    draw.text(corner, words, "white" if match.doubtful else INK, font, "rm")
     return image
 
 
-def _column(side: Side) -> np.ndarray:
+def _column(side: Side, rows: int) -> np.ndarray:
     portrait = Portrait(side.mesh.vertices, side.mesh.faces, side.view, (HEIGHT, WIDTH))
-    chequered = portrait.chequered(side.coordinates, side.colours)
-    confidence = portrait.coloured(confidence_colours(side.confidence))
-    return np.vstack([portrait.coloured(side.colours), chequered, confidence])
+    paints = (
+        lambda: portrait.coloured(side.colours),
+        lambda: portrait.chequered(side.coordinates, side.colours),
+        lambda: portrait.coloured(confidence_colours(side.confidence)),
+    )
+    return np.vstack([paint() for paint in paints[:rows]])
 
 
 def _shortened(name: str) -> str:

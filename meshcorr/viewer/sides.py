@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meshcorr.correspondence import Correspondence
+from meshcorr.correspondence import DOUBTFUL_BELOW, Correspondence
 from meshcorr.geometry.cells import area_of_vertices
 from meshcorr.mesh import Mesh
 from meshcorr.render.paint import NO_COUNTERPART, planar_coordinates, position_colours
@@ -41,9 +41,9 @@ def painted_sides(match: Correspondence) -> tuple[Side, Side]:
 
 def verdict(match: Correspondence) -> str:
     """The overall score, in words."""
-    return (
-        f"score {match.score:.2f}" + ", mirrored" * bool(match.mirrored) + ", doubtful" * bool(match.doubtful)
-    )
+    # A doubtful score is not rounded up to one that is not.
+    score = min(match.score, DOUBTFUL_BELOW - 0.01) if match.doubtful else match.score
+    return f"score {score:.2f}" + ", mirrored" * bool(match.mirrored) + ", doubtful" * bool(match.doubtful)
 
 
 def _matched_share(match: Correspondence) -> float:

@@ -1,5 +1,6 @@
-"""The web page, in headless Chromium with real mouse events."""
+"""The web page, in headless Chromium with real mouse and touch events."""
 
+import base64
 import io
 import re
 import shutil
@@ -9,7 +10,9 @@ import numpy as np
 import pytest
 import trimesh
 from click.testing import CliRunner
+from lxml import html
 from PIL import Image
+from scipy.ndimage import distance_transform_edt
 
 from assets.creature import true_map
 from assets.hard_cases import part
@@ -37,14 +40,39 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    """An offline tab, which must get through the test without an error."""
-    tab, errors = browser.new_page(viewport={"width": 900, "height": 560}, offline=True), []
-    tab.on("pageerror", lambda error: errors.append(error))
-    tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    yield tab
-    tab.close()
+def open_tab(browser):
+    """Opens offline tabs, which must get through the test without an error."""
+    tabs, errors = [], []
+
+    def opened(width=900, height=560, **options):
+        tabs.append(browser.new_page(viewport={"width": width, "height": height}, offline=True, **options))
+        tabs[-1].on("pageerror", lambda error: errors.append(error))
+        tabs[-1].on("console", lambda message: message.type == "error" and errors.append(message.text))
+        return tabs[-1]
+
+    yield opened
+    for tab in tabs:
+        tab.close()
     assert not errors
+
+
+@pytest.fixture
+def page(open_tab):
+    return open_tab()
+
+
+@pytest.fixture(scope="module")
+def address(match, tmp_path_factory):
+    path = tmp_path_factory.mktemp("page") / "match.html"
+    match.to_html(path)
+    return path.as_uri()
+
+
+@pytest.fixture(scope="module")
+def cell(quadruped):
+    """A notebook's output for a small map."""
+    dog = quadruped("dog").mesh
+    return Correspondence.from_vertex_map(dog, dog, np.arange(1000))._repr_html_()
 
 
 def pixels(frame):
@@ -52,10 +80,36 @@ def pixels(frame):
 
 
 def middle_of(mask, frame):
-    """The page's coordinates of the pixel of a mask that is nearest to the mask's centre."""
-    places, box = np.argwhere(mask), frame.locator("canvas").bounding_box()
-    row, column = places[np.linalg.norm(places - places.mean(axis=0), axis=1).argmin()].tolist()
+    """The page's coordinates of the pixel that lies deepest in a mask."""
+    box = frame.locator("canvas").bounding_box()
+    row, column = divmod(int(distance_transform_edt(mask).argmax()), mask.shape[1])
     return box["x"] + column, box["y"] + row
+
+
+def marker_of(frame, side=0):
+    box = frame.locator(".marker").nth(side).bounding_box()
+    return np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
+
+
+def settled(tab):
+    tab.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def size_of_a(frame):
+    """The root of the area in pixels that the first shape covers, beside or above the other."""
+    covered = pixels(frame).min(axis=2) < 245
+    return np.sqrt(np.array_split(covered, 2, axis=np.argmax(covered.shape))[0].sum())
+
+
+def swipe(tab, starts, ends):
+    """Put fingers down, move them in straight lines and lift them."""
+    session = tab.context.new_cdp_session(tab)
+    for step, places in enumerate(np.linspace(starts, ends, 5).tolist()):
+        fingers = [{"id": k, "x": x, "y": y} for k, (x, y) in enumerate(places)]
+        kind = "touchMove" if step else "touchStart"
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    settled(tab)
 
 
 def has_marker(image):
@@ -98,6 +152,147 @@ def test_pointing_turning_and_painting(match, page, tmp_path):
         assert all(half.sum() > 3000 for half in np.hsplit(change, 2))
     page.click("#reset")
     assert np.array_equal(pixels(page), seen[2])
+
+
+def test_a_click_holds_a_point_and_a_drag_does_not(page, address):
+    page.goto(address)
+    is_coloured = np.ptp(pixels(page), axis=2) > 40
+    on_a, on_b = (middle_of(is_coloured & ((np.arange(900) < 450) == left), page) for left in (True, False))
+    page.mouse.click(*on_a)
+    held = page.text_content("#status")
+    assert held.startswith("A ") and np.linalg.norm(marker_of(page) - on_a) < 8
+    page.mouse.move(*on_b)
+    page.mouse.down()
+    page.mouse.move(on_b[0] + 15, on_b[1])
+    page.mouse.up()
+    assert page.text_content("#status") == held
+    for let_go in (lambda: page.click("#release"), lambda: page.keyboard.press("Escape")):
+        page.mouse.click(*on_a)
+        let_go()
+        page.mouse.move(*on_b)
+        assert page.text_content("#status").startswith("B ")
+    page.mouse.click(*on_a)
+    page.mouse.click(5, 200)
+    assert has_marker(pixels(page)) == [False, False]
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_zoom_follows_the_pointer_and_the_size_of_the_scroll(match, page, mirrored):
+    page.set_content(replace(match, mirrored=mirrored).to_html())
+    page.mouse.click(*middle_of((np.ptp(pixels(page), axis=2) > 40) & (np.arange(900) >= 450), page))
+    held = marker_of(page, 1)
+    pointer = np.round(held + np.array([40, -30]))
+    page.mouse.move(*pointer)
+    zooms = []
+    for scrolls in ([-4], [-100], [-25] * 4, [-200], [100]):
+        for scroll in scrolls:
+            page.mouse.wheel(0, scroll)
+        settled(page)
+        across, down = (marker_of(page, 1) - pointer) / (held - pointer)
+        assert across == pytest.approx(down, abs=0.002)
+        zooms.append(np.log(across))
+        page.locator("#reset").dispatch_event("click")
+    assert zooms == pytest.approx(0.15 * np.array([0.04, 1, 1, 2, -1]), abs=0.002)
+
+
+def test_two_fingers_zoom_and_move_and_a_tap_holds(open_tab, address):
+    phone = open_tab(390, 800, has_touch=True, is_mobile=True)
+    phone.goto(address)
+    is_coloured = np.ptp(pixels(phone), axis=2) > 40
+    is_coloured[len(is_coloured) // 2 :] = False
+    phone.touchscreen.tap(*middle_of(is_coloured, phone))
+    held, said, size = marker_of(phone), phone.text_content("#status"), size_of_a(phone)
+    middle, apart, shift = held + np.array([20, 10]), np.array([[-80, 0], [80, 0]]), np.array([-30, 25])
+    swipe(phone, middle + apart, middle + apart + shift)
+    assert marker_of(phone) == pytest.approx(held + shift, abs=0.5)
+    swipe(phone, middle + apart, middle + apart / 2)
+    assert marker_of(phone) == pytest.approx((held + shift + middle) / 2, abs=0.5)
+    assert size_of_a(phone) == pytest.approx(size / 2, rel=0.1) and phone.text_content("#status") == said
+
+
+def test_a_notebook_scrolls_past_the_page(open_tab, cell):
+    tab = open_tab(has_touch=True)
+    tab.set_content(cell + '<p style="height: 3000px">')
+    frame = tab.frame_locator("iframe")
+    size = size_of_a(frame)
+    tab.mouse.move(230, 250)
+    tab.keyboard.down("Control")
+    tab.mouse.wheel(0, 200)
+    tab.keyboard.up("Control")
+    frame.locator("body").evaluate("() => new Promise((done) => setTimeout(done, 100))")
+    assert size_of_a(frame) < 0.8 * size and tab.evaluate("scrollY") == 0
+    size = size_of_a(frame)
+    for scroll in (lambda: tab.mouse.wheel(0, 100), lambda: swipe(tab, [[230, 300]], [[230, 100]])):
+        before = tab.evaluate("scrollY")
+        scroll()
+        tab.wait_for_function("before => scrollY > before + 50", arg=before)
+    tab.locator("iframe").scroll_into_view_if_needed()
+    assert size_of_a(frame) == pytest.approx(size, rel=0.05)
+
+
+def test_a_notebook_shows_more_pages_than_the_browser_has_contexts(open_tab, cell):
+    """Chromium keeps 16."""
+    tab = open_tab(200, 18 * 550)
+    tab.set_content(18 * cell)
+    frames = tab.main_frame.child_frames
+    for frame in frames:
+        frame.wait_for_selector("#still", state="detached")
+    (drawn,) = {frame.evaluate("document.querySelector('canvas').toDataURL()") for frame in frames}
+    picture = np.array(Image.open(io.BytesIO(base64.b64decode(drawn.partition(",")[2]))))[..., :3]
+    assert len(frames) == 18 and (np.ptp(picture, axis=2) > 40).sum() > 3000
+    frames[0].get_by_label("checkerboard").dispatch_event("click")
+    assert frames[0].evaluate("document.querySelector('canvas').toDataURL()") != drawn
+
+
+def test_a_picture_stands_in_where_the_page_cannot_run(match, open_tab, address):
+    outputs = match._repr_mimebundle_()
+    picture = np.array(Image.open(io.BytesIO(base64.b64decode(outputs["image/jpeg"]))), int)
+    assert all((np.ptp(half, axis=2) > 40).sum() > 3000 for half in np.hsplit(picture, 2))
+    untrusted = html.fromstring(outputs["text/html"])
+    untrusted.find("iframe").drop_tree()
+    notebook, no_scripts, no_webgl = open_tab(), open_tab(java_script_enabled=False), open_tab()
+    notebook.set_content(html.tostring(untrusted, encoding=str))
+    no_webgl.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
+    no_scripts.goto(address), no_webgl.goto(address)
+    for tab in notebook, no_scripts, no_webgl:
+        box = tab.get_by_alt_text(NAME).bounding_box()
+        assert box["width"] / box["height"] == pytest.approx(picture.shape[1] / picture.shape[0], rel=0.01)
+        assert not tab.locator("canvas").is_visible()
+
+
+def test_after_back_the_chosen_paint_is_the_one_drawn(page, address):
+    page.goto(address)
+    page.get_by_label("confidence").check()
+    chosen = pixels(page)
+    page.goto("about:blank")
+    page.go_back()
+    assert page.get_by_label("confidence").is_checked() and page.is_visible("#scale")
+    assert np.array_equal(pixels(page), chosen)
+
+
+def test_doubt_is_plain_and_no_text_is_cut_on_a_narrow_screen(match, open_tab):
+    phone = open_tab(320, 480)
+    named = replace(match.source, name="Specimen_" * 12 + ".ply")
+    phone.set_content(replace(match, source=named, score=0.499, mirrored=True).to_html())
+    assert phone.locator("#doubt").bounding_box()["y"] == 0 and "landmarks" in phone.inner_text("#doubt")
+    assert phone.inner_text("#verdict") == "score 0.49, mirrored, doubtful"
+    phone.get_by_label("confidence").check()
+    phone.evaluate("scrollTo(0, 0)")
+    height = phone.locator("canvas").bounding_box()["height"]
+    phone.mouse.click(*middle_of(np.ptp(pixels(phone), axis=2) > 40, phone))
+    assert phone.is_visible("#release") and phone.locator("canvas").bounding_box()["height"] == height
+    cut = """parts => parts.filter((part) => part.getBoundingClientRect().right > 320
+        || part.scrollWidth > part.clientWidth + 1 || part.scrollHeight > part.clientHeight + 1)"""
+    assert phone.locator("body, p, h2, footer, label, button, #verdict").evaluate_all(cut) == []
+    assert "oubtful" not in html.fromstring(replace(match, score=0.5).to_html()).text_content()
+
+
+def test_a_stray_point_does_not_shrink_the_shape(match, page, address):
+    page.goto(address)
+    size, vertices = size_of_a(page), match.source.vertices.copy()
+    vertices[7] += 1e4
+    page.set_content(replace(match, source=Mesh(vertices, match.source.faces, NAME)).to_html())
+    assert 0.99 * size < size_of_a(page) < 1.15 * size  # the spike itself is drawn
 
 
 def test_a_notebook_shows_a_cloud(match, page):

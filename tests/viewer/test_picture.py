@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -6,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from assets.creature import true_map
 from assets.hard_cases import part
 from meshcorr import Correspondence, InputError, Mesh
-from meshcorr.viewer.picture import HEIGHT, MARGIN, WIDTH
+from meshcorr.viewer.picture import ALARM, HEIGHT, MARGIN, WIDTH
 
 
 def halves(match, path):
@@ -89,3 +91,20 @@ def test_a_mirrored_map_is_drawn_as_a_reflection(quadruped, tmp_path):
     match = Correspondence.from_vertex_map(dog, (reflected, dog.faces), np.arange(1000))
     on_a, on_b = panels(match, tmp_path / "match.png")[0].min(axis=3) < 250
     assert (on_a ^ on_b[:, ::-1]).sum() < 0.02 * on_a.sum()
+
+
+@pytest.mark.parametrize("side", ["source", "target"])
+def test_a_spike_changes_neither_the_size_nor_the_view_nor_the_paint(identity, tmp_path, side):
+    vertices = identity.source.vertices.copy()
+    vertices[7] += 1e4
+    spiked = replace(identity, **{side: Mesh(vertices, identity.source.faces)})
+    clean, found = panels(identity, tmp_path / "a.png"), panels(spiked, tmp_path / "b.png")
+    is_alike = np.abs(found - clean).max(axis=4) < 40
+    assert is_alike[clean.min(axis=4) < 250].mean() > 0.9 and is_alike.mean() > 0.96
+
+
+def test_a_doubtful_map_is_flagged_in_red(identity, tmp_path):
+    for score in 0.3, 0.9:
+        replace(identity, score=score).screenshot(tmp_path / "match.png")
+        with Image.open(tmp_path / "match.png") as image:
+            assert ((np.array(image)[-MARGIN:] == ALARM).all(axis=2).sum() > 5000) == (score < 0.5)
