@@ -305,8 +305,9 @@ def test_every_table_is_read_back_whatever_the_names_and_gaps(file, tmp_path):
 def test_studies_as_r_and_morphoj_write_them(file, heading, order):
     points = np.arange(18.0).reshape(2, 9) ** 2
     rows = [" ".join([name, *map(str, own[order])]) for name, own in zip("ab", points, strict=True)]
-    path = file("\n".join([heading, *rows]).replace(" ", "\t"), "study.txt")
-    assert read_landmarks(path, specimen="b").points.ravel().tolist() == points[1].tolist()
+    path = file("\n".join([heading, " -" * 9, *rows]).replace(" ", "\t"), "study.txt")
+    found = {name: one.points.ravel().tolist() for name, one in read_specimens(path)}
+    assert found == dict(zip("ab", points.tolist(), strict=True))
 
 
 def test_curves_are_kept_and_never_change_the_order_of_the_points(tmp_path):

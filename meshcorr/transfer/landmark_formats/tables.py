@@ -31,7 +31,7 @@ def read_landmark_table(path: Path, base: int) -> Specimens:
     columns, space = _value_columns(path, table)
     named_by = _name_columns(table, columns)[:1]
     if named_by and any(table.column(named_by[0])):  # then an empty row is spacing, and not a landmark
-        table = table._replace(rows=[row for row in table.rows if "".join(row[1]).strip("-")])
+        table = _without_spacing(table)
 
     groups: dict[str, Table] = {}
     for row in table.rows:
@@ -39,6 +39,10 @@ def read_landmark_table(path: Path, base: int) -> Specimens:
         groups.setdefault(name or next(reversed(groups), ""), table._replace(rows=[])).rows.append(row)
     base = _stated_base(path, table, base)
     return [(name, _landmarks(path, own, columns, named_by, space, base)) for name, own in groups.items()]
+
+
+def _without_spacing(table: Table) -> Table:
+    return table._replace(rows=[row for row in table.rows if "".join(row[1]).strip("-")])
 
 
 def _value_columns(path: Path, table: Table) -> tuple[list[int], str | None]:
@@ -148,7 +152,7 @@ def _positions(path: Path, table: Table, columns: list[int]) -> np.ndarray:
 def _read_wide(path: Path, table: Table) -> Specimens:
     """A row for each specimen: its name, and the `study_columns`."""
     columns, names = study_columns(table.heading)
-    table = table._replace(rows=[row for row in table.rows if any(row[1])])
+    table = _without_spacing(table)
     is_titled = "specimen" in table.roles
     named_by = table.roles.index("specimen") if is_titled else 0
     specimens = [""] * len(table.rows) if named_by in columns else table.column(named_by)
