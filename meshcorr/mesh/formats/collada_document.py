@@ -49,6 +49,7 @@ class Document:
         values = numbers(child(source, "float_array") if array is None else array)
         stride, offset = int(accessor.get("stride", 1)), int(accessor.get("offset", 0))
         length = min(int(accessor.attrib["count"]), len(values) // stride) * stride
+        # Rolled, since the last row of a source within an interleaved array ends before its stride does.
         rows = np.roll(values, -offset)[:length].reshape(-1, stride)
         # Where some parameters have names, the others are padding.
         named = [k for k, parameter in enumerate(accessor.iterfind("param")) if parameter.get("name")]

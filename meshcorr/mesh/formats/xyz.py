@@ -25,7 +25,7 @@ def read(path: Path, textures: bool) -> dict[str, Any]:
     check_cloud_size(len(lines))
     rows = parse_rows(lines, "point")
     table = _table(_without_counts(rows, preamble) if path.suffix.lower() == ".pts" else rows)
-    first_row = next(iter(lines)).split()[: table.shape[1]]
+    first_row = next(iter(lines[:1])).split()[: table.shape[1]]
     fields = by_heading(table, preamble) or by_content(table, first_row, path)
     if "colours" in fields:
         is_deep = (fields["colours"] > 256).any()  # 16 bits, as they come from LAS
