@@ -1,7 +1,7 @@
 """A folder of meshes with ground truth, and the pairs to match in it."""
 
 import itertools
-from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -10,13 +10,15 @@ import numpy as np
 
 from meshcorr import Correspondence, InputError, Mesh, load, sample
 from meshcorr._support.tables import plain_name, read_rows
-from meshcorr.benchmark.true_maps import Pair, base_of, find_true_maps, pair_files, read_true_map
+from meshcorr.benchmark.layouts import by_name, find_layout
+from meshcorr.benchmark.templates import Template, mismatch
+from meshcorr.benchmark.true_maps import Pair, TrueMap, base_of, find_true_maps, pair_files, read_true_map
 from meshcorr.evaluation.truth import KEYPOINT_SUFFIXES, read_keypoints, shared_keypoints
-from meshcorr.mesh.files import mesh_files
 
 BUNDLED = sample("dog").resolve().parent
 ANIMALS = ("dog", "elephant", "giraffe", "horse")
 MAP_SUFFIXES = (".map", ".txt", ".csv", ".mat", ".npy", ".npz")
+KIND_ENDING = "_sampleID.vts"
 
 Shape = tuple[Mesh, dict[str, int]]
 
@@ -31,7 +33,7 @@ class Truth(NamedTuple):
 class Dataset:
     """Meshes in a folder or its subfolders, with true maps or with keypoints on each.
 
-    docs/benchmark-command.md lists the layouts. `base` is what .map files count from, if they do not show it.
+    docs/benchmark-command.md lists the layouts. `base` is what maps named A_B count from, if not plain.
     `truth` names the subfolder that has the ground truth: by default "corres" or, failing that, any.
     """
 
@@ -39,16 +41,10 @@ class Dataset:
         if not folder.is_dir():
             raise InputError(f"{folder}: is not a folder")
         self.folder, self._given_base = folder, base
+        self._root, self._places, self._meshes, wholes = find_layout(folder, truth or "corres")
         is_bundled = folder.resolve() == BUNDLED
-        self.name = "bundled animals" if is_bundled else folder.resolve().name
-        self._places = _places(folder, 1)
-        wholes: list[str] = []
-        # SHREC'16 keeps its whole shapes in "null", beside the folders of parts.
-        for null in (folder / "null", folder.resolve().parent / "null"):
-            if null.is_dir() and not wholes:
-                wholes = [path.stem for place in _places(null, 1) for path in mesh_files(place)]
-                self._places = _places(folder, 2) + ([] if null.parent == folder else _places(null, 1))
-        self._meshes = _by_name(path for place in self._places for path in mesh_files(place))
+        name = Path(folder.resolve().name, self._root.relative_to(folder)).as_posix()
+        self.name = "bundled animals" if is_bundled else name
         self.names = list(ANIMALS) if is_bundled else sorted(self._meshes)
         if len(self.names) < 2:
             raise InputError(f"{folder}: has fewer than two meshes in it and its subfolders")
@@ -57,13 +53,18 @@ class Dataset:
             raise InputError(f"{folder}: has no subfolder {truth}")
         files = [path for place in chosen or self._places for path in sorted(place.iterdir())]
         self._true_maps = find_true_maps(files, self.names, wholes)
-        self._keypoints = _by_name(
+        self._keypoints = by_name(
             path
             for path in files
             if path.suffix.lower() in KEYPOINT_SUFFIXES
             and path.stem in (*self._meshes, "keypoints")
             and path not in self._true_maps.values()
         )
+        # Remeshed TOSCA has a template for each class: cat_sampleID.vts is that of cat0, cat1 and so on.
+        self._kinds = [
+            path.name.removesuffix(KIND_ENDING) for path in files if path.name.endswith(KIND_ENDING)
+        ]
+        self._templates: dict[str, Template] = {}
         self._loaded: dict[str, Mesh] = {}
         self._shapes: dict[str, Shape] = {}
         self._truths: dict[Pair, Truth] = {}
@@ -98,31 +99,48 @@ class Dataset:
             raise InputError(
                 f"{b.name}: errors are measured along the target's surface, and a cloud has none"
             )
-        if path := self._true_maps.get(pair):
-            return Truth(read_true_map(path, a, b, self._base if path.suffix == ".map" else 1), False)
+        if pair in self._true_maps:
+            return Truth(self._true_map(pair).rows, False)
         if pair[::-1] in self._true_maps:
-            return Truth(_reversed(self.truth(pair[::-1]).rows, b, a), False)
+            return Truth(_reversed(self._true_map(pair[::-1]), b, a), False)
         if self._true_maps and not self._keypoints:
             raise InputError(f"{self.folder}: has no true map between {pair[0]} and {pair[1]}")
         if not self._keypoints and len(a.vertices) == len(b.vertices) and np.array_equal(a.faces, b.faces):
             return Truth(np.arange(len(a.vertices)).repeat(2).reshape(-1, 2), True)
-        if len({self._template(name) for name in pair}) > 1:
+        if reason := mismatch(*map(self._template, pair)):
             raise InputError(
-                f"the .vts files of {pair[0]} and {pair[1]} differ in length, so in their template"
+                f"the .vts files of {pair[0]} and {pair[1]} {reason}, so they are of different templates "
+                "and the pair has no ground truth"
             )
         shared = shared_keypoints(on_a := self.shape(pair[0])[1], self.shape(pair[1])[1])
         alone = np.setdiff1d(list(on_a.values()), shared[:, 0])
         return Truth(np.concatenate([shared, np.column_stack([alone, np.full_like(alone, -1)])]), True)
 
+    def _true_map(self, pair: Pair) -> TrueMap:
+        a, b = map(self.mesh, pair)
+        return read_true_map(self._true_maps[pair], a, b, self._base if pair in self._named_maps else 1)
+
+    @cached_property
+    def _named_maps(self) -> dict[Pair, Path]:
+        """The true maps that are named after both meshes. Only those may count from 0."""
+        return pair_files((p for p in self._true_maps.values() if p.stem not in self._meshes), self._meshes)
+
     @cached_property
     def _base(self) -> int:
-        maps = {pair: path for pair, path in self._true_maps.items() if path.suffix == ".map"}
-        given = self._given_base
-        return base_of(maps, lambda name: len(self.mesh(name).vertices)) if given is None else given
+        if self._given_base is not None:
+            return self._given_base
+        return base_of(self._named_maps, lambda name: len(self.mesh(name).vertices))
 
-    def _template(self, name: str) -> int:
-        """The number of template points that a mesh has in a .vts file, or else 0."""
-        return len(self.shape(name)[1]) if self._keypoints.get(name, Path()).suffix.lower() == ".vts" else 0
+    def _template(self, name: str) -> Template:
+        """The points in a mesh's .vts file; none if it has no such file."""
+        if name not in self._templates:
+            points = np.empty((0, 3))
+            if self._keypoints.get(name, Path()).suffix.lower() == ".vts":
+                mesh, named = self.shape(name)
+                points = mesh.vertices[list(named.values())]
+            kind = max(filter(name.startswith, self._kinds), key=len, default="")
+            self._templates[name] = Template.of(points, kind)
+        return self._templates[name]
 
     def is_held_out(self, pair: Pair) -> bool:
         """Whether a pair touches a shape set aside from tuning: every third one, in order of name."""
@@ -138,31 +156,46 @@ class Dataset:
     ) -> list[Pair]:
         """The pairs in a list or a folder of maps, or a fixed sample of them.
 
-        By default they are those in pairs.txt; or those with a true map; or all that share a template.
+        By default they are the set's own; or those with a true map; or all that share a template.
         """
-        lists = (
-            [place / f"{listing}.txt" for place in self._places] if listing else [self.folder / "pairs.txt"]
-        )
-        if path := next((path for path in [*lists, Path(listing or "")] if path.is_file()), None):
-            pairs = self._read_pairs(path)
-        elif listing:
-            if not (pairs := list(self.maps_in(Path(listing)))):
-                raise InputError(
-                    f"{self.folder}: has no {listing}.txt, and {listing} is no list or folder of maps"
-                )
-        elif not (pairs := list(self._true_maps)):
-            templates = {name: self._template(name) for name in self.names}
-            pairs = [(a, b) for a, b in itertools.permutations(self.names, 2) if templates[a] == templates[b]]
-            if not pairs:
-                raise InputError(f"{self.folder}: no two of its .vts files have the same length")
+        pairs = self._listed_pairs(listing) if listing else self._own_pairs() or list(self._true_maps)
+        if not (pairs := pairs or self._pairs_among(self.names)):
+            raise InputError(f"{self.folder}: no two of its .vts files are of one template")
         if count is not None and count < len(pairs):
             pairs = [pairs[i] for i in np.random.default_rng(0).permutation(len(pairs))[:count]]
         return [(b, a) for a, b in pairs] if reverse else pairs
 
+    def _listed_pairs(self, listing: str) -> list[Pair]:
+        lists = [place / f"{listing}.txt" for place in (*self._places, self._root.resolve().parent)]
+        if path := next(filter(Path.is_file, [*lists, Path(listing)]), None):
+            return self._read_pairs(path)
+        if not (pairs := list(self.maps_in(Path(listing)))):
+            raise InputError(
+                f"{self.folder}: has no {listing}.txt, and {listing} is no list or folder of maps"
+            )
+        return pairs
+
+    def _own_pairs(self) -> list[Pair]:
+        for path in self._root / "pairs.txt", self._root / "test_pairs.txt":
+            if path.is_file():
+                return self._read_pairs(path)
+        # Given the meshes' own folder, the list is one up. If it names other meshes, it is another set's.
+        if (path := self._root.resolve().parent / "test_pairs.txt").is_file():
+            with suppress(InputError):
+                return self._read_pairs(path)
+        return []
+
+    def _pairs_among(self, names: list[str]) -> list[Pair]:
+        """All ordered pairs of one template."""
+        return [pair for pair in itertools.permutations(names, 2) if not mismatch(*map(self._template, pair))]
+
     def _read_pairs(self, path: Path) -> list[Pair]:
-        pairs: list[Pair] = []
+        """A list has a pair to a line, or a mesh to a line, as the lists of a set's splits do."""
+        rows, pairs = read_rows(path), []
+        if all(len(cells) == 1 and cells[0] in self._meshes for _, cells in rows):
+            rows, pairs = [], self._pairs_among(list(dict.fromkeys(cells[0] for _, cells in rows)))
         known = set(map(plain_name, self._meshes))
-        for line, cells in read_rows(path):
+        for line, cells in rows:
             if not pairs and known.isdisjoint(plain_name(cell.partition(".")[0]) for cell in cells):
                 continue  # a title or a heading
             if len(cells) != 2 or not set(cells) <= self._meshes.keys():
@@ -173,23 +206,10 @@ class Dataset:
         return list(dict.fromkeys(pairs))
 
 
-def _reversed(rows: np.ndarray, a: Mesh, b: Mesh) -> np.ndarray:
-    """True rows from a into b, as rows for the vertices of b."""
+def _reversed(true_map: TrueMap, a: Mesh, b: Mesh) -> np.ndarray:
+    """A true map from a into b, as rows for the vertices of b."""
     indices = np.full(len(a.vertices), -1)
-    indices[rows[:, 0]] = rows[:, 1]
+    indices[true_map.rows[:, 0]] = true_map.rows[:, 1]
     back = Correspondence.from_vertex_map(a, b, indices).inverse
-    return np.column_stack([np.arange(len(b.vertices)), np.where(back.overlap, back.vertex_map, -1)])
-
-
-def _places(folder: Path, depth: int) -> list[Path]:
-    """A folder, and those in it down to this depth."""
-    inner = sorted(path for path in folder.glob("[!.]*") if path.is_dir()) if depth else []
-    return [folder, *(place for path in inner for place in _places(path, depth - 1))]
-
-
-def _by_name(paths: Iterable[Path]) -> dict[str, Path]:
-    named: dict[str, Path] = {}
-    for path in paths:
-        if named.setdefault(path.stem, path) != path:
-            raise InputError(f"{named[path.stem]} and {path} are both files of {path.stem!r}; keep one")
-    return named
+    overlap = back.overlap if true_map.overlap_of_b is None else true_map.overlap_of_b
+    return np.column_stack([np.arange(len(b.vertices)), np.where(overlap, back.vertex_map, -1)])

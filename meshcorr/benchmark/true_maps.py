@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,13 @@ Pair = tuple[str, str]
 
 SEPARATORS = ("__", "_to_", "-to-", "_", "-")
 MOST_EXAMINED = 50
+
+
+class TrueMap(NamedTuple):
+    rows: np.ndarray
+    """(k, 2): a vertex of A, and its vertex of B or -1, counted from 0."""
+    overlap_of_b: np.ndarray | None
+    """(m,): which vertices of B have a counterpart on A, if the file says."""
 
 
 def pair_files(paths: Iterable[Path], names: Collection[str]) -> dict[Pair, Path]:
@@ -37,7 +45,12 @@ def pair_files(paths: Iterable[Path], names: Collection[str]) -> dict[Pair, Path
 
 def find_true_maps(files: list[Path], names: list[str], wholes: list[str]) -> dict[Pair, Path]:
     """The files of true maps by pair. `wholes` are the meshes in SHREC'16's folder "null"."""
-    found = pair_files((path for path in files if path.suffix == ".map"), set(names))
+    known = set(names)
+    # A .vts file that has the name of a mesh holds that mesh's template points.
+    maps = (
+        path for path in files if path.suffix == ".map" or (path.suffix == ".vts" and path.stem not in known)
+    )
+    found = pair_files(maps, known)
     # SHREC'16: cuts_cat_shape_1.baryc_gt leads into the whole shape that its name mentions.
     for path in files:
         if path.suffix in (".baryc_gt", ".vts") and path.stem in names and path.stem not in wholes:
@@ -53,12 +66,9 @@ def find_true_maps(files: list[Path], names: list[str], wholes: list[str]) -> di
     return dict(sorted(found.items()))
 
 
-def read_true_map(path: Path, a: Mesh, b: Mesh, base: int) -> np.ndarray:
-    """Rows (vertex of a, vertex of b or -1), counted from 0.
-
-    Each line of the file has a vertex of b; or a vertex of each; or a face of b and its corners' weights.
-    """
-    table = _table(path)
+def read_true_map(path: Path, a: Mesh, b: Mesh, base: int) -> TrueMap:
+    """A file whose lines have a vertex of b; or a vertex of each; or a face of b and its corners' weights."""
+    table, overlap_of_b = _table(path, len(a.vertices), len(b.vertices))
     if table.shape[1] not in (1, 2, 4) or (table.shape[1] != 2 and len(table) != len(a.vertices)):
         raise InputError(
             f"{path}: has {len(table):,} rows of {table.shape[1]}, which is no map of the "
@@ -73,32 +83,36 @@ def read_true_map(path: Path, a: Mesh, b: Mesh, base: int) -> np.ndarray:
     rows = np.column_stack([starts, ends])
     if not ((rows % 1 == 0) & (rows >= [0, -1]) & (rows < [len(a.vertices), len(b.vertices)])).all():
         raise InputError(f"{path}: counted from {base}, it names vertices that {a.name} or {b.name} lacks")
-    return rows.astype(np.int32)
+    return TrueMap(rows.astype(np.int32), overlap_of_b)
 
 
 def base_of(maps: Mapping[Pair, Path], vertex_count: Callable[[str], int]) -> int:
-    """What a set's .map files count from. Some sets have 0 and -1 for none, and others 1 and 0."""
-    has_zero = False
-    for (_, target), path in islice(maps.items(), MOST_EXAMINED):
-        ends = _table(path)[:, -1]
-        values, uses = np.unique(ends, return_counts=True)
+    """What a set's true maps count from. Some sets have 0 and -1 for none, and others 1 and 0."""
+    is_from_zero = False
+    for (source, target), path in islice(maps.items(), MOST_EXAMINED):
+        table, overlap_of_b = _table(path, vertex_count(source), vertex_count(target))
+        values, uses = np.unique(table[:, -1], return_counts=True)
         if values[-1] == vertex_count(target) or uses[values == 0].sum() > 10 * uses[values != 0].max(
             initial=1
         ):
             return 1
         if values[0] < 0:
             return 0
-        has_zero |= values[0] == 0
-    if not has_zero:
+        is_from_zero |= values[0] == 0 or overlap_of_b is not None
+    if not is_from_zero:
         raise InputError(f"{path.parent}: its maps could count from 0 or from 1; say which with --truth-base")
     return 0
 
 
-def _table(path: Path) -> np.ndarray:
+def _table(path: Path, count_a: int, count_b: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """The rows of a map and, if it goes on as CP2P's do with a 0 or 1 for each vertex of B, that mask."""
     if not (text := read_text(path)).strip():
         raise InputError(f"{path}: is empty")
     try:
         table = np.loadtxt(io.StringIO(text), ndmin=2)
     except ValueError as error:
         raise InputError(f"{path}: is not a table of numbers ({error})") from None
-    return np.nan_to_num(table, nan=-1)
+    table = np.nan_to_num(table, nan=-1)
+    if table.shape == (count_a + count_b, 1) and np.isin(table[count_a:], (0, 1)).all():
+        return table[:count_a], table[count_a:, 0] == 1
+    return table, None

@@ -47,7 +47,7 @@ DEFAULT_MATCHERS = ("auto", "fmap", "zoomout")
 @click.option("--points", type=click.IntRange(0), default=500, help="True pairs to score at most; 0 for all.")
 @click.option("--truth", metavar="FOLDER", help="The subfolder of ground truth, if DATA has several.")
 @click.option(
-    "--truth-base", type=click.Choice([0, 1]), help="What true .map files count from, if they do not show it."
+    "--truth-base", type=click.Choice([0, 1]), help="What true A_B maps count from, if they do not show it."
 )
 @click.option("--figure", metavar="A,B,...", help="Draw A's colours on these shapes, in place of a choice.")
 @click.option("--jobs", type=COUNT, help="Pairs at once; times are comparable only at 1.  [default: 1]")

@@ -65,7 +65,9 @@ def test_shrec16_as_its_authors_and_as_later_papers_lay_it_out(shapes):
     assert np.array_equal(back[truth], np.arange(len(truth))) and (back >= 0).sum() < 1.1 * len(truth)
 
 
-@pytest.mark.parametrize(("name", "base"), [("dog_1_dog_2.map", 0), ("dog_1__dog_2.map", 1)])
+@pytest.mark.parametrize(
+    ("name", "base"), [("dog_1_dog_2.map", 0), ("dog_1__dog_2.map", 1), ("dog_1_dog_2.vts", 0)]
+)
 def test_maps_between_parts_show_what_they_count_from(shapes, name, base):
     _, front, back = shapes
     put("set/shapes/dog_1.off", front), put("set/shapes/dog_2.off", back)
@@ -76,6 +78,63 @@ def test_maps_between_parts_show_what_they_count_from(shapes, name, base):
     with pytest.raises(InputError, match="--truth-base"):
         Dataset(Path("set")).truth(("dog_1", "dog_2"))
     assert Dataset(Path("set"), base).truth(("dog_1", "dog_2")).rows[0, 1] == 7 - base
+
+
+def test_a_mask_after_a_map_is_the_overlap_of_its_target(shapes):
+    _, front, back = shapes
+    forward, mask = true_map(front, back), true_map(back, front) >= 0
+    mask[mask.argmax()] = False  # the mask is believed, not worked out again
+    put("set/off/dog-1.off", front), put("set/off/dog-2.off", back)
+    put("set/maps/dog-1_dog-2.map", np.r_[forward, mask])
+    dataset = Dataset(Path("set"))
+    assert np.array_equal(dataset.truth(("dog-1", "dog-2")).rows[:, 1], forward)
+    backward = dataset.truth(("dog-2", "dog-1")).rows[:, 1]
+    assert np.array_equal(backward, np.where(mask, true_map(back, front), -1))
+    put("set/maps/dog-1_dog-2.map", np.r_[forward, 2 * mask])
+    with pytest.raises(InputError, match="which is no map"):
+        Dataset(Path("set"), 0).truth(("dog-1", "dog-2"))
+
+
+def test_a_set_is_found_inside_its_wrappers_and_splits(shapes):
+    _, front, back = shapes
+    for split, (a, b) in {"test": ("cuts_0_dog_1", "cuts_3_dog_2"), "train": ("a", "b")}.items():
+        put(f"zip/SET/{split}/shapes/{a}.off", front), put(f"zip/SET/{split}/shapes/{b}.off", back)
+        put(f"zip/SET/{split}/maps/{a}_{b}.vts", true_map(front, back))
+    put("zip/__MACOSX/SET/._a.txt", np.zeros(1))
+    for folder, name in ("zip", "zip/SET/test"), ("zip/SET", "SET/test"), ("zip/SET/test", "test"):
+        dataset = Dataset(Path(folder))
+        assert dataset.name == name and dataset.pairs() == [("cuts_0_dog_1", "cuts_3_dog_2")]
+        assert np.array_equal(dataset.truth(*dataset.pairs()).rows[:, 1], true_map(front, back))
+    assert Dataset(Path("zip/SET/train")).pairs() == [("a", "b")]
+    Path("zip/SET/test").rename("zip/SET/other")
+    with pytest.raises(InputError, match=r"several sets; give one of .*other, .*train"):
+        Dataset(Path("zip"))
+
+
+def test_only_shapes_of_one_template_are_paired(quadruped, shapes):
+    """Two classes have equally many points, and each class has two poses with vertices of their own."""
+    for seed, kind in enumerate(("dog", "horse")):
+        first, second = quadruped(kind), quadruped(kind, "walk", seed=1)
+        points = np.random.default_rng(seed).permutation(1000)[:150]
+        for k, (shape, on_it) in enumerate(((first, points), (second, true_map(first, second)[points]))):
+            put(f"SET/vtx_5k/{kind}{k}.off", shape), put(f"SET/vtx_5k/corres/{kind}{k}.vts", on_it + 1)
+    dogs, horses = ([(f"{kind}{k}", f"{kind}{1 - k}") for k in (0, 1)] for kind in ("dog", "horse"))
+    assert Dataset(Path("SET")).pairs() == dogs + horses
+    with pytest.raises(InputError, match="different templates"):
+        Dataset(Path("SET")).truth(("dog0", "horse1"))
+
+    Path("SET/test.txt").write_text("dog0\ndog1\nhorse0\n")
+    Path("SET/test_pairs.txt").write_text("horse1\thorse0\n\n")
+    for folder in "SET", "SET/vtx_5k":
+        dataset = Dataset(Path(folder))
+        assert dataset.pairs() == horses[1:] and dataset.pairs("test") == dogs
+        assert len(dataset.truth(horses[1]).rows) == 150
+    Path("SET/test_pairs.txt").write_text("horse1\thorse7\n")
+    assert Dataset(Path("SET/vtx_5k")).pairs() == dogs + horses
+
+    for name in "dog0", "dog1", "horse0", "horse1", "dog_sampleID", "horse_sampleID":
+        put(f"SET/vtx_5k/corres/{name}.vts", np.arange(1, 6))
+    assert Dataset(Path("SET/vtx_5k")).pairs() == dogs + horses
 
 
 def test_topkids_registrations_and_several_templates(shapes):
