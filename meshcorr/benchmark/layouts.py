@@ -29,7 +29,7 @@ def find_layout(folder: Path, truth: str) -> Layout:
         if null.is_dir() and not wholes:
             wholes = [path.stem for place in _places(null, 1) for path in mesh_files(place)]
             places = _places(folder, 2) + ([] if null.parent == folder else _places(null, 1))
-    if not (meshes := by_name(path for place in places for path in mesh_files(place))):
+    if not (meshes := _meshes_in(places)):
         sets = [inner for inner in places[1:] if any(map(mesh_files, _places(inner, MOST_WRAPPERS)))]
         sets = [inner for inner in sets if inner.name == "test"] or sets
         if len(sets) > 1:
@@ -47,6 +47,13 @@ def by_name(paths: Iterable[Path]) -> dict[str, Path]:
         if named.setdefault(path.stem, path) != path:
             raise InputError(f"{named[path.stem]} and {path} are both files of {path.stem!r}; keep one")
     return named
+
+
+def _meshes_in(places: list[Path]) -> dict[str, Path]:
+    """A table of points that has the name of a mesh in another folder is its landmarks, not a cloud."""
+    paths = [path for place in places for path in mesh_files(place)]
+    meshes = by_name(path for path in paths if path.suffix.lower() not in (".txt", ".pts", ".asc"))
+    return meshes | by_name(path for path in paths if path.stem not in meshes)
 
 
 def _places(folder: Path, depth: int) -> list[Path]:

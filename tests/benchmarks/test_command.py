@@ -144,6 +144,7 @@ def test_topkids_registrations_and_several_templates(shapes):
     assert np.array_equal(Dataset(Path("kids")).truth(("kid01", "kid00")).rows, rows)
     for name in "abc":
         put(f"set/{name}.off", dog)
+    put("set/landmarks/a.txt", dog.vertices[:300])
     assert Dataset(Path("set")).truth(("a", "c")).rows.tolist() == [[i, i] for i in range(1000)]
     for name, count in zip("abc", (9, 9, 5), strict=True):
         put(f"set/corres/{name}.vts", np.arange(count) + 1)
