@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
@@ -15,14 +16,17 @@ from meshcorr.geometry.shape_statistics import (
     generalised_procrustes,
     is_mirror_image,
     principal_modes,
+    seamless,
 )
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
-from meshcorr.mesh.topology import vertex_areas
+from meshcorr.mesh.clean import distinct_points
+from meshcorr.mesh.topology import edge_table, vertex_areas
 from meshcorr.transfer.landmark_set import Landmarks
 from meshcorr.transfer.landmarks import carry, locate, on_surface
 
 LEAST_SHARE = 0.5  # of what the median shape has; one with less is a fragment
 WHOLE_SHARE = 0.99
+CLOUD_NEIGHBOURS = 8
 
 
 class _Collection(Protocol):
@@ -60,7 +64,7 @@ class ShapeModel:
         scores: (N, k); aligned shape i is `mean.vertices + np.tensordot(scores[i], modes, 1)`.
         sizes: (N,) each shape's root-mean-square distance from its centroid, in its own units.
         left_out: The shapes, by position, that are doubtful or fragments. Their scores and sizes are NaN.
-        incomplete: Those that lack a part. The mean and the variation there come from the others alone.
+        incomplete: Those that lack a part. It takes the others' mean form, and moves with its border.
         reflected: Those that entered as their mirror images.
     """
 
@@ -134,10 +138,12 @@ def shape_model(shapes: Sequence[MeshLike], reference: int = 0, *, mirror: bool 
     centres = weights @ points
     sizes = np.sqrt(np.square(points - centres[:, None]).sum(axis=2) @ weights)
     aligned, mean = generalised_procrustes(points, weights)
+    if not measured[:, known].all():
+        edges = _edges(np.where(known[:, None], mean, np.nan), faces)
+        aligned, mean = generalised_procrustes(seamless(aligned, measured, edges), weights)
     aligned = sizes.mean() * aligned @ best_rotation(mean, points[own], weights)
-    counted = (measured | ~known)[..., None]
-    mean = (aligned * counted).sum(axis=0) / counted.sum(axis=0)
-    deviations = (aligned - mean) * measured[..., None]
+    mean = aligned.mean(axis=0)
+    deviations = (aligned - mean) * known[:, None]
 
     weighted = deviations * np.sqrt(weights)[:, None]
     _, directions, variances = principal_modes(weighted)
@@ -176,6 +182,20 @@ def _is_other_side(mesh: Mesh, reference: Mesh) -> bool:
     if isinstance(mesh, Remeshed) and isinstance(reference, Remeshed):
         return mesh.mirrored != reference.mirrored
     return is_mirror_image(mesh.vertices, reference.vertices)
+
+
+def _edges(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """The edges (e, 2) of a mesh, or links among a cloud's neighbours, and those between copies of a vertex."""
+    first, position = distinct_points(vertices)
+    finite = np.flatnonzero(position >= 0)
+    copies = np.c_[finite, first[position[finite]]]
+    if len(faces):
+        links = edge_table(faces)[0]
+    else:
+        count = min(CLOUD_NEIGHBOURS, len(first) - 1)
+        near = KDTree(vertices[first]).query(vertices[first], range(2, count + 2))[1]
+        links = np.c_[first.repeat(count), first[near].ravel()]
+    return np.concatenate([links, copies[copies[:, 0] != copies[:, 1]]])
 
 
 def _weights(points: np.ndarray, faces: np.ndarray) -> np.ndarray:

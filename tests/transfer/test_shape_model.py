@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from meshcorr import Correspondence, InputError, Mesh
-from meshcorr.mesh.topology import vertex_areas
+from meshcorr.mesh.topology import side_lengths, vertex_areas
 from meshcorr.shape_model import carry_landmarks, in_template_connectivity, remeshed, shape_model
 from meshcorr.transfer import Landmarks
 
@@ -84,6 +84,25 @@ def test_a_missing_part_does_not_enter_the_model(ellipsoids):
         model.mean.vertices / model.sizes.mean(), whole.mean.vertices / whole.sizes.mean(), atol=0.01
     )
     assert abs(np.corrcoef(model.scores[:, 0], STRETCHES)[0, 1]) > 0.999
+
+
+@pytest.mark.parametrize("form", ["mesh", "soup", "cloud"])
+def test_the_mean_and_modes_are_not_torn_where_a_part_is_missing(spheres, form):
+    ball, faces = spheres.target.vertices, spheres.target.faces
+    shapes = np.array([ball * (1 + s, 1 - s, 1 + abs(s)) for s in (-0.3, 0, 0.3)])
+    shapes[0, ball[:, 0] > 1.6] = shapes[2, ball[:, 1] > 1.8] = np.nan
+    if form == "soup":
+        shapes, ball, faces = (
+            shapes[:, faces.ravel()],
+            ball[faces.ravel()],
+            np.arange(faces.size).reshape(-1, 3),
+        )
+    model = shape_model([Mesh(x) if form == "cloud" else Mesh(x, faces) for x in shapes])
+    _, first, position = np.unique(ball, axis=0, return_index=True, return_inverse=True)
+    for mode, deviations in (0, 0), (0, -2), (0, 2), (1, 2):
+        vertices = model.along(mode, deviations).vertices
+        assert (side_lengths(vertices, faces) / side_lengths(ball, faces)).max() < 1.8
+        assert np.allclose(vertices, vertices[first[position]], atol=1e-3)
 
 
 def test_doubtful_shapes_and_fragments_are_left_out(ellipsoids):
