@@ -185,7 +185,7 @@ def _is_other_side(mesh: Mesh, reference: Mesh) -> bool:
 
 
 def _edges(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """The edges (e, 2) of a mesh, or links among a cloud's neighbours, and those between copies of a vertex."""
+    """A mesh's edges (e, 2), or links among a cloud's neighbours, and those between copies of a vertex."""
     first, position = distinct_points(vertices)
     finite = np.flatnonzero(position >= 0)
     copies = np.c_[finite, first[position[finite]]]

@@ -39,6 +39,16 @@ def quadruped():
     return lambda species, pose="stand", vertices=1000, seed=0: build(species, pose, vertices, seed)
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """The system's Chromium, driven by Playwright."""
+    sync_api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])
+
+
 @pytest.fixture
 def validate_gltf():
     """Gives the errors and warnings of Khronos's validator, which Node must find through NODE_PATH."""

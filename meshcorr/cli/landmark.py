@@ -93,11 +93,7 @@ def command(
         click.echo(f"reflected, as of the other side from {study.templates[0]}: {listed(names)}")
     for one in (one for one in specimens if one.broken):
         click.echo(f"warning: not placed on {one.name}: {listed(one.landmarks.unplaced)}", err=True)
-    if names := [one.name for one in specimens if one.doubtful]:
-        click.echo(f"warning: doubtful, so left out of the statistics: {listed(names)}", err=True)
-    if names := [
-        one.name
-        for one, used in zip(specimens, study.statistics.included, strict=True)
-        if not (used or one.doubtful)
-    ]:
-        click.echo(f"warning: too few landmarks, so left out of the statistics: {listed(names)}", err=True)
+    for one, reason in zip(specimens, study.left_out, strict=True):
+        if reason:
+            state = "doubtful, and left" if one.doubtful else "left"
+            click.echo(f"warning: {one.name} is {state} out of the statistics: {reason}", err=True)

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,9 @@ def landmark_errors(placed: Sets, known: Sets) -> LandmarkErrors:
     them. Specimens are paired by name, unless each side has only one. Of the folder that `landmark_study`
     wrote, only the specimens that it placed are scored, and not its templates.
     """
-    ours, theirs, given = _specimens(placed), _specimens(known), _not_placed(placed)
+    ours, theirs, table = _specimens(placed), _specimens(known), _study_table(placed)
+    # Scoring the specimens whose landmarks were given would flatter the rest.
+    given = {name for name, row in table.items() if row.get("source") in ("template", "corrected")}
     is_single = len(ours) == len(theirs) == 1 and not any(map(_is_folder, (placed, known)))
     pairs = [(name, own, theirs[0][1] if is_single else find_specimen(theirs, name)) for name, own in ours]
     scored = [(name, own, truth) for name, own, truth in pairs if truth is not None and name not in given]
@@ -83,7 +86,12 @@ def landmark_errors(placed: Sets, known: Sets) -> LandmarkErrors:
         )
     if np.isnan(distances).all():
         raise InputError("no landmark is both placed and known")
-    names, units = [name for name, *_ in scored], {own.units for _, own, _ in scored}
+    names = [name for name, *_ in scored]
+    # Slicer's files are in mm unless they say otherwise, but a study knows whether anything said so.
+    units = {
+        own.units if truth.units or table.get(name, {}).get("units") != "" else None
+        for name, own, truth in scored
+    }
     unscored = [name for name, _ in ours if name not in names]
     return LandmarkErrors(
         names, fullest.labels, distances, missed, invented, unscored, units.pop() if len(units) == 1 else None
@@ -136,8 +144,9 @@ def _specimens(sets: Sets) -> Specimens:
     return list(found.items())
 
 
-def _not_placed(sets: Sets) -> set[str]:
-    """In a study's folder, the specimens whose landmarks were given: scoring them would flatter the rest."""
+def _study_table(sets: Sets) -> dict[str, dict[str, str]]:
+    """Each specimen's row in the specimens.csv of a study's folder; nothing for any other source."""
     if not isinstance(sets, str | os.PathLike) or not (table := Path(sets, "specimens.csv")).is_file():
-        return set()
-    return {cells[0] for _, cells in read_rows(table) if cells[1:2] in (["template"], ["corrected"])}
+        return {}
+    rows = [cells for _, cells in read_rows(table)]
+    return {cells[0]: dict(zip_longest(rows[0], cells, fillvalue="")) for cells in rows[1:]}

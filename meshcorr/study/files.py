@@ -1,5 +1,6 @@
 """The output folder of a study."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,13 @@ from meshcorr._support.storage import check_writable
 from meshcorr._support.tables import write_rows, write_text
 from meshcorr._support.workspace import Workspace
 from meshcorr.errors import InputError
-from meshcorr.mesh import Mesh
-from meshcorr.study.pictures import plot_components
+from meshcorr.study.corrections import file_of
+from meshcorr.study.plot import plot_components
 from meshcorr.study.report import report_page
 from meshcorr.study.results import Study
-from meshcorr.transfer.landmark_files import read_landmarks, write_landmarks
+from meshcorr.transfer.landmark_files import write_landmarks
 from meshcorr.transfer.landmark_formats.rohlf import nts_text, tps_text
 from meshcorr.transfer.landmark_formats.tables import wide_text
-from meshcorr.transfer.landmark_set import Landmarks, paired_rows
-from meshcorr.transfer.landmarks import locate, on_surface
 
 _REWRITTEN = (
     *(f"{stem}.{suffix}" for stem in ("landmarks", "one_side") for suffix in ("csv", "tps", "nts")),
@@ -43,34 +42,20 @@ def check_folder(work: Workspace, inputs: list[Path]) -> None:
             raise InputError(f"{path}: would be written again by this run; copy it out of {work.output}")
 
 
-def corrections(work: Workspace, meshes: dict[str, Mesh], like: Landmarks) -> dict[str, Landmarks]:
-    """The landmarks of each specimen whose Slicer file has been edited, in the order of `like`."""
-    corrected = {}
-    for name, mesh in meshes.items():
-        if work.is_foreign(path := work.output / "landmarks" / f"{name}.mrk.json"):
-            own = read_landmarks(path)
-            place, located = {row: k for k, row in paired_rows(like, own)}, locate(own, mesh)
-            if added := [own.labels[row] for row in located.rows if row not in place]:
-                raise InputError(f"{path}: has the landmark {added[0]}, which no template has")
-            rows = np.array([place[row] for row in located.rows])
-            corrected[name] = on_surface(mesh, like, located._replace(rows=rows))
-    return corrected
-
-
-def write_study(study: Study, work: Workspace, jobs: int | None) -> None:
-    """Stage all the files, but for those of corrected specimens in landmarks/."""
+def write_study(study: Study, work: Workspace, edited: Collection[str], jobs: int | None) -> None:
+    """Stage all the files, but for those in landmarks/ of the `edited` specimens."""
     folder = work.staging
     (folder / "landmarks").mkdir()
     for one in study.specimens:
-        if one.source != "corrected":
-            write_landmarks(one.landmarks, folder / "landmarks" / f"{one.name}.mrk.json")
+        if one.name not in edited:
+            write_landmarks(one.landmarks, file_of(folder, one.name))
     _write_landmarks(study, study.points, folder / "landmarks")
     if any(one.reflected for one in study.specimens):
         _write_landmarks(study, study.one_side, folder / "one_side")
     _write_specimens(study, folder)
     _write_statistics(study, folder)
     plot = plot_components(study)
-    (folder / "components.png").write_bytes(plot)
+    (folder / "components.png").write_bytes(plot.picture)
     write_text(folder / "report.html", report_page(study, plot, jobs, work.checkpoint))
 
 
@@ -100,6 +85,9 @@ def _write_specimens(study: Study, folder: Path) -> None:
             "in_statistics": bool(statistics.included[k]),
             "space": one.landmarks.space or "",
             "units": one.landmarks.units or "",
+            "size_estimated": one.broken and bool(statistics.included[k]),
+            "corrected": "; ".join(study.labels[row] for row in one.corrected),
+            "left_out_because": study.left_out[k],
         }
         rows.append(list(columns.values()))
     write_rows(folder / "specimens.csv", [list(columns), *rows])

@@ -25,12 +25,13 @@ class Specimen:
         name: What it is called in the study's tables and files.
         landmarks: On the mesh, in its own coordinates. `landmarks.unplaced` names those that it lacks.
         estimates: (T, L, 3) where each template put them; NaN where it found no place.
-        disagreement: (L,) the mean distance of the estimates that counted from their median, in the mesh's
-            units; NaN if there were not two.
-        score: The mean score of the maps that counted.
+        disagreement: (L,) the mean distance from their median of the sure estimates on its side, in the
+            mesh's units; NaN if there were not two, and for a corrected landmark.
+        score: The mean score of the maps that counted; NaN if every landmark is corrected.
         reflected: Whether it is of the other side from the first template.
-        doubtful: Whether no map was sure, or the templates contradict each other.
+        doubt: Why its landmarks are not to be trusted; empty if they are.
         source: "placed" from the templates, a "template" itself, or "corrected" in the output folder.
+        corrected: The rows of the landmarks that were moved, placed or taken away there.
     """
 
     name: str
@@ -40,8 +41,13 @@ class Specimen:
     disagreement: np.ndarray
     score: float
     reflected: bool
-    doubtful: bool
+    doubt: str
     source: Literal["placed", "template", "corrected"]
+    corrected: tuple[int, ...] = ()
+
+    @property
+    def doubtful(self) -> bool:
+        return bool(self.doubt)
 
     @property
     def broken(self) -> bool:
@@ -63,7 +69,8 @@ class Statistics:
 
     Attributes:
         included: (N,) bool.
-        centroid_sizes: (N,) in each mesh's units; NaN for a specimen that lacks a landmark.
+        centroid_sizes: (N,) in each mesh's units. That of a broken specimen is an estimate: the
+            landmarks that it lacks are those of the mean, laid on those that it has.
         coordinates: (N, L, 3) at unit centroid size, in the mean's principal axes; NaN where not placed.
         mean: (L, 3) over the specimens that have each landmark.
         distances: (N,) each one's Procrustes distance from the mean, over the landmarks that it has.
@@ -114,14 +121,32 @@ class Study:
     def statistics(self) -> Statistics:
         return _statistics(self.one_side, np.array([specimen.doubtful for specimen in self.specimens]))
 
+    @cached_property
+    def left_out(self) -> tuple[str, ...]:
+        """Why each specimen is not in the statistics; empty for those that are."""
+        return tuple(
+            ""
+            if included
+            else one.doubt
+            or f"too few landmarks have a place on it, {one.landmarks.placed.sum()} of {len(one.landmarks)}"
+            for one, included in zip(self.specimens, self.statistics.included, strict=True)
+        )
+
     @property
     def worst_first(self) -> list[Specimen]:
-        """Doubtful specimens, then broken ones, then the rest, each by the templates' disagreement."""
+        """Those left out, then broken ones, then the rest, each by the templates' disagreement."""
 
         def concern(k: int) -> tuple:
             one = self.specimens[k]
             spread = np.nan_to_num(one.mean_disagreement / (radius(one.landmarks.positions()) or 1))
-            return one.source == "placed", one.doubtful, one.broken, spread, -one.score
+            return (
+                one.doubtful,
+                bool(self.left_out[k]),
+                one.source == "placed",
+                one.broken,
+                spread,
+                -np.nan_to_num(one.score, nan=1),
+            )
 
         return [self.specimens[k] for k in sorted(range(len(self.specimens)), key=concern, reverse=True)]
 
@@ -136,7 +161,9 @@ def _statistics(points: np.ndarray, is_doubtful: np.ndarray) -> Statistics:
     if included.any():
         known = placed[included].any(axis=0)
         own = points[included][:, known]
-        aligned, centre = generalised_procrustes(filled_from_mean(own, np.ones(known.sum())))
+        filled = filled_from_mean(own, np.ones(known.sum()))
+        sizes[included] = np.linalg.norm(filled - filled.mean(axis=1, keepdims=True), axis=(1, 2))
+        aligned, centre = generalised_procrustes(filled)
         axes = np.linalg.svd(centre, full_matrices=False)[2]
         axes *= np.where(((centre @ axes.T) ** 3).sum(axis=0) < 0, -1, 1)[
             :, None

@@ -1,9 +1,7 @@
 import csv
+import io
 import json
-import os
-import re
 import shutil
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,7 +30,8 @@ def table(path):
 def aligned(run, quadruped, monkeypatch):
     """Dogs of one connectivity in dogs/, with landmarks in known/. Returns the pairs that have been aligned.
 
-    The maps are the true ones, but that `broken` lacks its first landmark and `odd` is doubtful.
+    The maps are the true ones, but that `broken` lacks its first landmark and `odd` is doubtful
+    until landmarks guide its maps.
     """
     dog, pairs = quadruped("dog", vertices=500).mesh, []
     for folder in "dogs", "known":
@@ -45,11 +44,12 @@ def aligned(run, quadruped, monkeypatch):
     names = tuple(name.upper() for name in NAMES[::-1])
     write_landmarks(Landmarks(load("dogs/b.ply").vertices[VERTICES[::-1]], names=names), "dogs/b.csv")
 
-    def align(a, b, **_):
+    def align(a, b, landmarks=None, **_):
         pairs.append((a.name, b.name))
         indices = np.where((np.arange(500) == 10) & (b.name == "broken.ply"), -1, np.arange(500))
         match = Correspondence.from_vertex_map(a, b, indices)
-        return replace(match, score=0.1 if b.name == "odd.ply" else 0.9, mirrored=b.name == "left.ply")
+        is_doubtful = b.name == "odd.ply" and landmarks is None
+        return replace(match, score=0.1 if is_doubtful else 0.9, mirrored=b.name == "left.ply")
 
     monkeypatch.setattr("meshcorr.api.align", align)
     monkeypatch.setattr("meshcorr.api.prepare", lambda mesh: mesh)
@@ -59,10 +59,11 @@ def aligned(run, quadruped, monkeypatch):
 def test_every_table_has_the_landmarks_and_says_what_is_amiss(run, aligned):
     result = run(COMMAND)
     assert "of the other side from a.ply: left" in result.stdout
-    assert (
-        result.stderr
-        == "warning: not placed on broken: nose\nwarning: doubtful, so left out of the statistics: odd\n"
-    )
+    assert result.stderr.splitlines() == [
+        "warning: not placed on broken: nose",
+        "warning: odd is doubtful, and left out of the statistics: "
+        "no template's map is sure; the best scores 0.10",
+    ]
     for name in "b", "c", "left", "broken":
         true = load(f"dogs/{name}.ply").vertices[VERTICES]
         true[: name == "broken"] = np.nan
@@ -77,9 +78,17 @@ def test_every_table_has_the_landmarks_and_says_what_is_amiss(run, aligned):
     )
 
     specimens = table("out/specimens.csv")
-    for column, names in ("doubtful", ["odd"]), ("reflected", ["left"]), ("broken", ["broken"]):
+    for column, names in (
+        ("doubtful", ["odd"]),
+        ("reflected", ["left"]),
+        ("broken", ["broken"]),
+        ("size_estimated", ["broken"]),
+    ):
         assert [name for name, row in specimens.items() if row[column] == "True"] == names
-    assert specimens["broken"]["centroid_size"] == "NA"
+    whole = load("dogs/broken.ply").vertices[VERTICES]
+    size = np.linalg.norm(whole - whole.mean(axis=0))
+    assert float(specimens["broken"]["centroid_size"]) == pytest.approx(size, rel=0.02)
+    assert specimens["odd"]["centroid_size"] == "NA"
     assert (
         list(table("out/scores.csv"))
         == list(table("out/procrustes.csv"))
@@ -99,7 +108,7 @@ def test_a_specimen_is_added_without_redoing_the_rest_or_losing_corrections(run,
     write_landmarks(corrected, "out/landmarks/odd.mrk.json")
     before = Path("out/landmarks/odd.mrk.json").read_bytes()
     assert "and kept: odd" in run(COMMAND).stdout
-    assert aligned == [("a.ply", "c.ply"), ("b.ply", "c.ply")]
+    assert aligned == [(f"{template}.ply", f"{name}.ply") for name in ("c", "odd") for template in "ab"]
     assert Path("out/landmarks/odd.mrk.json").read_bytes() == before
     assert np.allclose(read_landmarks("out/landmarks.nts", specimen="odd").points, corrected.points)
     assert list(table("out/scores.csv")) == [ODD, "a", "b", "broken", "c", "odd"]
@@ -156,23 +165,42 @@ def test_placed_landmarks_are_scored_by_specimen_and_by_landmark(run, aligned):
     assert (figures["points"], figures["error"], figures["landmark_error"]) == pytest.approx((5, 0, 0))
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_report_shows_the_worst_first_in_a_browser_and_names_stay_text(run, aligned):
+def test_the_report_explains_itself_on_a_phone_and_in_print_and_names_stay_text(run, aligned, browser):
+    long = "大臼歯" + "_of_the_left_side" * 5
+    Path("dogs/left.ply").rename(f"dogs/{long}.ply")
     run(COMMAND)
-    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={Path('profile').resolve()}"]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    outputs = ["--window-size=1200,900", "--screenshot=page.png", "--dump-dom"]
-    address = Path("out/report.html").resolve().as_uri()
-    page = subprocess.run(
-        ["chromium", *flags, *outputs, address], capture_output=True, text=True, timeout=300
-    ).stdout
-    names = re.findall(r'<span class="name">(.*?)</span>', page)
+    page = browser.new_page(viewport={"width": 390, "height": 800}, offline=True)
+    page.goto(Path("out/report.html").resolve().as_uri())
+
+    def texts(selector):
+        return page.locator(selector).all_text_contents()
+
+    names = texts("h3 .name")
     assert (names[:2], names[-2:]) == (["odd", "broken"], ["a", "b"])
-    assert "&lt;img src=x onerror=alert(1)&gt;" in names
-    assert (page.count("<img"), page.count("<b>"), page.count("<circle")) == (1, 0, 3 * (7 * 5 - 1))
-    red, _, blue = np.asarray(Image.open("page.png").convert("RGB"), int).T
+    assert ODD in names
+    assert [page.locator(one).count() for one in ("img", "b", ".views circle")] == [
+        0,
+        0,
+        page.locator(".views svg").count() * 5 - page.locator("section:has(h3 .broken) svg").count(),
+    ]
+    assert texts("#left-out li") == ["odd is doubtful: no template's map is sure; the best scores 0.10."]
+    assert "odd" not in texts("#by-landmark td")
+    assert page.locator("section:has(h3 .template) :is(.close, .apart, .far)").count() == 0
+    assert set(texts("section:has(h3 .broken) text")) == set("2345")
+    plotted = [ODD, "a", "b", "broken", "c", long]
+    assert texts(".components title") == texts("#plotted a") == plotted
+    assert texts("#plotted td:first-child") == list("123457")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    red, _, blue = np.asarray(
+        Image.open(io.BytesIO(page.locator(".views").first.screenshot())).convert("RGB"), int
+    ).T
     assert np.mean((red > blue + 10) & (red < 235)) > 0.02  # the bone-coloured dogs
+
+    page.set_viewport_size({"width": 700, "height": 800})
+    page.emulate_media(media="print")
+    assert len({page.locator(".views svg").nth(k).bounding_box()["y"] for k in range(3)}) == 1
+    assert page.evaluate("getComputedStyle(document.querySelector('.tag')).printColorAdjust") == "exact"
+    page.close()
 
 
 def test_a_real_study_places_landmarks_near_their_true_places(run, quadruped):
