@@ -73,7 +73,10 @@ def weld(vertices: np.ndarray, faces: np.ndarray) -> Welded:
     faces = position.take(faces)
     if faces.min(initial=0) < 0:
         faces[(faces < 0).any(axis=1)] = 0
-    kept = proper_faces(faces)
+    # Of a face that is given both ways round, the same winding must stay whichever comes first.
+    a, b, c = faces.T
+    by_winding = np.argsort((a < b) ^ (b < c) ^ (c < a), kind="stable")
+    kept = by_winding[proper_faces(faces.take(by_winding, axis=0))]
     used, faces, renumber = compact(faces.take(kept, axis=0), len(first))
     return Welded(vertices[first[used]], faces, np.append(renumber, -1)[position], first[used], kept)
 
