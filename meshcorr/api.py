@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from numbers import Integral
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from meshcorr._support.threads import in_threads
 from meshcorr.correspondence import Correspondence, Deferred
 from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
+from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.inspection import Candidate, every_candidate
 from meshcorr.matching.auto.prepare.shape import working_copy as default_working_copy
 from meshcorr.matching.auto.search.layouts import SCALE_LIMITS
@@ -25,8 +27,8 @@ from meshcorr.matching.collection import Collection, match_collection
 from meshcorr.matching.landmarks import checked_landmarks, pin
 from meshcorr.matching.lifting import from_vertex_maps, lift, lower, lower_values
 from meshcorr.matching.method import Arrays, Method, WorkingMap
-from meshcorr.matching.pieces import align_objects
 from meshcorr.matching.prepared_mesh import PreparedMesh
+from meshcorr.matching.readings import Reading, alternatives_of, best_reading
 from meshcorr.mesh import Mesh, MeshLike
 from meshcorr.mesh.objects import Part
 
@@ -84,12 +86,9 @@ def align(
             raise InputError("initial must be a Correspondence; make one with Correspondence.from_vertex_map")
         initial.check_meshes(*meshes)
 
-    scene_a, scene_b = in_threads(PreparedMesh.scene_keeping, list(zip(shapes, pairs.T, strict=True)))
-    match = align_objects(
-        scene_a, scene_b, partial(_align_parts, function, working_copy, shapes, options), pairs, initial
-    )
+    match = _reading(*shapes, method=method, options=options, landmarks=pairs, initial=initial).match
     again = partial(align, *meshes, method=method, landmarks=pairs, initial=initial, **options)
-    afresh = partial(_alternatives_of, again) if working_copy is default_working_copy else tuple
+    afresh = partial(alternatives_of, again) if working_copy is default_working_copy else tuple
     return replace(match, make_alternatives=Deferred(match.make_alternatives, afresh))
 
 
@@ -112,8 +111,13 @@ def candidates(
 
     The maps are as the vote sees them, before refinement. Only the largest object in each file takes part.
     """
-    source, target = PreparedMesh.of(a), PreparedMesh.of(b)
-    return every_candidate(source, target, bool(_checked_side(mirror)), settings or Settings())
+    source, target, mirror = PreparedMesh.of(a), PreparedMesh.of(b), bool(_checked_side(mirror))
+    scenes = source.scenes[0], target.scenes[0]
+    if not (source.is_settled and target.is_settled):
+        scenes = _reading(source, target, options={"mirror": mirror, "settings": settings})[:2]
+    return every_candidate(
+        source.narrowed(scenes[0]), target.narrowed(scenes[1]), mirror, settings or Settings()
+    )
 
 
 def align_collection(
@@ -146,7 +150,9 @@ def align_collection(
         raise InputError(
             f"template must be the number of a mesh, from 0 to {len(loaded) - 1}, not {template!r}"
         )
-    return match_collection(loaded, template, mirror, jobs, checkpoint)
+    return match_collection(
+        loaded, partial(_reading, options={"mirror": mirror}), template, mirror, jobs, checkpoint
+    )
 
 
 def _method(method: str | Method) -> tuple[Callable[..., WorkingMap | Arrays], Callable[[Mesh], Surface]]:
@@ -156,6 +162,21 @@ def _method(method: str | Method) -> tuple[Callable[..., WorkingMap | Arrays], C
         raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
     module = import_module(METHODS[method])
     return module.match, getattr(module, "working_copy", Surface.from_mesh)
+
+
+def _reading(
+    a: PreparedMesh,
+    b: PreparedMesh,
+    *,
+    method: str | Method = "auto",
+    options: dict[str, Any],
+    landmarks: np.ndarray = NO_LANDMARKS,
+    initial: Correspondence | None = None,
+) -> Reading:
+    here, there = in_threads(attrgetter("scenes"), [(a,), (b,)])
+    return best_reading(
+        here, there, partial(_align_parts, *_method(method), [a, b], options), landmarks, initial
+    )
 
 
 def _align_parts(
@@ -185,7 +206,7 @@ def _align_parts(
     if "scale" in options:
         options["scale"] *= source.frame.size / target.frame.size
         if (
-            all(each.scene.is_plain for each in shapes)
+            all(each.is_plain for each in shapes)
             and not SCALE_LIMITS[0] <= options["scale"] <= SCALE_LIMITS[1]
         ):
             raise InputError(
@@ -197,10 +218,6 @@ def _align_parts(
         return lift(source, target, from_vertex_maps(source, target, *found))
     match = lift(source, target, found, initial)
     return pin(match, landmarks) if len(landmarks) else match
-
-
-def _alternatives_of(again: Callable[[], Correspondence]) -> tuple[Correspondence, ...]:
-    return again().alternatives
 
 
 def _check_options(method: str | Method, function: Callable[..., Any], given: list[str]) -> None:

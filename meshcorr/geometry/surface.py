@@ -22,6 +22,7 @@ from meshcorr.mesh.topology import (
     ON_RIM,
     compact,
     components,
+    face_areas,
     lengths,
     proper_faces,
     side_partners,
@@ -173,6 +174,16 @@ class Surface(Coarsened):
     def origin(self) -> np.ndarray:
         faces, barycentric = self.on_mesh(self.projected.at_vertices(self.fine_vertex))
         return heaviest_corner(self.mesh.corners[faces], barycentric)
+
+    @cached_property
+    def matched_share(self) -> float:
+        """The share of the user's area, or of a cloud's points, that is not debris."""
+        if self.mesh.is_cloud or self.is_matched.all():
+            return float(self.is_matched[self.is_finite].mean())
+        # A spike has corners on the body, and its area means nothing.
+        faces = self.mesh.faces[~self.is_matched[self.mesh.faces].any(axis=1)]
+        places, is_placed = self._in_frame(self.mesh.vertices)
+        return float(1 / (1 + face_areas(places, faces[is_placed[faces].all(axis=1)]).sum()))
 
     def on_mesh(self, points: SurfacePoints) -> SurfacePoints:
         """Points of `projected`, as points on the user's faces, or as a cloud's nearest matched points."""

@@ -1,7 +1,7 @@
 """Maps among many shapes, from a number of alignments that grows linearly."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,8 +23,14 @@ from meshcorr.matching.auto.select.vote import vote
 from meshcorr.matching.lifting import carry, lift
 from meshcorr.matching.method import WorkingMap
 from meshcorr.matching.prepared_mesh import PreparedMesh, on_whole_meshes
+from meshcorr.matching.readings import Reading
 from meshcorr.matching.routes import Link, Route, cycle_errors, plan, routes_from
 from meshcorr.mesh import Mesh
+from meshcorr.mesh.objects import Scene
+
+Read = Callable[[PreparedMesh, PreparedMesh], Reading]
+
+WITNESSES = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,13 +92,16 @@ class Collection:
 
 def match_collection(
     meshes: Sequence[Mesh],
+    read: Read,
     template: int | None,
     mirror: bool | None,
     jobs: int | None,
     checkpoint: PathLike | None,
 ) -> Collection:
-    each, names = partial(run_jobs, jobs=jobs, checkpoint=checkpoint), [mesh.fingerprint for mesh in meshes]
+    each = partial(run_jobs, jobs=jobs, checkpoint=checkpoint)
     prepared = each(PreparedMesh.completed, [(PreparedMesh(mesh),) for mesh in meshes], label="preparing")
+    prepared = _narrowed(prepared, read, each, mirror)
+    names = [_name(shape) for shape in prepared]
     shapes = [pyramid(shape.largest) for shape in prepared]
     hub, pairs = plan(shapes)
     calls, keys = ([(items[i], items[j], mirror) for i, j in pairs] for items in (shapes, names))
@@ -119,6 +128,40 @@ def match_collection(
     ]
     refined.insert(template, _identity(shapes[template]))
     return Collection(template, prepared, refined)
+
+
+def _narrowed(
+    shapes: list[PreparedMesh], read: Read, each: Callable[..., list], mirror: bool | None
+) -> list[PreparedMesh]:
+    """Each mesh as the one object that takes part. All are read against the same one, so that they agree."""
+
+    def scenes(pairs: list[tuple[PreparedMesh, PreparedMesh]]) -> list[Scene]:
+        keys = [(_name(own), _name(other), mirror) for own, other in pairs]
+        choices = each(_choice, [(read, *pair) for pair in pairs], label="finding clutter", keys=keys)
+        found = (own.scenes[depth] for (own, _), (depth, _) in zip(pairs, choices, strict=True))
+        return [
+            scene if is_apart else scene.together for scene, (_, is_apart) in zip(found, choices, strict=True)
+        ]
+
+    narrowed = {k: shape.narrowed(shape.scenes[0]) for k, shape in enumerate(shapes) if shape.is_settled}
+    if not narrowed:
+        # Two floors may happen to fit, so the first mesh's stays only if several others have its like.
+        tried = scenes([(shapes[0], other) for other in shapes[1 : 1 + WITNESSES]])
+        narrowed[0] = shapes[0].narrowed(max(tried, key=lambda scene: len(scene.supports)))
+    rest, reference = [k for k in range(len(shapes)) if k not in narrowed], narrowed[min(narrowed)]
+    for k, scene in zip(rest, scenes([(shapes[k], reference) for k in rest]), strict=True):
+        narrowed[k] = shapes[k].narrowed(scene)
+    return [narrowed[k] for k in range(len(shapes))]
+
+
+def _choice(read: Read, shape: PreparedMesh, other: PreparedMesh) -> tuple[int, bool]:
+    """How many supports the pair's reading sets aside from a mesh, and whether it takes its pieces apart."""
+    scene = read(shape, other).a
+    return len(scene.supports), scene.has_touching
+
+
+def _name(shape: PreparedMesh) -> tuple[str, str]:
+    return shape.mesh.fingerprint, shape.scenes[0].core.key
 
 
 def _pair(a: Pyramid, b: Pyramid, mirrored: bool = False) -> Pair:

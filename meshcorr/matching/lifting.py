@@ -70,7 +70,9 @@ def lift(a: Surface, b: Surface, found: WorkingMap, initial: Correspondence | No
         backward = _keeping(backward, initial.backward, found.kept[1][b.nearest])
     alternatives = partial(_lift_alternatives, a, b, found.make_alternatives)
     scale = found.scale * b.frame.size / a.frame.size
-    return Correspondence(a.mesh, b.mesh, forward, backward, found.score, alternatives, found.mirrored, scale)
+    # Pieces that both copies had to drop may have belonged together.
+    score = found.score * max(a.matched_share, b.matched_share)
+    return Correspondence(a.mesh, b.mesh, forward, backward, score, alternatives, found.mirrored, scale)
 
 
 def lift_vertex_maps(a: Surface, b: Surface, forward: np.ndarray, backward: np.ndarray) -> Correspondence:

@@ -4,7 +4,9 @@ Their proportions, sizes and layout propose partners, and only those are aligned
 the partners are, and how the one file lies on the other, which proposes again.
 """
 
-from collections.abc import Callable, Sequence
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,8 @@ UNTRIED = 0.1  # what a map is expected to lose; a pair that loses less is not c
 UNPARTNERED = 1.0
 CLOSE_CALL = 0.02
 SPARE_ALIGNMENTS = 4
+# Later maps add little, and every layout costs memory, and an assignment a round.
+MAPS_FOR_LAYOUTS, MOST_LAYOUTS = 8, 32
 
 
 class Pairing(NamedTuple):
@@ -60,7 +64,11 @@ def choose_partners(
         result = match(i, j)
         tried.add((i, j))
         verdicts[i, j] = 1 - result.score + MIRRORED * result.mirrored
-        layouts.extend(_layout_costs(result, i, here, there))
+        if len(tried) <= MAPS_FOR_LAYOUTS:
+            proposed = chain(layouts, _layout_costs(result, i, here, there))
+            layouts[:] = heapq.nsmallest(
+                MOST_LAYOUTS, proposed, lambda x: _assignment(unlike + verdicts + x)[0]
+            )
 
     # The first map shows how the files lie. Where it may have met a twin, the twin is tried too.
     largest, prior = 0, unlike + _standing_costs(here, there)
@@ -85,7 +93,6 @@ def choose_partners(
             rival = others[0] if others else ()
             return Pairing(best, rival, bool(rival) and options[rival] < options[best] + CLOSE_CALL)
         examine(*untried[0])
-        del layouts[8 * len(b) :]  # Later maps add little, and every layout costs an assignment a round.
 
 
 def _summary(meshes: Sequence[Mesh]) -> _Summary:
@@ -108,7 +115,7 @@ def _standing_costs(here: _Summary, there: _Summary) -> np.ndarray:
     return cdist(*standings, "cityblock")
 
 
-def _layout_costs(match: Correspondence, i: int, here: _Summary, there: _Summary) -> list[np.ndarray]:
+def _layout_costs(match: Correspondence, i: int, here: _Summary, there: _Summary) -> Iterator[np.ndarray]:
     """Costs (k, l) of size and place, if the files lie as object i does on its match, or parallel."""
     step = len(match.confidence) // 2000 + 1
     points, images = match.source.vertices[::step], match.points[::step]
@@ -119,12 +126,10 @@ def _layout_costs(match: Correspondence, i: int, here: _Summary, there: _Summary
     # Individuals differ in size by a tenth or so for no reason.
     size = SIZE * np.maximum(np.abs(np.log(scale * here.sizes[:, None] / there.sizes + 1e-12)) - 0.1, 0)
     moved = transformed(motion, side * here.centres)
-    costs = []
     for centre in there.centres:
         # Objects may have been laid out anew, so being far from the expected place costs only so much.
         gaps = cdist(moved - moved[i] + centre, there.centres)
-        costs.append(size + LAYOUT * gaps / (gaps + there.sizes + scale * here.sizes[:, None]))
-    return costs
+        yield size + LAYOUT * gaps / (gaps + there.sizes + scale * here.sizes[:, None])
 
 
 def _assignment(costs: np.ndarray) -> tuple[float, tuple[Pair, ...]]:

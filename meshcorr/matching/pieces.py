@@ -1,4 +1,4 @@
-"""One map between two files that hold several objects, or clutter, from maps between single objects."""
+"""One map between two scenes, from maps between single objects."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,23 +7,19 @@ from functools import partial
 import numpy as np
 from scipy.spatial import KDTree
 
-from meshcorr.correspondence import DOUBTFUL_BELOW, Correspondence, PointMap, point_map, round_trip_confidence
+from meshcorr.correspondence import DOUBTFUL_BELOW, Correspondence, PointMap, point_map
 from meshcorr.geometry.closest_points import ClosestPoints
+from meshcorr.matching.following import between_cavities, between_supports, pieces_along, turned_with_layout
 from meshcorr.matching.landmarks import pin
 from meshcorr.matching.pairing import Pair, choose_partners
 from meshcorr.mesh.clean import are_finite
-from meshcorr.mesh.clutter import spread_points
 from meshcorr.mesh.objects import Object, Part, Scene
-from meshcorr.mesh.topology import components, lengths
+from meshcorr.mesh.topology import components
 
 AlignPair = Callable[[Part, Part, np.ndarray, Correspondence | None], Correspondence]
 """Aligns two parts' meshes, given landmarks (L, 2) and perhaps an initial map, both on those meshes."""
 
 MOST_ALTERNATIVES = 3
-# Objects that touch are taken for the parts of one, unless they match this much better apart.
-BETTER_APART = 0.1
-# How far from the wall of a cavity its counterpart may be, in radii of the object.
-WALL_REACH = 0.25
 
 
 def align_objects(
@@ -31,19 +27,21 @@ def align_objects(
 ) -> Correspondence:
     """The map between two scenes' meshes that takes each object to its own partner.
 
-    Landmarks (L, 2) and an initial map decide the partners that they touch. Nothing is mapped onto clutter or
-    onto an object without a partner, and there the confidence is 0.
+    Landmarks (L, 2) and an initial map decide the partners that they touch. A support follows the objects
+    onto one that lies in the same place. Nothing is mapped onto what has no partner, and there the confidence
+    is 0.
     """
     if a.is_plain and b.is_plain:
         return align_pair(a.objects[0].outer, b.objects[0].outer, landmarks, initial)
-    together = None
-    if len(a.objects) != len(b.objects) and all(len(s.objects) == 1 or s.is_assembly for s in (a, b)):
-        whole_a, whole_b = (scene.joined(np.zeros(len(scene.objects))) for scene in (a, b))
-        together = _Matcher(whole_a, whole_b, align_pair, landmarks, initial).best()
-        if together.score > 1 - BETTER_APART:
-            return together
-    apart = _Matcher(*_tied_by(landmarks, a, b), align_pair, landmarks, initial).best()
-    return together if together and together.score > apart.score - BETTER_APART else apart
+    return _Matcher(*_tied_by(landmarks, a, b), align_pair, landmarks, initial).best()
+
+
+def align_along(guide: Correspondence, a: Scene, b: Scene, align_pair: AlignPair) -> Correspondence:
+    """The same, keeping every object that fits its partner where and as `guide` lays it."""
+    if not (laid := pieces_along(guide, a, b)):
+        return guide
+    result = _Matcher(a, b, align_pair, np.empty((0, 2), int), None, laid).best()
+    return replace(result, score=min(result.score, guide.score), make_alternatives=guide.make_alternatives)
 
 
 @dataclass(eq=False)
@@ -58,6 +56,10 @@ class _Matcher:
     def best(self) -> Correspondence:
         here, there = ([each.outer.mesh for each in scene.objects] for scene in (self.a, self.b))
         pairs, rival, is_open = choose_partners(here, there, self.match, self.given_pairs())
+        matches = [self.match(*pair) for pair in pairs]
+        if self.initial is None and not len(self.landmarks):
+            parts = [(self.a.objects[i].outer, self.b.objects[j].outer) for i, j in pairs]
+            self.matches.update(zip(pairs, turned_with_layout(parts, matches), strict=True))
         result = self.merged({pair: self.match(*pair) for pair in pairs}, is_open)
         return replace(result, make_alternatives=partial(self.alternatives, pairs, rival, is_open))
 
@@ -72,9 +74,9 @@ class _Matcher:
         return self.matches[i, j]
 
     def given_pairs(self) -> list[Pair]:
-        """The partners that landmarks join, and then those that most of an initial map joins."""
+        """The partners already matched, then those that landmarks join, and then those of an initial map."""
         on_a, on_b = _owners(self.a), _owners(self.b)
-        wanted = list(zip(on_a[self.landmarks[:, 0]], on_b[self.landmarks[:, 1]], strict=True))
+        wanted = [*self.matches, *zip(on_a[self.landmarks[:, 0]], on_b[self.landmarks[:, 1]], strict=True)]
         if self.initial is not None:
             reached = np.where(self.initial.overlap, on_b[self.initial.vertex_map], -1)
             wanted += [
@@ -102,11 +104,16 @@ class _Matcher:
         partners = [(self.a.objects[i], self.b.objects[j], match) for (i, j), match in matches.items()]
         forward = _one_way(self.a, self.b, partners)
         backward = _one_way(self.b, self.a, [(there, here, match.inverse) for here, there, match in partners])
-        shares = np.array([_radius(here.outer) ** 2 for here, _, _ in partners])
-        shares /= shares.sum()
+        sizes = [np.array([each.outer.area for each in scene.objects]) for scene in (self.a, self.b)]
+        paired = [
+            size[list(own)] / size.sum() for size, own in zip(sizes, zip(*matches, strict=True), strict=True)
+        ]
+        shares = paired[0] / paired[0].sum()
         scores, scales, sides = np.array([(m.score, m.scale, m.mirrored) for m in matches.values()]).T
         # The map is as doubtful as its worst object, unless that is a very small one.
         score = float((1 - (1 - scores) * np.minimum(10 * shares / shares.max(), 1)).min())
+        # One file may hold more than the other. But what is left over in both may have belonged together.
+        score *= min(float(max(each.sum() for each in paired)), 1.0)
         result = Correspondence(
             self.a.mesh,
             self.b.mesh,
@@ -142,11 +149,6 @@ def _positions(part: Part, vertices: np.ndarray) -> np.ndarray:
     return np.where(part.vertices[place] == vertices, place, -1)
 
 
-def _radius(part: Part) -> float:
-    corners = part.mesh.corners[are_finite(part.mesh.vertices)[part.mesh.corners].all(axis=1)]
-    return float(np.sqrt(spread_points(part.mesh.vertices, corners, 2000).points.var(axis=0).sum()))
-
-
 def _restricted(initial: Correspondence, here: Part, there: Part) -> Correspondence | None:
     """An initial map as one between two parts; None if it does not join them."""
     maps = []
@@ -164,13 +166,14 @@ def _restricted(initial: Correspondence, here: Part, there: Part) -> Corresponde
 def _one_way(a: Scene, b: Scene, partners: list[tuple[Object, Object, Correspondence]]) -> PointMap:
     count = len(a.mesh.vertices)
     faces, barycentric, confidence = np.full(count, -1), np.zeros((count, 3)), np.zeros(count)
+    maps = between_supports(a, b, [match for _, _, match in partners])
     for here, there, match in partners:
-        maps = [(here.outer, there.outer, match.forward)]
+        maps.append((here.outer, there.outer, match.forward))
         if here.inner and there.inner:
-            maps.append((here.inner, there.inner, _between_cavities(here.inner, there, match)))
-        for source, target, points in maps:
-            faces[source.vertices] = target.faces[points.faces]
-            barycentric[source.vertices], confidence[source.vertices] = points.barycentric, points.confidence
+            maps.append((here.inner, there.inner, between_cavities(here.inner, there, match)))
+    for source, target, points in maps:
+        faces[source.vertices] = target.faces[points.faces]
+        barycentric[source.vertices], confidence[source.vertices] = points.barycentric, points.confidence
     # Every vertex needs an image. The rest borrow one from a vertex nearby, with no confidence.
     is_finite, rest = are_finite(a.mesh.vertices), np.flatnonzero(faces < 0)
     lenders = np.flatnonzero((faces >= 0) & is_finite)
@@ -179,32 +182,3 @@ def _one_way(a: Scene, b: Scene, partners: list[tuple[Object, Object, Correspond
     lender = lenders[KDTree(a.mesh.vertices[lenders]).query(places, eps=0.1)[1]]
     faces[rest], barycentric[rest] = faces[lender], barycentric[lender]
     return point_map(b.mesh, faces, barycentric, confidence)
-
-
-def _between_cavities(walls: Part, partner: Object, outside: Correspondence) -> PointMap:
-    """Inner walls have few features of their own, so they follow the outer map, extended smoothly inwards."""
-    from scipy.interpolate import RBFInterpolator
-
-    assert partner.inner is not None
-    source, centre = outside.source, walls.mesh.vertices.mean(axis=0)
-    usable = np.flatnonzero(are_finite(source.vertices))
-    tree, spread = KDTree(source.vertices[usable]), spread_points(source.vertices, source.corners, 500).points
-    anchors = usable[np.unique(tree.query(spread)[1])]
-    size = lengths(source.vertices[anchors] - centre).mean()
-    smoothing = 1e-3 / (outside.confidence[anchors] + 1e-3)
-    warp = RBFInterpolator(
-        (source.vertices[anchors] - centre) / size,
-        outside.points[anchors],
-        smoothing=smoothing,
-        kernel="linear",
-        degree=1,
-    )
-    expected = warp((walls.mesh.vertices - centre) / size)
-    faces, barycentric = ClosestPoints(partner.inner.mesh)(expected)
-    found = np.einsum(
-        "pc,pcx->px", barycentric, partner.inner.mesh.vertices[partner.inner.mesh.corners[faces]]
-    )
-    gap = lengths(found - expected) / _radius(partner.outer)
-    beside = outside.confidence[usable[tree.query(walls.mesh.vertices, eps=0.1)[1]]]
-    confidence = beside * round_trip_confidence(gap / 4) * (gap < WALL_REACH)
-    return point_map(partner.inner.mesh, faces, barycentric, confidence)

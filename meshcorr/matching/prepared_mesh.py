@@ -1,7 +1,8 @@
 """A user's mesh, with the work on it that serves in every pair."""
 
 import os
-from dataclasses import dataclass, field, replace
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,13 @@ from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
-from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
+from meshcorr.matching.auto.prepare.shape import FINE_VERTICES, pyramid, working_copy
 from meshcorr.matching.auto.select.sides import asymmetry
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.pieces import align_objects
 from meshcorr.matching.prepared_archive import read_prepared, write_prepared
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
-from meshcorr.mesh.objects import Part, Scene, find_objects
+from meshcorr.mesh.objects import Part, Scene, find_scenes
 
 
 @dataclass(eq=False, repr=False)
@@ -26,8 +27,8 @@ class PreparedMesh:
     """What `meshcorr.prepare` returns. `mesh` is the shape as you gave it; do not edit that afterwards."""
 
     mesh: Mesh
-    _scene: Scene | None = None
-    _copies: dict[Part, Surface] = field(default_factory=dict)
+    _scenes: tuple[Scene, ...] = ()
+    _copies: dict[str, Surface] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<PreparedMesh {self.mesh.name}>"
@@ -49,44 +50,64 @@ class PreparedMesh:
         """
         if not _is_archive(path):
             raise InputError(f"{path}: the name of a prepared mesh must end in .npz")
-        write_prepared(path, self.mesh, (self._scene, self._copies))
+        write_prepared(path, self.mesh, (self._scenes, self._copies))
 
     @property
-    def scene(self) -> Scene:
-        """The objects in the mesh."""
-        if self._scene is None:
-            self._scene = find_objects(self.mesh)
-        return self._scene
+    def scenes(self) -> tuple[Scene, ...]:
+        """The objects in the mesh, with and without whatever may be their supports."""
+        if not self._scenes:
+            self._scenes = find_scenes(self.mesh)
+        return self._scenes
 
-    def scene_keeping(self, vertices: np.ndarray) -> Scene:
-        """The same, given that these vertices are not clutter."""
-        return find_objects(self.mesh, vertices) if len(vertices) and not self.scene.is_plain else self.scene
+    @property
+    def is_plain(self) -> bool:
+        """Whether the mesh can only be taken for one object and nothing else."""
+        return len(self.scenes) == 1 and self.scenes[0].is_plain
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether its largest object is the same, whatever it is matched with."""
+        return len(self.scenes) == 1 and not self.scenes[0].has_touching
+
+    def narrowed(self, scene: Scene) -> "PreparedMesh":
+        """The mesh as nothing but the largest object of a scene, passing over any that is only a support."""
+        borne = self.scenes[-1].core.faces
+        chosen = next(
+            (each for each in scene.objects if np.isin(each.outer.faces, borne).any()), scene.objects[0]
+        )
+        copies = {key: copy for key, copy in self._copies.items() if key == chosen.outer.key}
+        return PreparedMesh(self.mesh, (Scene(self.mesh, (chosen,)),), copies)
 
     @property
     def largest(self) -> Surface:
-        """The working copy of the largest object."""
-        return self.working_copy(self.scene.objects[0].outer)
+        """The working copy of a narrowed mesh's object."""
+        return self.working_copy(self.scenes[0].objects[0].outer)
 
     @serial_blas()
     def working_copy(self, part: Part) -> Surface:
-        if part not in self._copies:
-            self._copies[part] = working_copy(part.mesh)
-        return self._copies[part]
+        copy = self._copies.get(part.key) or working_copy(part.mesh)
+        if self._is_worth_keeping(part):
+            self._copies[part.key] = copy
+        return copy
+
+    def _is_worth_keeping(self, part: Part) -> bool:
+        """A copy takes megabytes however small its part, so of many small objects none is kept."""
+        whole = sum(len(each.outer.vertices) for each in self.scenes[-1].objects)
+        return len(part.vertices) >= min(whole / 8, 4 * FINE_VERTICES)
 
     @serial_blas()
     def completed(self) -> "PreparedMesh":
         """Itself, once all that `align` would otherwise do on first use has been done."""
-        for each in self.scene.objects:
-            asymmetry(pyramid(self.working_copy(each.outer)), Settings())
+        parts = (each.outer for scene in self.scenes for each in (*scene.together.objects, *scene.objects))
+        for part in filter(self._is_worth_keeping, parts):
+            with nullcontext() if self.is_plain else suppress(InputError):  # `align` may do without that part
+                asymmetry(pyramid(self.working_copy(part)), Settings())
         return self
 
 
 def on_whole_meshes(a: PreparedMesh, b: PreparedMesh, match: Correspondence) -> Correspondence:
-    """A map between the largest objects, as one between the meshes that hold them."""
-    first, second = (
-        replace(each.scene, objects=each.scene.objects[:1], is_assembly=False) for each in (a, b)
-    )
-    return align_objects(first, second, _Given(match), NO_LANDMARKS)
+    """A map between two narrowed shapes, as one between the meshes that hold them."""
+    return align_objects(a.scenes[0], b.scenes[0], _Given(match), NO_LANDMARKS)
 
 
 def _is_archive(path: PathLike) -> bool:

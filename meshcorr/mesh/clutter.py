@@ -1,7 +1,8 @@
-"""The floor, table or stand that an object was scanned on.
+"""What may be the floor, table or stand that an object was scanned on.
 
 A support is flat to within the scan's noise, and its edge is free of what stands on it. That tells it from
-the side of a box or a cut face, whose edge is where the rest of the object begins.
+the side of a box or a cut face, whose edge is where the rest of the object begins. It does not tell it from
+a monitor's screen or a truck's bed: only another shape can, in `matching.readings`.
 """
 
 from collections.abc import Iterator
@@ -41,48 +42,76 @@ class Spread(NamedTuple):
     points: np.ndarray
     areas: np.ndarray  # the share of the area that each stands for
     rows: np.ndarray  # the face that each is on
+    corners: np.ndarray  # (p, 3) that face's vertices
+    weights: np.ndarray  # (p, 3) and the point's weights on them
+
+    @property
+    def radius(self) -> float:
+        """The points' root mean square distance from their middle."""
+        return float(np.sqrt(self.points.var(axis=0).sum()))
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        """Values (n, ...) on the vertices, at the points."""
+        return np.einsum("pc,pc...->p...", self.weights, values[self.corners])
 
 
-def on_supports(vertices: np.ndarray, corners: np.ndarray, piece: np.ndarray) -> np.ndarray:
-    """Which of the faces (m, 3), or of a cloud's rows (i, i, i), lie on supports and not on the object.
+def find_supports(vertices: np.ndarray, corners: np.ndarray, piece: np.ndarray) -> list[np.ndarray]:
+    """The rows of each support among faces (m, 3), or a cloud's rows (i, i, i), outermost support first.
 
     All must be finite. `piece` (m,) labels their connected pieces: a piece that only touches a support stays
     whole. If nothing but planes is there, the planes are the object.
     """
     kept = np.arange(len(corners))
-    for _ in range(MOST_SUPPORTS):
-        left = corners[kept]
-        found = _support(vertices, left, piece[kept])
-        if found is None:
-            break
+    supports: list[np.ndarray] = []
+    while len(supports) < MOST_SUPPORTS and (found := _support(vertices, corners[kept], piece[kept])).any():
+        supports.append(kept[found])
         kept = kept[~found]
-    is_clutter = np.ones(len(corners), bool)
-    is_clutter[kept] = False
-    if is_clutter.any():
-        spread = np.linalg.eigvalsh(np.cov(spread_points(vertices, corners[kept], FEW).points.T))
-        is_clutter &= spread[0] > 0.03**2 * spread[1]
-    return is_clutter
+    if not supports:
+        return []
+    spread = np.linalg.eigvalsh(np.cov(spread_points(vertices, corners[kept], FEW).points.T))
+    return supports if spread[0] > 0.03**2 * spread[1] else []
 
 
 def spread_points(vertices: np.ndarray, corners: np.ndarray, count: int, by_faces: float = 0.0) -> Spread:
-    """So many points, spread by area.
+    """So many points, spread by area, and the same ones however the mesh is placed and numbered.
 
     The share `by_faces` of them goes to all faces alike. A cloud gives its own points, each at most once.
     """
-    areas = face_areas(vertices, corners)
-    random = np.random.default_rng(0)
+    rank, random = _outlying(vertices, corners), np.random.default_rng(0)
+    order = np.argsort(sum(rank.take(corner) for corner in corners.T))
+    areas = face_areas(vertices, corners)[order]
     if not areas.any():
-        chosen = random.choice(len(corners), min(count, len(corners)), replace=False)
-        return Spread(vertices[corners[chosen, 0]], np.full(len(chosen), 1 / len(chosen)), chosen)
+        chosen = order[random.choice(len(corners), min(count, len(corners)), replace=False)]
+        points = vertices[corners[chosen, 0]]
+        return Spread(
+            points,
+            np.full(len(chosen), 1 / len(chosen)),
+            chosen,
+            corners[chosen],
+            np.full((len(chosen), 3), 1 / 3),
+        )
     areas /= areas.sum()
     chance = (1 - by_faces) * areas + by_faces / len(areas)
-    chosen = np.searchsorted(np.cumsum(chance), (np.arange(count) + 0.5) / count)
-    points = np.einsum("pc,pcx->px", random.dirichlet(np.ones(3), count), vertices[corners[chosen]])
-    return Spread(points, areas[chosen] / chance[chosen] / count, chosen)
+    drawn = np.searchsorted(np.cumsum(chance), (np.arange(count) + 0.5) / count)
+    held = corners[order[drawn]]
+    held, weights = (
+        np.take_along_axis(held, rank[held].argsort(axis=1), 1),
+        random.dirichlet(np.ones(3), count),
+    )
+    points = np.einsum("pc,pcx->px", weights, vertices[held])
+    return Spread(points, areas[drawn] / chance[drawn] / count, order[drawn], held, weights)
 
 
-def _support(vertices: np.ndarray, corners: np.ndarray, piece: np.ndarray) -> np.ndarray | None:
-    """The faces of one support, if there is any."""
+def _outlying(vertices: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Each vertex's distance from the middle of the faces. Position breaks the ties of a symmetric shape."""
+    uses = np.bincount(corners.ravel(), minlength=len(vertices))
+    offsets = vertices if uses.all() else np.where(uses[:, None] > 0, vertices, 0)
+    offsets = offsets - uses @ offsets / corners.size
+    return lengths(offsets) + offsets @ (1e-11 * np.sqrt([2, 3, 5]))
+
+
+def _support(vertices: np.ndarray, corners: np.ndarray, piece: np.ndarray) -> np.ndarray:
+    """Which faces are on one support; none if there is no support."""
     # By area alone a ground of two huge triangles would leave the object no samples.
     few = spread_points(vertices, corners, FEW, 0.5)
     many = None
@@ -90,8 +119,8 @@ def _support(vertices: np.ndarray, corners: np.ndarray, piece: np.ndarray) -> np
         many = many or spread_points(vertices, corners, MANY, 0.5)
         if _bears_object(plane, many.points, many.areas):
             found = _faces_under(plane, vertices, corners, piece)
-            return found if found.any() and not found.all() else None
-    return None
+            return found & ~found.all()
+    return np.zeros(len(corners), bool)
 
 
 def _planes(points: np.ndarray, face_normals: np.ndarray) -> Iterator[_Plane]:

@@ -11,6 +11,7 @@ from meshcorr.mesh.topology import (
     side_lengths,
     side_partners,
     sides,
+    sum_by,
 )
 
 # A separate piece is loose if it has less than this share of the largest piece's area, or lies farther
@@ -74,6 +75,8 @@ def body_faces(vertices: np.ndarray, faces: np.ndarray, name: str) -> np.ndarray
     rim = np.bincount(piece.repeat(3), side_lengths(vertices, faces).ravel() * (side_partners(faces) < 0))
     is_open = rim > 2 * np.sqrt(area)  # half of a ball has 2.5
     is_large = area >= np.where(is_open, LOOSE_OPEN_AREA, LOOSE_AREA) * area.max()
+    # A table's leg has as little area as an eye, but is too long to follow the surface that it stands on.
+    is_large |= ~is_open & (2 * _radii(vertices, label)[: len(area)] > ATTACHED * np.sqrt(area.sum()))
     pieces = [each for each in np.argsort(-area, kind="stable") if is_large[each]][:MOST_PIECES]
     reach = np.where(is_open, LOOSE_OPEN_GAP, LOOSE_GAP) * np.sqrt(area[pieces].sum())
     body, points = pieces[:1], {each: vertices[label == each] for each in pieces}
@@ -85,6 +88,13 @@ def body_faces(vertices: np.ndarray, faces: np.ndarray, name: str) -> np.ndarray
                 if tree.query(few, distance_upper_bound=reach[other])[0].min() < reach[other]:
                     body.append(other)
     return np.flatnonzero(np.isin(piece, body))
+
+
+def _radii(vertices: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """For each label, how far its vertices reach from their mean."""
+    centres, radii = sum_by(label, vertices) / np.bincount(label)[:, None], np.zeros(label.max() + 1)
+    np.maximum.at(radii, label, lengths(vertices - centres[label]))
+    return radii
 
 
 def are_attached(gaps: np.ndarray, piece: np.ndarray) -> np.ndarray:

@@ -1,14 +1,15 @@
-"""The separate objects in one file, without what they stand on, each with the walls sealed inside it."""
+"""The separate objects in one file, each with the walls sealed inside it, with and without their supports."""
 
-from collections.abc import Sequence
+import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from meshcorr.mesh.clean import FARTHEST, are_finite, distinct_points, weld
-from meshcorr.mesh.clutter import on_supports, spread_points
+from meshcorr.mesh.clutter import Spread, find_supports, spread_points
 from meshcorr.mesh.debris import LOOSE_AREA, LOOSE_GAP, LOOSE_OPEN_AREA, LOOSE_OPEN_GAP, within_reach
 from meshcorr.mesh.mesh import Mesh
 from meshcorr.mesh.topology import compact, components, face_areas, side_lengths, side_partners
@@ -30,6 +31,27 @@ class Part:
     vertices: np.ndarray  # the user's vertex for each of the part's, ascending
     faces: np.ndarray  # the user's row of `corners` for each of the part's, ascending
 
+    @cached_property
+    def key(self) -> str:
+        """Equal for two parts of one mesh that have the same faces."""
+        return hashlib.sha1(self.faces.tobytes(), usedforsecurity=False).hexdigest()
+
+    @property
+    def area(self) -> float:
+        """Of a cloud, the number of points."""
+        corners = self.mesh.corners[_usable_rows(self.mesh)]
+        return len(corners) if self.mesh.is_cloud else float(face_areas(self.mesh.vertices, corners).sum())
+
+    @property
+    def radius(self) -> float:
+        return self.spread(SAMPLES).radius
+
+    def spread(self, count: int) -> Spread:
+        """Points all over the part, with their corners among the user's vertices."""
+        corners = self.mesh.corners[_usable_rows(self.mesh)]
+        found = spread_points(self.mesh.vertices, corners, count)
+        return found._replace(corners=self.vertices[found.corners])
+
 
 @dataclass(frozen=True, eq=False)
 class Object:
@@ -41,12 +63,13 @@ class Object:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A mesh and the objects in it, largest first. What belongs to none of them is clutter."""
+    """A mesh as objects, largest first, and the supports that they stand on."""
 
     mesh: Mesh
     objects: tuple[Object, ...]
-    is_assembly: bool = False
-    """Whether there are several, and so close together that they may be the parts of one."""
+    clusters: tuple[int, ...] = (0,)
+    """A label for each object. Those that touch, or nearly, have the same, and may be the parts of one."""
+    supports: tuple[Part, ...] = ()
 
     @classmethod
     def whole(cls, mesh: Mesh) -> "Scene":
@@ -58,12 +81,26 @@ class Scene:
         """Whether the mesh is one object and nothing else."""
         return self.objects[0].outer.mesh is self.mesh
 
+    @property
+    def has_touching(self) -> bool:
+        return len(set(self.clusters)) < len(self.objects)
+
+    @property
+    def together(self) -> "Scene":
+        """The scene in which objects that touch are one."""
+        return self.joined(np.array(self.clusters))
+
+    @property
+    def core(self) -> Part:
+        """The outsides of all the objects."""
+        return self._union(list(self.objects)).outer
+
     def joined(self, labels: np.ndarray) -> "Scene":
         """The scene in which objects with the same label are one."""
         groups = [
             [self.objects[k] for k in np.flatnonzero(labels == label)] for label in dict.fromkeys(labels)
         ]
-        return Scene(self.mesh, tuple(self._union(group) for group in groups))
+        return replace(self, objects=tuple(map(self._union, groups)), clusters=tuple(range(len(groups))))
 
     def _union(self, group: list[Object]) -> Object:
         if len(group) == 1:
@@ -81,47 +118,52 @@ class _Piece:
     rim: float
 
 
-def find_objects(mesh: Mesh, keep: Sequence[int] | np.ndarray = ()) -> Scene:
-    """The objects of a mesh or a cloud. A support with one of the vertices `keep` on it is not left out.
+def find_scenes(mesh: Mesh) -> tuple[Scene, ...]:
+    """A mesh or a cloud as objects alone, and then with each further thing that may be a support set aside.
 
-    Closed pieces are separate objects unless one is let into another. Open fragments and small pieces stay
-    with what is near them.
+    Closed pieces are separate objects unless one is let into another. Open fragments that are near one
+    another are one object, and crumbs stay with what is nearest.
     """
-    vertices, corners, rows = mesh.vertices, mesh.corners, np.arange(len(mesh.corners))
-    is_usable = are_finite(vertices)
-    typical = vertices[corners[:: len(corners) // 1000 + 1].ravel()]
-    if not are_finite(typical).any():
-        return Scene.whole(mesh)
-    is_usable &= within_reach(vertices, typical[are_finite(typical)], FARTHEST)
-    if not is_usable.all():
-        rows = rows[is_usable[corners].all(axis=1)]
-        corners = corners[rows]
+    vertices, rows = mesh.vertices, _usable_rows(mesh)
+    corners = mesh.corners if len(rows) == len(mesh.corners) else mesh.corners[rows]
     if not len(rows) or not (mesh.is_cloud or 0 < face_areas(vertices, corners).sum() < np.inf):
-        return Scene.whole(mesh)
+        return (Scene.whole(mesh),)
+    piece = _connected(mesh, corners)
+    scenes, is_left = [_scene(mesh, rows, piece, ())], np.ones(len(rows), bool)
+    for support in find_supports(vertices, corners, piece):
+        is_left[support] = False
+        supports = (*scenes[-1].supports, _part(mesh, rows[support]))
+        scenes.append(_scene(mesh, rows[is_left], _connected(mesh, corners[is_left]), supports))
+    return tuple(scenes)
 
-    piece = np.zeros(len(rows), np.int64) if mesh.is_cloud else _connected(vertices, corners)
-    is_clutter = on_supports(vertices, corners, piece)
-    has_clutter = is_clutter.any() and (not len(keep) or np.isin(keep, corners[~is_clutter]).all())
-    if has_clutter:
-        rows, corners = rows[~is_clutter], corners[~is_clutter]
-        piece = piece[~is_clutter] if mesh.is_cloud else _connected(vertices, corners)
 
+def _usable_rows(mesh: Mesh) -> np.ndarray:
+    """The rows of `corners` that are finite, and near enough to the rest to compute with."""
+    vertices, corners, is_usable = mesh.vertices, mesh.corners, are_finite(mesh.vertices)
+    typical = vertices[corners[:: len(corners) // 1000 + 1].ravel()]
+    if are_finite(typical).any():
+        is_usable &= within_reach(vertices, typical[are_finite(typical)], FARTHEST)
+    return np.arange(len(corners)) if is_usable.all() else np.flatnonzero(is_usable[corners].all(axis=1))
+
+
+def _scene(mesh: Mesh, rows: np.ndarray, piece: np.ndarray, supports: tuple[Part, ...]) -> Scene:
+    """The objects among some rows, whose connected pieces are labelled by `piece`."""
+    vertices, corners = mesh.vertices, mesh.corners.take(rows, axis=0)
     pieces = _clusters(vertices, corners) if mesh.is_cloud else _pieces(vertices, corners, piece)
-    owner, is_inner, is_assembly = np.zeros(len(rows), np.int64), np.zeros(len(rows), bool), False
+    owner, is_inner, cluster_of = np.zeros(len(rows), np.int64), np.zeros(len(rows), bool), {0: 0}
     if len(pieces) > 1:
-        pieces, group, sealed = _grouped(vertices, corners, pieces)
+        pieces, group, cluster, sealed = _grouped(vertices, corners, pieces)
         if group.any():
             owner = _nearest_group(vertices, corners, piece, pieces, group)
-            is_assembly = _are_close(
-                [each for each, inside in zip(pieces, sealed, strict=True) if not inside]
-            )
+            cluster_of = dict(zip(group.tolist(), cluster.tolist(), strict=True))
         for each, inside in zip(pieces, sealed, strict=True):
             is_inner[each.rows] = inside
-    if not (has_clutter or owner.any() or is_inner.any()):
+    if not (supports or owner.any() or is_inner.any()):
         return Scene.whole(mesh)
-    groups = (owner == label for label in np.unique(owner))
+    labels = np.unique(owner)
+    groups = (owner == label for label in labels)
     found = tuple(_object(mesh, rows[own & ~is_inner], rows[own & is_inner]) for own in groups)
-    return Scene(mesh, found, is_assembly)
+    return Scene(mesh, found, tuple(cluster_of[label] for label in labels), supports)
 
 
 def _object(mesh: Mesh, outer: np.ndarray, inner: np.ndarray) -> Object:
@@ -138,8 +180,11 @@ def _part(mesh: Mesh, rows: np.ndarray) -> Part:
     return Part(replace(mesh, **own, polygons=None), used, rows)
 
 
-def _connected(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """The piece of each face, once vertices at one position are joined."""
+def _connected(mesh: Mesh, faces: np.ndarray) -> np.ndarray:
+    """The piece of each of some faces, once vertices at one position are joined. A cloud is one piece."""
+    if mesh.is_cloud:
+        return np.zeros(len(faces), np.int64)
+    vertices = mesh.vertices
     piece = components(faces, len(vertices))[faces[:, 0]]
     if piece.min() == piece.max():
         return np.zeros_like(piece)
@@ -167,8 +212,7 @@ def _pieces(vertices: np.ndarray, faces: np.ndarray, piece: np.ndarray) -> list[
 
 def _clusters(vertices: np.ndarray, corners: np.ndarray, neighbours: int = 12) -> list[_Piece]:
     """A cloud's pieces, each with a sample of its rows. One that is not plainly closed counts as ragged."""
-    rows = np.random.default_rng(0).choice(len(corners), min(len(corners), 4 * SAMPLES), replace=False)
-    points = vertices[corners[rows, 0]]
+    points, _, rows, *_ = spread_points(vertices, corners, 4 * SAMPLES)
     if len(points) <= neighbours:
         return []
     distances, near = KDTree(points).query(points, neighbours + 1)
@@ -197,8 +241,8 @@ def _is_closed(points: np.ndarray) -> bool:
 
 def _grouped(
     vertices: np.ndarray, faces: np.ndarray, pieces: list[_Piece]
-) -> tuple[list[_Piece], np.ndarray, np.ndarray]:
-    """The pieces that are no loose parts, the object of each, and whether it is sealed inside another."""
+) -> tuple[list[_Piece], np.ndarray, np.ndarray, np.ndarray]:
+    """The pieces that are no loose parts, and for each its object, its cluster and whether it is sealed."""
     areas, rims = np.array([(each.area, each.rim) for each in pieces]).T
     is_large = areas >= LOOSE_AREA * areas[0]
     within = _shares_within(vertices, faces, pieces)
@@ -206,33 +250,30 @@ def _grouped(
     # A single view breaks into ragged pieces, and those beside them that happen to be rounder.
     is_fragment = rims > (NEARLY_CLOSED if (rims[is_large] > RAGGED).any() else RAGGED)
     linked = (within > INSET) | (within > INSET).T
-    reach = LOOSE_OPEN_GAP * np.sqrt(areas[is_fragment].sum())
-    gaps = _gaps(pieces) if is_fragment.any() else np.zeros_like(within)
+    reach, gaps = LOOSE_OPEN_GAP * np.sqrt(areas[is_fragment].sum()), _gaps(pieces)
     linked |= np.outer(is_fragment, is_fragment) & (gaps < reach)
     group = components(np.argwhere(linked), len(pieces))
-    # Fragments go with one solid at most, or a scrap of cloth would tie two of them together.
-    solids = np.flatnonzero(~is_fragment & is_large)
-    for label in np.setdiff1d(group[is_fragment], group[solids]) if len(solids) else ():
-        to_solids = gaps[group == label][:, solids].min(axis=0)
-        nearest = solids[to_solids.argmin()]
-        if to_solids.min() < LOOSE_OPEN_GAP * np.sqrt(areas[group == label].sum() + areas[nearest]):
-            group[group == label] = group[nearest]
-    # Beside one object a small solid is an eye or a crumb. Among several it is one more bone.
-    counts = np.isin(group, group[is_large]) & (is_large | ~is_inner)
-    if len(np.unique(group[is_large])) > 1:
-        counts |= ~is_fragment & ~is_inner
-    return [each for each, used in zip(pieces, counts, strict=True) if used], group[counts], is_inner[counts]
+    # A small solid that is let into nothing is one more object: a leg, or another bone.
+    counts = (np.isin(group, group[is_large]) & (is_large | ~is_inner)) | ~(is_fragment | is_inner)
+    is_near = gaps < np.where(is_fragment, LOOSE_OPEN_GAP, LOOSE_GAP) * np.sqrt(np.add.outer(areas, areas))
+    cluster = components(np.argwhere(linked | (is_near & np.outer(counts, counts))), len(pieces))
+    kept = [each for each, used in zip(pieces, counts, strict=True) if used]
+    return kept, group[counts], cluster[counts], is_inner[counts]
 
 
 def _shares_within(vertices: np.ndarray, faces: np.ndarray, pieces: list[_Piece]) -> np.ndarray:
     """At (i, j), the share of piece j that piece i encloses."""
     shares = np.zeros((len(pieces), len(pieces)))
+    if not face_areas(vertices, faces).any():
+        return shares
+    # Drawn in a little, so that rounding does not put a face that rests on another piece inside it.
+    samples = np.array([0.999 * each.points + 0.001 * each.points.mean(axis=0) for each in pieces])
     for i, container in enumerate(pieces):
-        if container.rim > RAGGED or not face_areas(vertices, faces[container.rows]).any():
+        if container.rim > RAGGED:
             continue
         welded = weld(vertices, faces[container.rows])
         low, extent = welded.vertices.min(axis=0), np.ptp(welded.vertices, axis=0)
-        points = np.array([each.points for each in pieces]) - low
+        points = samples - low
         asked = ((points > 0) & (points < extent)).all(axis=2) & (np.arange(len(pieces)) != i)[:, None]
         if asked.any():
             import igl
@@ -250,11 +291,6 @@ def _gaps(pieces: list[_Piece]) -> np.ndarray:
     points = [each.points[:: len(pieces) // 16 + 1] for each in pieces]
     everything, starts = np.concatenate(points), np.cumsum([0, *map(len, points[:-1])])
     return np.array([np.minimum.reduceat(KDTree(own).query(everything)[0], starts) for own in points])
-
-
-def _are_close(pieces: list[_Piece]) -> bool:
-    reach = LOOSE_GAP * np.sqrt(sum(each.area for each in pieces))
-    return not components(np.argwhere(_gaps(pieces) < reach), len(pieces)).any()
 
 
 def _nearest_group(

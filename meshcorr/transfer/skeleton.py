@@ -43,7 +43,7 @@ def fitted_rig(
     welded = welded_surface(mesh)
     old, new = welded.vertices * (_FLIP["translation"] if mirrored else 1), wrapped[welded.origin]
     rig, faces = _reflected(rig) if mirrored else rig, wind_outwards(old, welded.faces)
-    samples, _, under = spread_points(old, faces, SAMPLES)
+    samples, _, under = spread_points(old, faces, SAMPLES)[:3]
     weights = ClosestPoints(Mesh(old, faces)).in_plane(under, samples)
     blend = blend_matrix(Triangulation(old, faces), SurfacePoints(under, weights))
     root = level_similarity(samples, blend @ new, np.ones(SAMPLES))

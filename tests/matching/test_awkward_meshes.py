@@ -7,7 +7,7 @@ import trimesh
 import meshcorr
 from assets.creature import true_map
 from benchmarks import mangling
-from meshcorr.mesh.objects import find_objects
+from meshcorr.mesh.objects import find_scenes
 from meshcorr.mesh.topology import face_areas
 
 TETRAHEDRON = [[0, 0, 0], [1, 0, 0], [0, 2, 0], [0, 0, 3]], [[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]]
@@ -149,4 +149,4 @@ def test_areas_too_large_to_compute_do_not_upset_the_search_for_objects(quadrupe
     dog = quadruped("dog")
     vertices = dog.vertices.copy()
     vertices[::5] *= 1e140
-    assert find_objects(meshcorr.Mesh(vertices, dog.faces)).is_plain
+    assert find_scenes(meshcorr.Mesh(vertices, dog.faces))[-1].is_plain

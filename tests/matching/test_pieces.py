@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 from assets.variation import waves
 from meshcorr import Correspondence, Mesh
 from meshcorr.geometry.procrustes import best_similarity, transformed
-from meshcorr.matching.pieces import align_objects
-from meshcorr.mesh.objects import find_objects
+from meshcorr.matching.readings import best_reading
+from meshcorr.mesh.objects import find_scenes
 
 SPHERE = trimesh.creation.icosphere(2)
 N = len(SPHERE.vertices)
@@ -44,7 +44,7 @@ def by_number(calls, here, there, landmarks, initial):
 def aligned(a, b, landmarks=(), initial=None, calls=None):
     pairs = np.array(landmarks, dtype=int).reshape(-1, 2)
     matcher = partial(by_number, [] if calls is None else calls)
-    return align_objects(find_objects(a), find_objects(b), matcher, pairs, initial)
+    return best_reading(find_scenes(a), find_scenes(b), matcher, pairs, initial).match
 
 
 def partners(match):
@@ -99,17 +99,11 @@ def test_one_against_twins_is_doubtful_until_a_landmark_or_a_map_decides():
         assert np.array_equal(calls[1][2].vertex_map, np.arange(N))
 
 
-def test_touching_pieces_are_one_object_if_they_match_better_so():
-    halves = np.array(SPHERE.vertices), SPHERE.vertices + np.array((2.05, 0, 0))
-
-    def best_whole(here, there, *_):
-        match = Correspondence.from_vertex_map(here.mesh, there.mesh, np.arange(len(here.vertices)) % N)
-        return replace(match, score=0.8 if len(here.vertices) == 2 * N else 0.6)
-
-    a, b = find_objects(file_of(*halves)), find_objects(file_of(lump(0)))
-    assert len(a.objects) == 2 and align_objects(
-        a, b, best_whole, np.zeros((0, 2), int)
-    ).score == pytest.approx(0.8)
+def test_objects_left_over_in_both_files_lower_the_score_and_in_one_they_do_not():
+    shared, own, other = lump(0), lump(1, (9, 0, 0), 2), lump(2, (0, 5, 0), 2) * (0.2, 1, 5)
+    assert aligned(file_of(shared, own), file_of(shared, seed=1)).score > 0.99
+    match = aligned(file_of(shared, own), file_of(shared, other, seed=1), [(0, 0)])
+    assert partners(match) == [0, None] and match.doubtful
 
 
 def test_inner_walls_go_to_inner_walls_or_have_no_counterpart():

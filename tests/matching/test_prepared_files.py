@@ -34,7 +34,7 @@ def test_loaded_shapes_give_the_same_map_and_are_not_prepared_again(
 ):
     _, horse, expected = dog_and_horse
     shapes = PreparedMesh.of(saved_dog), reopened(meshcorr.prepare(horse.mesh), tmp_path / "horse.npz")
-    for name in ("working_copy", "find_objects"):
+    for name in ("working_copy", "find_scenes"):
         monkeypatch.setattr(prepared_mesh, name, None)
     assert_same_map(meshcorr.align(*shapes), expected)
 

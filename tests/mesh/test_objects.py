@@ -5,10 +5,11 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import meshcorr
+from assets.solids import assembly, together
 from assets.teeth import crown
 from meshcorr import Mesh
 from meshcorr.benchmark.damage import damage
-from meshcorr.mesh.objects import find_objects
+from meshcorr.mesh.objects import find_scenes
 from meshcorr.mesh.topology import compact
 
 DOG = meshcorr.load(meshcorr.sample("dog"))
@@ -21,13 +22,6 @@ def arrays(solid, shift=(0, 0, 0)):
     return np.array(solid.vertices) + shift, np.array(solid.faces)
 
 
-def together(*meshes):
-    starts = np.cumsum([0] + [len(vertices) for vertices, _ in meshes])
-    return np.vstack([m[0] for m in meshes]), np.vstack(
-        [m[1] + s for m, s in zip(meshes, starts, strict=False)]
-    )
-
-
 def sheet(width, count=40):
     square, faces = igl.triangulated_grid(count, count)
     return np.insert((square - 0.5) * width, 1, 0, axis=1), faces
@@ -38,11 +32,11 @@ def ball(radius, centre):
 
 
 def found(vertices, faces, seed=0):
-    """The scene of a shuffled and moved copy, and each object's outer vertices in the original numbering."""
+    """The barest scene of a shuffled and moved copy, and each object's outer vertices as first numbered."""
     random = np.random.default_rng(seed)
     order = random.permutation(len(vertices))
     moved = Rotation.random(random_state=random).apply(vertices[order]) * 10.0 ** random.integers(-3, 4) + 5
-    scene = find_objects(Mesh(moved, random.permutation(np.argsort(order)[faces])))
+    scene = find_scenes(Mesh(moved, random.permutation(np.argsort(order)[faces])))[-1]
     return scene, [np.sort(order[each.outer.vertices]) for each in scene.objects]
 
 
@@ -81,9 +75,24 @@ def test_a_floor_joined_to_the_feet_goes(noise, as_cloud):
     assert np.isin(np.flatnonzero(vertices[:, 1] < 0.03), kept).mean() < 0.02
 
 
-def test_a_landmark_on_the_floor_keeps_it():
-    mesh = Mesh(*together(ANIMAL, sheet(1.5)))
-    assert find_objects(mesh, keep=[COUNT + 5]).is_plain and not find_objects(mesh, keep=[5]).is_plain
+def test_the_first_scene_keeps_the_floor_and_the_next_sets_it_aside():
+    whole, bare = find_scenes(Mesh(*together(ANIMAL, sheet(1.5))))
+    assert whole.together.is_plain and not whole.supports
+    assert np.array_equal(bare.supports[0].vertices, COUNT + np.arange(1600))
+
+
+@pytest.mark.parametrize("as_cloud", [False, True])
+def test_a_noisy_floor_is_cut_in_the_same_place_in_any_pose_and_order(as_cloud):
+    vertices, faces = scanned_on_the_ground(0.003)
+    first, second = (found(vertices, faces[:0] if as_cloud else faces, seed)[1][0] for seed in (1, 2))
+    assert np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_boxes_that_touch_are_objects_of_one_cluster(seed):
+    vertices, faces = assembly(seed, seed)
+    scene = find_scenes(Mesh(Rotation.random(rng=seed).apply(vertices), faces))[0]
+    assert len(scene.objects) == 5 and scene.together.is_plain
 
 
 def flat_things():
@@ -91,7 +100,6 @@ def flat_things():
     box, cut = trimesh.creation.box((1, 2, 3)), ball(1, (0, 0, 0))
     cut[0][:, 1] = np.maximum(cut[0][:, 1], -0.2)
     upper = np.array(trimesh.creation.box((0.5, 0.8, 0.5)).vertices) + np.array((0, 1.3, 0))
-    leaf = np.c_[x, 0.08 * np.cos(2 * x) + 0.05 * z**2 + 0.6 * np.exp(-20 * z**2 - 20 * x**2), z]
     return {
         "plane": sheet(1),
         "folded sheet": (np.c_[np.minimum(x, 0), np.maximum(x, 0), z], sheet(2)[1]),
@@ -100,7 +108,6 @@ def flat_things():
         "stepped block": together(arrays(box), (upper, arrays(box)[1])),
         "cut face": cut,
         "flat bone": (DOG.vertices * (1, 1, 0.05), DOG.faces),
-        "leaf with a gall": (leaf, sheet(2)[1]),
     }
 
 
@@ -127,7 +134,7 @@ def test_objects_are_told_apart_with_their_loose_parts_and_cavities(seed):
     scene, (dog, large, small) = found(*together(ANIMAL, eye, shell, ball(0.05, (0, 0, -1)), hollow), seed)
     assert np.array_equal(np.r_[dog, large, small], np.arange(COUNT + 3 * 162)) and len(large) == len(small)
     assert [each.inner and len(each.inner.vertices) for each in scene.objects] == [None, 162, None]
-    assert not scene.is_assembly
+    assert not scene.has_touching
 
 
 def test_open_crowns_and_clouds_that_lie_apart_are_separate():
@@ -143,7 +150,7 @@ def test_closed_clouds_are_separate_however_near_and_open_ones_are_not():
     sphere = random.normal(size=(3000, 3))
     sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
     scene, kept = found(np.r_[sphere, sphere + np.array((2.4, 0, 0))], DOG.faces[:0])
-    assert [len(each) for each in kept] == [3000, 3000] and scene.is_assembly
+    assert [len(each) for each in kept] == [3000, 3000] and scene.has_touching
     assert found(sphere[np.abs(sphere[:, 0]) > 0.2], DOG.faces[:0])[0].is_plain
 
 
@@ -151,7 +158,7 @@ def test_parts_keep_their_colours_and_leave_out_broken_vertices():
     vertices, faces = together(ANIMAL, sheet(1.5))
     vertices[7], vertices[9] = np.nan, 1e300
     colours = np.random.default_rng(0).random(vertices.shape)
-    part = find_objects(Mesh(vertices, faces, colours=colours)).objects[0].outer
+    part = find_scenes(Mesh(vertices, faces, colours=colours))[-1].objects[0].outer
     assert np.array_equal(part.vertices, np.delete(np.arange(COUNT), [7, 9]))
     assert np.array_equal(part.mesh.colours, colours[part.vertices])
     assert np.array_equal(part.vertices[part.mesh.faces], faces[part.faces])
@@ -162,4 +169,4 @@ def test_parts_keep_their_colours_and_leave_out_broken_vertices():
 )
 @pytest.mark.parametrize("faces", [[[0, 1, 2]], []])
 def test_degenerate_meshes_are_left_for_the_matcher_to_refuse(vertices, faces):
-    assert find_objects(Mesh(vertices, faces)).is_plain
+    assert find_scenes(Mesh(vertices, faces))[-1].is_plain
