@@ -93,6 +93,22 @@ class Rig:
                 matrices[node] = matrices[parent] @ matrices[node]
         return matrices[:, 0] if times is None else matrices
 
+    def scaled(self, factors: np.ndarray | float) -> "Rig":
+        """The rig of the mesh in other units, or for factors (3,) of 1 and -1 of its mirror image."""
+        signs = np.sign(factors) * np.ones(3)
+        times = {"translation": factors, "rotation": np.append(signs * signs.prod(), 1), "scale": 1}
+
+        def scaled(animation: Animation) -> Animation:
+            tracks = {key: replace(t, keys=t.keys * times[key[1]]) for key, t in animation.tracks.items()}
+            return animation._replace(tracks=tracks)
+
+        return replace(
+            self,
+            rest={path: values * times[path] for path, values in self.rest.items()},
+            shapes={name: steps * factors for name, steps in self.shapes.items()},
+            animations=[scaled(animation) for animation in self.animations],
+        )
+
     def posed(self, vertices: np.ndarray, animation: Animation, time: float) -> np.ndarray:
         """The mesh's vertices (n, 3) at one moment of an animation."""
         if animation.shapes:
@@ -100,7 +116,7 @@ class Rig:
             vertices = vertices + np.tensordot(amounts, list(self.shapes.values()), 1)
         if not self.joints:
             return vertices
-        motions = self.world(animation, np.array([time]))[:, 0] @ np.linalg.pinv(self.world())
+        motions = self.world(animation, np.array([time]))[:, 0] @ inverted(self.world())
         blended = (self.weights @ motions[:, :3].reshape(-1, 12)).reshape(-1, 3, 4)
         return np.einsum("nij,nj->ni", blended[..., :3], vertices) + blended[..., 3]
 
@@ -111,6 +127,14 @@ def composed(translation: np.ndarray, rotation: np.ndarray, scale: np.ndarray) -
     turns = Rotation.from_quat(rotation.reshape(-1, 4)).as_matrix().reshape(*scale.shape, 3)
     matrices[..., :3, :3], matrices[..., :3, 3] = turns * scale[..., None, :], translation
     return matrices
+
+
+def inverted(matrices: np.ndarray) -> np.ndarray:
+    """The inverses of affine maps (..., 4, 4), however far they move. A collapsed axis stays collapsed."""
+    inverses = np.tile(np.eye(4), (*matrices.shape[:-2], 1, 1))
+    inverses[..., :3, :3] = np.linalg.pinv(matrices[..., :3, :3])
+    inverses[..., :3, 3:] = -inverses[..., :3, :3] @ matrices[..., :3, 3:]
+    return inverses
 
 
 def decomposed(matrix: np.ndarray) -> dict[str, np.ndarray]:

@@ -6,29 +6,49 @@ import numpy as np
 import scipy.sparse as sp
 
 from meshcorr.correspondence import Correspondence
+from meshcorr.geometry.deformation_transfer import transfer_deformation
+from meshcorr.mesh import Mesh
+from meshcorr.mesh.clean import are_finite
 from meshcorr.mesh.rig import Rig
-from meshcorr.transfer.skeleton import fitted_rig
+from meshcorr.transfer.skeleton import Skin, fitted_skeleton
+from meshcorr.transfer.skin import carried_weights
 
 
 def transfer_rig(match: Correspondence, rig: Rig, *, keep_pose: bool = False) -> Rig:
-    """A rig of the source, as one of the target.
+    """A rig of the source, as one of the target. What the source lacks moves rigidly with its root."""
+    back, target = match.inverse, match.target
+    lacking, fitted = ~back.overlap, replace(rig, weights=sp.csr_array((len(target.vertices), 0)))
+    if rig.joints:
+        weights, lacking = carried_weights(match, rig.weights)
+        skin = Skin(target.vertices, weights, back.overlap, match.overlap)
+        fitted = fitted_skeleton(rig, match.source, match.wrap().vertices, skin, match.mirrored, keep_pose)
+    shapes = _carried_shapes(
+        rig, match.source, target.vertices, target.faces, back.matrix, ~lacking, match.mirrored
+    )
+    return replace(fitted, shapes=shapes)
 
-    What has no counterpart moves with the nearest part that has, and has no part in the blend shapes.
-    """
-    fitted = fitted_rig(rig, match.source, match.wrap().vertices, match.mirrored, keep_pose)
-    back = match.inverse
-    shapes = {name: back.pull(np.nan_to_num(steps), fill=0) for name, steps in fitted.shapes.items()}
-    if not fitted.joints:
-        return replace(fitted, weights=sp.csr_array((len(back.faces), 0)), shapes=shapes)
-    # Players read four joints to a vertex unless the file has more.
-    most = max(np.diff(fitted.weights.indptr).max(), 4)
-    return replace(fitted, weights=_largest(back.matrix @ fitted.weights, most), shapes=shapes)
+
+def fitted_rig(rig: Rig, mesh: Mesh, wrapped: np.ndarray, mirrored: bool = False) -> Rig:
+    """The rig of a mesh, for the same mesh on the vertices `wrapped` (n, 3)."""
+    finite, same = are_finite(mesh.vertices), sp.eye_array(len(wrapped), format="csr")
+    shapes = _carried_shapes(rig, mesh, wrapped, mesh.faces, same, finite, mirrored)
+    if rig.joints:
+        rig = fitted_skeleton(rig, mesh, wrapped, Skin(wrapped, rig.weights, finite, finite), mirrored)
+    return replace(rig, shapes=shapes)
 
 
-def _largest(weights: sp.csr_array, count: int) -> sp.csr_array:
-    """The `count` largest weights in each row, scaled to sum to 1."""
-    entries = weights.tocoo()
-    order = np.lexsort((-entries.data, entries.row))
-    kept = order[np.arange(len(order)) - weights.indptr[entries.row] < count]
-    rows, shares = entries.row[kept], entries.data[kept]
-    return sp.csr_array((shares / np.bincount(rows, shares)[rows], (rows, entries.col[kept])), weights.shape)
+def _carried_shapes(
+    rig: Rig,
+    mesh: Mesh,
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    pull: sp.csr_array,
+    overlap: np.ndarray,
+    mirrored: bool,
+) -> dict[str, np.ndarray]:
+    if not rig.shapes:
+        return {}
+    source, posed = (mesh.vertices, mesh.faces), mesh.vertices + np.array(list(rig.shapes.values()))
+    moved = transfer_deformation(source, posed, (vertices, faces), pull, overlap, mirrored, hold_still=True)
+    with np.errstate(invalid="ignore"):
+        return dict(zip(rig.shapes, np.nan_to_num(moved - vertices), strict=True))

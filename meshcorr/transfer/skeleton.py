@@ -1,10 +1,11 @@
 """Fitting a rig to its own mesh once that has been wrapped onto another shape.
 
 The work is done in the rig's own frame, and a new root takes the result to the other shape's. Each bone is
-bound where its part of the skin went, turned as that was turned. Its keyframed rotations stay as they are.
+bound where its part of the skin went, turned as that was turned. So the same rotations give the same poses.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import igl
 import numpy as np
@@ -12,94 +13,141 @@ import scipy.sparse as sp
 
 from meshcorr.geometry.cage import blend_matrix
 from meshcorr.geometry.closest_points import ClosestPoints
-from meshcorr.geometry.procrustes import best_rotation, best_similarity, level_similarity, transformed, turned
+from meshcorr.geometry.procrustes import best_similarity, level_similarity, transformed
+from meshcorr.geometry.rotations import nearest_rotation
 from meshcorr.geometry.surface import SurfacePoints, Triangulation
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import welded_surface
 from meshcorr.mesh.clutter import spread_points
-from meshcorr.mesh.moving import deformation_gradients
-from meshcorr.mesh.rig import PATHS, Animation, Rig, Track, composed, decomposed
+from meshcorr.mesh.rig import PATHS, Rig, composed, decomposed, inverted
 from meshcorr.mesh.topology import area_vectors, unit
 from meshcorr.mesh.winding import wind_outwards
+from meshcorr.transfer.floor import find_stance, flat_feet, standing_similarity
+from meshcorr.transfer.limbs import linked, loose_links
+from meshcorr.transfer.planting import Planter
+from meshcorr.transfer.retargeting import Retargeting
 
 SAMPLES = 12_000
-FRAME_RATE, MOST_FRAMES = 30, 3000
-_FLIP = {"translation": [-1, 1, 1], "rotation": [1, -1, -1, 1], "scale": [1, 1, 1]}
+LIKENESS = 0.15  # the misfit of a bone's skin at which its neighbours have as much say in its turn as it has
+SOLE = 100.0  # how much more say than its neighbours the floor has in the turn of a foot that stands on it
 
 
-def fitted_rig(
-    rig: Rig, mesh: Mesh, wrapped: np.ndarray, mirrored: bool = False, keep_pose: bool = False
+class Skin(NamedTuple):
+    """The vertices (m, 3) that a rig is to move and their weights (m, j).
+
+    `is_body` (m,) marks those that have a counterpart on the rig's own mesh, and `covers` (n,) the reverse.
+    """
+
+    vertices: np.ndarray
+    weights: sp.csr_array
+    is_body: np.ndarray
+    covers: np.ndarray
+
+
+def fitted_skeleton(
+    rig: Rig, mesh: Mesh, wrapped: np.ndarray, skin: Skin, mirrored: bool = False, keep_pose: bool = False
 ) -> Rig:
-    """The rig of a mesh, for the same mesh on the vertices `wrapped` (n, 3).
+    """The rig of a mesh, for a skin on which that mesh lies with the vertices `wrapped` (n, 3).
 
     Its animations take the new shape into the same poses as the old, whatever pose it is in now. With
-    `keep_pose` they add their movement to its present pose. With `mirrored` they are mirror images.
+    `keep_pose` they add their movement to its present pose. With `mirrored` they are mirror images. The
+    result has one more node, first, and no blend shapes.
     """
-    if rig.shapes:
-        gradients = deformation_gradients(mesh.vertices, wrapped, mesh.faces, mirrored)
-        rig = replace(rig, shapes={name: turned(gradients, steps) for name, steps in rig.shapes.items()})
-    if not rig.joints:
-        return rig
-    welded = welded_surface(mesh)
-    old, new = welded.vertices * (_FLIP["translation"] if mirrored else 1), wrapped[welded.origin]
-    rig, faces = _reflected(rig) if mirrored else rig, wind_outwards(old, welded.faces)
+    welded, flip = welded_surface(mesh), np.array([-1 if mirrored else 1, 1, 1])
+    old, new, rig = welded.vertices * flip, wrapped[welded.origin], replace(rig, shapes={}).scaled(flip)
+    faces = wind_outwards(old, welded.faces)
     samples, _, under = spread_points(old, faces, SAMPLES)[:3]
-    weights = ClosestPoints(Mesh(old, faces)).in_plane(under, samples)
-    blend = blend_matrix(Triangulation(old, faces), SurfacePoints(under, weights))
-    root = level_similarity(samples, blend @ new, np.ones(SAMPLES))
-    new = transformed(np.linalg.inv(root), new)
-    skin = samples, blend @ new, (blend @ rig.weights[welded.origin]).toarray().clip(0)
+    within = ClosestPoints(Mesh(old, faces)).in_plane(under, samples)
+    blend = blend_matrix(Triangulation(old, faces), SurfacePoints(under, within))
+    weights = (blend @ rig.weights[welded.origin]).toarray().clip(0)
+    links = loose_links(rig.parents, weights)
+    parents = linked(rig.parents, links)
 
-    before = rig.world()
-    turns, places = _bones(rig.parents, before[:, :3, 3], *skin, keep_pose)
-    joints = rig.joints
+    root, body = level_similarity(samples, blend @ new, np.ones(SAMPLES)), skin.vertices[skin.is_body]
+    covered = blend @ skin.covers[welded.origin] > 0.5
+    if stance := find_stance(rig, parents, samples, weights, covered):
+        stance = stance._replace(level=(old @ stance.up).min())
+        root = standing_similarity(stance, samples[covered], (blend @ new)[covered], weights[covered])
+        heights = transformed(inverted(root), body) @ stance.up - stance.level
+        root[:3, 3] += root[:3, :3] @ stance.up * heights.min()
+    new, body = transformed(inverted(root), new), transformed(inverted(root), body)
+    moved = blend @ new
+
+    before, joints = rig.world(), rig.joints
+    turns = np.tile(np.eye(3), (len(parents), 1, 1))
+    if not keep_pose:
+        upright = (
+            np.outer(flat_feet(stance, samples, moved, weights), stance.up) if stance else 0 * turns[:, 0]
+        )
+        turns = _turns(rig.parents, samples, moved, weights, upright)
+    places = _places(rig.parents, before[:, :3, 3], turns, samples, moved, weights)
     places[joints] = _kept_inside(before[joints, :3, 3], places[joints], old, new, faces)
-    result = _bound(rig, turns @ before[:, :3, :3], places)
-    links = _loose_links(rig.parents, skin[2])
-    contacts = [(skin[2][:, bone] * skin[2][:, holder]) for bone, holder in links]
-    contacts = [(share @ skin[0] / share.sum(), share @ skin[1] / share.sum()) for share in contacts]
-    animations = [
-        _relinked(rig, result, _retargeted(rig, result, one), one, links, contacts) for one in rig.animations
+    result = replace(_bound(rig, turns @ before[:, :3, :3], places), weights=skin.weights)
+
+    shares = [weights[:, bone] * weights[:, holder] for bone, holder in links]
+    contacts = [
+        (*link, share @ samples / share.sum(), share @ moved / share.sum())
+        for link, share in zip(links, shares, strict=True)
     ]
-    return _under_root(replace(result, animations=animations), root)
+    retarget, planter = Retargeting(rig, result, np.ptp(old, axis=0).max(), contacts), None
+    if stance:
+        skins = (old, rig.weights[welded.origin]), (body, skin.weights[skin.is_body])
+        planter = Planter(stance, (rig, result), skins, retarget.neutral(), keep_pose)
+    return _under_root(replace(result, animations=[retarget(one, planter) for one in rig.animations]), root)
 
 
-def _reflected(rig: Rig) -> Rig:
-    def reflect(tracks: dict[tuple[int, str], Track]) -> dict[tuple[int, str], Track]:
-        return {key: replace(track, keys=track.keys * _FLIP[key[1]]) for key, track in tracks.items()}
-
-    animations = [animation._replace(tracks=reflect(animation.tracks)) for animation in rig.animations]
-    return replace(rig, rest={path: rig.rest[path] * _FLIP[path] for path in PATHS}, animations=animations)
+def _has_skin(weights: np.ndarray) -> np.ndarray:
+    return weights.sum(axis=0) > 3
 
 
-def _bones(
+def _turns(
+    parents: np.ndarray, old: np.ndarray, new: np.ndarray, weights: np.ndarray, upright: np.ndarray
+) -> np.ndarray:
+    """How each node turned (j, 3, 3), from points of the skin (p, 3) and their weights (p, j).
+
+    Skin of another shape tells little of its pose, so its bone turns rather as its neighbours do. That of a
+    standing foot keeps the direction `upright` (j, 3), which is zero for the others.
+    """
+    has_skin, evidence = _has_skin(weights), SOLE * upright[:, :, None] * upright[:, None]
+    for node in np.flatnonzero(has_skin):
+        own = weights[:, node] > 0
+        share = weights[own, node] / weights[own, node].sum()
+        x, y = (points[own] - share @ points[own] for points in (old, new))
+        moments = (
+            (y.T * share) @ x / np.sqrt((share @ np.square(x)).sum() * (share @ np.square(y)).sum() + 1e-300)
+        )
+        misfit = 1 - (nearest_rotation(moments) * moments).sum()
+        evidence[node] += moments * (LIKENESS / max(misfit, 1e-3)) ** 4
+    shared = weights.T @ weights * has_skin * ~np.eye(len(parents), dtype=bool)
+    shared /= shared.sum(axis=1, keepdims=True) + 1e-300
+    turns = nearest_rotation(evidence + 1e-9 * np.eye(3))
+    for _ in range(30):
+        turns = nearest_rotation(evidence + 1e-9 * turns + np.tensordot(shared, turns, 1))
+    for node in np.flatnonzero(~has_skin):
+        turns[node] = turns[parents[node]] if parents[node] >= 0 else np.eye(3)
+    return turns
+
+
+def _places(
     parents: np.ndarray,
     places: np.ndarray,
+    turns: np.ndarray,
     old: np.ndarray,
     new: np.ndarray,
     weights: np.ndarray,
-    keep_pose: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """How each node turned (j, 3, 3) and where it went (j, 3), from samples of the skin and their weights."""
-    turns, moved = np.tile(np.eye(3), (len(parents), 1, 1)), places.copy()
+) -> np.ndarray:
+    """Where the nodes at `places` (j, 3) went, from points of the skin (p, 3) and their weights (p, j)."""
+    moved, has_skin = places.copy(), _has_skin(weights)
     below = np.zeros(weights.shape)  # the weights of each node's nearest descendants that have any
-    has_skin = weights.sum(axis=0) > 3
     for node in np.flatnonzero(parents >= 0)[::-1]:
         below[:, parents[node]] += weights[:, node] if has_skin[node] else below[:, node]
     for node, parent in enumerate(parents):
-        above = weights[:, parent] if parent >= 0 else 0
-        if parent >= 0:
-            turns[node] = turns[parent]
-            moved[node] = moved[parent] + turns[parent] @ (places[node] - places[parent])
-        if has_skin[node] and not keep_pose:
-            # The neighbours have a small say, which steadies a short bone.
-            near = below[:, node] + above
-            share = weights[:, node] + 0.1 * near * min(1, weights[:, node].sum() / (near.sum() + 1e-9))
-            turns[node] = best_rotation(old, new, share).T
         if has_skin[node] or (parent >= 0 and has_skin[parent]):
-            around = weights[:, node] + above + 0.1 * below[:, node]
+            around = weights[:, node] + (weights[:, parent] if parent >= 0 else 0) + 0.1 * below[:, node]
             moved[node] = _followed(places[node], old[around > 0], new[around > 0], around[around > 0])
-    return turns, moved
+        elif parent >= 0:
+            moved[node] = moved[parent] + turns[parent] @ (places[node] - places[parent])
+    return moved
 
 
 def _followed(point: np.ndarray, old: np.ndarray, new: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -139,75 +187,11 @@ def _bound(rig: Rig, linear: np.ndarray, places: np.ndarray) -> Rig:
     world, poses = np.tile(np.eye(4), (len(places) + 1, 1, 1)), []
     for node, parent in enumerate(rig.parents):
         wanted = np.block([[linear[node], places[node, :, None]], [np.zeros(3), 1]])
-        poses.append(decomposed(np.linalg.pinv(world[parent]) @ wanted) | {"scale": rig.rest["scale"][node]})
+        poses.append(decomposed(inverted(world[parent]) @ wanted) | {"scale": rig.rest["scale"][node]})
         if (poses[-1]["scale"] <= 0).any():  # a reflection can be split among the axes in several ways
             poses[-1]["rotation"] = rig.rest["rotation"][node]
         world[node] = world[parent] @ composed(**poses[-1])
     return replace(rig, rest={path: np.array([pose[path] for pose in poses]) for path in PATHS})
-
-
-def _retargeted(old: Rig, new: Rig, animation: Animation) -> Animation:
-    """The animation on bones of other lengths. A bone that it leaves at rest takes the old rig's rest."""
-    steps = new.rest["translation"] - old.rest["translation"]
-    tracks = {
-        key: t.shifted(steps[key[0]]) if key[1] == "translation" else t for key, t in animation.tracks.items()
-    }
-    alike = np.abs((unit(old.rest["rotation"]) * new.rest["rotation"]).sum(axis=1))
-    for node in np.flatnonzero(alike < 1 - 1e-10).tolist() if tracks else ():
-        tracks.setdefault((node, "rotation"), Track(np.zeros(1), old.rest["rotation"][node, None, None]))
-    return animation._replace(tracks=tracks)
-
-
-def _loose_links(parents: np.ndarray, weights: np.ndarray) -> list[tuple[int, int]]:
-    """(bone, holder) where the skin joins two bones that the skeleton does not, as a foot posed by IK is.
-
-    A holder's own link, if it has one, comes before those that it holds.
-    """
-    shared, size = weights.T @ weights, weights.sum(axis=0)
-    np.fill_diagonal(shared, 0)
-    # A chain is a bone with the descendants that are joined to it in the skin too.
-    chain, lineage = np.arange(len(parents)), np.eye(len(parents), dtype=bool)
-    for node, parent in enumerate(parents):
-        lineage[node] |= lineage[parent] if parent >= 0 else False
-        ties = shared[node] * lineage[node]
-        if ties.max() > 0.05 * shared[node].max():
-            chain[node] = chain[ties.argmax()]
-    placed, links = chain == np.bincount(chain, size).argmax(), []
-    placed |= lineage[placed].any(axis=0)
-    free = (chain == np.arange(len(chain))) & ~placed
-    while (ties := shared * free[:, None] * placed * ~lineage.T).any():
-        bone, holder = map(int, np.unravel_index(ties.argmax(), ties.shape))
-        links.append((bone, holder))
-        placed |= chain == bone
-        free &= ~lineage[placed].any(axis=0)
-    return links
-
-
-def _relinked(
-    old: Rig,
-    new: Rig,
-    animation: Animation,
-    original: Animation,
-    links: list[tuple[int, int]],
-    contacts: list,
-) -> Animation:
-    """The animation with each loosely linked bone moved so that it stays at its holder as it did before."""
-    if not links or not animation.tracks:
-        return animation
-    keyed = np.concatenate([track.times for track in animation.tracks.values()])
-    count = min(round(FRAME_RATE * np.ptp(keyed)), MOST_FRAMES) + 1
-    times = np.unique(np.append(keyed, np.linspace(keyed.min(), keyed.max(), count)).round(4))
-    was = old.world(original, times) @ np.linalg.pinv(old.world())[:, None]
-    unbind = np.linalg.pinv(new.world())[:, None]
-    for (bone, holder), (before, after) in zip(links, contacts, strict=True):
-        world = new.world(animation, times)
-        now = world[[bone, holder]] @ unbind[[bone, holder]]
-        gap = (was[bone] - was[holder]) @ np.append(before, 1) - (now[0] - now[1]) @ np.append(after, 1)
-        place = world[bone, :, :, 3] + gap
-        if (parent := new.parents[bone]) >= 0:
-            place = (np.linalg.pinv(world[parent]) @ place[..., None])[..., 0]
-        animation.tracks[bone, "translation"] = Track(times, place[:, None, :3])
-    return animation
 
 
 def _under_root(rig: Rig, root: np.ndarray) -> Rig:

@@ -5,6 +5,7 @@ A `…_writer` does the checks that need no map, so that a command can make them
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +15,19 @@ from meshcorr._support import storage
 from meshcorr._support.storage import PathLike
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
+from meshcorr.geometry.morph import Morph
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.editing import GLTF_SUFFIXES, check_output, editor_for, own_editor
 from meshcorr.mesh.editing.editor import Editor
 from meshcorr.mesh.editing.gltf import GltfEditor
-from meshcorr.mesh.editing.gltf_rig import read_rig, set_rig
+from meshcorr.mesh.editing.gltf_rig import move_with_rig, read_rig, set_rig
+from meshcorr.mesh.formats.gltf_frame import metres
 from meshcorr.mesh.rig import Animation, Rig, Track
 from meshcorr.render.film import film, write_gif
 from meshcorr.transfer.bake import further_layers
 from meshcorr.transfer.colours import carried_colours, check_coloured, own_colours
-from meshcorr.transfer.rig import transfer_rig
+from meshcorr.transfer.rig import fitted_rig, transfer_rig
 from meshcorr.transfer.sampling import is_painted
-from meshcorr.transfer.skeleton import fitted_rig
 from meshcorr.transfer.texture import check_mapped, paint, planned_sheets, transfer_uv
 
 Writer = Callable[[Correspondence], None]
@@ -181,19 +183,18 @@ def morph_writer(
     editor = Editor(source) if is_film else editor_for(source, path)
 
     def write(match: Correspondence) -> None:
+        morph = _morphing(match, travel, path)
         if at is not None:
-            _move(editor, match.morphing(at, travel), match.mirrored)
+            _move(editor, morph(at), match.mirrored)
             editor.save(path)
             return
         moments = np.linspace(0, 1, (steps or (GIF_STEPS if is_film else MORPH_STEPS)) + 1)
         if is_film:
             eased = moments**2 * (3 - 2 * moments)
             colours = own_colours(editor) if is_painted(source) else None
-            write_gif(
-                film([match.morphing(t, travel) for t in eased], source.faces, colours), path, MORPH_SECONDS
-            )
+            write_gif(film([morph(t) for t in eased], source.faces, colours), path, MORPH_SECONDS)
         else:
-            shapes = [match.morphing(t, travel) for t in moments]
+            shapes = [morph(t) for t in moments]
             _write_targets(GltfEditor.of(editor), shapes, match.mirrored, Path(target.name).stem, path)
 
     return write
@@ -217,14 +218,22 @@ def _write_targets(
 
 
 def _move(editor: Editor, vertices: np.ndarray, mirrored: bool) -> None:
-    """Set a mesh's vertices, and fit its skeleton to them if it has one."""
-    rig = read_rig(editor) if isinstance(editor, GltfEditor) else None
-    editor.set_vertices(vertices, mirrored)
-    if isinstance(editor, GltfEditor) and rig and rig.joints:
-        # Its blend shapes and their animations are still in the document.
-        moves = [one._replace(shapes=None) for one in rig.animations]
-        skeleton = Rig(rig.names, rig.parents, rig.rest, rig.joints, rig.weights, {}, moves)
-        set_rig(editor, fitted_rig(skeleton, editor.mesh, vertices, mirrored))
+    """Set a mesh's vertices, and fit its rig to them if it has one."""
+    if isinstance(editor, GltfEditor):
+        move_with_rig(
+            editor, vertices, mirrored, fitted_rig(read_rig(editor), editor.mesh, vertices, mirrored)
+        )
+    else:
+        editor.set_vertices(vertices, mirrored)
+
+
+def _morphing(match: Correspondence, travel: bool, path: Path) -> Callable[[float], np.ndarray]:
+    """The morph's vertices at each moment. They are in the source's units all the way, or in glTF's."""
+    source, target = match.source, match.target
+    has_units = source.units or path.suffix.lower() in GLTF_SUFFIXES
+    if travel and has_units and target.units and (ratio := metres(target.units) / metres(source.units)) != 1:
+        return Morph(source, match.wrap().vertices * ratio, match.mirrored)
+    return partial(match.morphing, travel=travel)
 
 
 def _check_surface(source: Mesh) -> None:

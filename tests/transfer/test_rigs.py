@@ -15,7 +15,7 @@ from meshcorr.mesh.editing import own_editor
 from meshcorr.mesh.editing.gltf_rig import read_rig
 from meshcorr.mesh.rig import Animation, Rig, Track
 from meshcorr.transfer import save_morph, save_rig, save_wrap
-from meshcorr.transfer.skeleton import fitted_rig
+from meshcorr.transfer.rig import fitted_rig
 
 TURN = Rotation.from_rotvec([0.4, -1.1, 2.0]).as_matrix()
 

@@ -3,7 +3,8 @@
 import copy
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,21 +12,27 @@ import scipy.sparse as sp
 
 from meshcorr.mesh.editing.editor import Editor, Images, Layer
 from meshcorr.mesh.editing.gltf_block import Block, direction, times
-from meshcorr.mesh.editing.gltf_images import add_images, image_paint, whiten
-from meshcorr.mesh.editing.gltf_nodes import drop_rig, move_to_roots, parents, with_ancestors
+from meshcorr.mesh.editing.gltf_images import add_images, image_paint, layout, own_materials, whiten
+from meshcorr.mesh.editing.gltf_nodes import parents, put_under, with_ancestors
 from meshcorr.mesh.editing.inline import Accessor, appended, inlined, write_inlined
 from meshcorr.mesh.files import load, save
 from meshcorr.mesh.formats import gltf, materials
-from meshcorr.mesh.formats.frame import frame_comment
-from meshcorr.mesh.formats.gltf_document import Document, Json, invalid_as_input_error
+from meshcorr.mesh.formats.gltf_document import Document, Json, invalid_as_input_error, root_nodes, walk
+from meshcorr.mesh.formats.gltf_frame import metres, read_frame, write_frame
 from meshcorr.mesh.formats.gltf_materials import Painter, material_of, texture_uv
 from meshcorr.mesh.mesh import Mesh
 from meshcorr.mesh.moving import deformation_gradients, moved_normals
+from meshcorr.mesh.rig import inverted
+
+FAR = (
+    200  # times its size: a mesh so far from its origin is stored about its centre, as positions are float32
+)
 
 
 class GltfEditor(Editor):
     """`content` is the inlined document, and `transforms` has each node's 4 × 4 place in the scene at rest.
 
+    `vertices` are the mesh's in the scene, which is in metres if the mesh has units.
     With `written`, the mesh comes from another format or from none, and that is a GLB file made of it.
     """
 
@@ -40,16 +47,24 @@ class GltfEditor(Editor):
             self._document = Document(path)
             self.transforms, self._parts = gltf.parts(self._document)
             self.content = content = inlined(self._document)
-            roots = [node for node, parent in enumerate(parents(content)) if parent < 0]
-            content["scenes"] = content.get("scenes") or [{"nodes": roots}]
+            content["scenes"] = content.get("scenes") or [{"nodes": root_nodes(content["nodes"])}]
             self._faces: list[np.ndarray] = []
             self.blocks = self._find_blocks(vertices, faces)
-            self.own_uv = self._corner_uv([{}] * len(self._parts), missing=np.nan)
+            stored = [primitive for *_, primitive in self._parts]
+            numbers = [primitive.get("material", len(content.get("materials", []))) for primitive in stored]
+            self._layouts: dict[int, Json] = {}
+            for number in set(numbers):
+                users = [primitive for primitive, own in zip(stored, numbers, strict=True) if own == number]
+                self._layouts[number] = layout(self._document, users, material_of(self._document, users[0]))
+            self.own_uv = self._corner_uv([self._layouts[number] for number in numbers], missing=np.nan)
+            if (factor := metres(mesh.units) / read_frame(content.setdefault("asset", {}))[1]) != 1:
+                put_under(content, self.transforms, "metres", np.diag([factor, factor, factor, 1]))
+                self._find_transforms()
         if np.isnan(self.own_uv).any():
             self.own_uv = None
-        for (*_, primitive), own in zip(self._parts, self._faces, strict=True):
-            self.material[own] = primitive.get("material", len(content.get("materials", [])))
-        self.vertices = mesh.vertices
+        for number, own in zip(numbers, self._faces, strict=True):
+            self.material[own] = number
+        self.vertices = mesh.vertices * metres(mesh.units)
 
     @classmethod
     def of(cls, editor: Editor) -> "GltfEditor":
@@ -80,7 +95,7 @@ class GltfEditor(Editor):
             for table in block.tables(shapes=False):
                 opacity = table["COLOR_0"].values[:, 3:] if "COLOR_0" in table else linear[:, :0]
                 table["COLOR_0"] = Accessor(np.hstack([linear, opacity]))
-        for _, material in self._materials():
+        for _, material in self._materials(lambda number: None):
             whiten(material)
 
     def set_images(self, images: dict[int, Images], uv: np.ndarray | None = None) -> None:
@@ -99,29 +114,31 @@ class GltfEditor(Editor):
         if not any(images.values()):
             return
         textures: dict[tuple, int] = {}
-        for index, material in self._materials():
-            add_images(self.content, material, images[index], number, textures)
+        placed = self._layouts if uv is None else dict.fromkeys(images, {})  # noqa: RUF024
+        for index, material in self._materials(lambda index: (id(images[index]), str(placed[index]))):
+            add_images(self.content, material, images[index], {"texCoord": number} | placed[index], textures)
         for block in self.blocks:  # vertex colours would tint the image
             block.change("COLOR_0", lambda old: np.hstack([np.ones((len(old), 3)), old[:, 3:]]))
 
     def set_vertices(self, vertices: np.ndarray, mirrored: bool = False) -> None:
-        """As for any editor. The skeleton would no longer fit, so it goes, and is for the caller to set."""
-        self.flatten()
+        """As for any editor. The nodes stay where they are, and skins are bound anew."""
+        vertices = vertices * metres(self.result.units)
         gradients = deformation_gradients(self.vertices, vertices, self.mesh.faces, mirrored)
         normals = self.normals_at(vertices, mirrored)
-        for block in self.blocks:
-            block.turn(gradients[block.vertices])
-            if normals is not None:
-                block.set("NORMAL", Accessor(direction(normals[block.vertices])), add=False)
-            if mirrored:
-                block.triangles = [triangles[:, [0, 2, 1]] for triangles in block.triangles]
-                block.write_triangles()
-        self._place(vertices)
-
-    def set_frame(self, space: str | None, units: str | None) -> None:
-        super().set_frame(space, units)
-        if (space, units) != (self.mesh.space, self.mesh.units):
-            self.content["asset"]["extras"] = {"coordinates": frame_comment(self.result)}
+        with self.rearranging():
+            self.vertices = vertices
+            for block in self.blocks:
+                block.turn(gradients[block.vertices])
+                if normals is not None:
+                    block.set("NORMAL", Accessor(direction(normals[block.vertices])), add=False)
+                if mirrored:
+                    block.triangles = [triangles[:, [0, 2, 1]] for triangles in block.triangles]
+                    block.write_triangles()
+            rigid = [block.node for block in self.blocks if "skin" not in self.content["nodes"][block.node]]
+            if rigid:
+                frame, motion = self.transforms[rigid[0]], np.eye(4)
+                motion[:3, 3] = self._near_frames([frame])[0][:3, 3] - frame[:3, 3]
+                put_under(self.content, rigid if motion[:3, 3].any() else [], "origin", motion)
 
     def save(self, path: Path) -> None:
         # Some exporters name a root that is not one. It is only a hint, but makes the file invalid.
@@ -129,6 +146,7 @@ class GltfEditor(Editor):
         for skin in self.content.get("skins", []):
             if any(skin.get("skeleton") not in with_ancestors({joint}, parent) for joint in skin["joints"]):
                 skin.pop("skeleton", None)
+        write_frame(self.content["asset"], self.result)
         write_inlined(self.content, path)
 
     def influences(self, block: Block) -> tuple[sp.csr_array, list[int], np.ndarray]:
@@ -183,40 +201,75 @@ class GltfEditor(Editor):
             else None
         )
 
-    def flatten(self) -> None:
-        """Take out the skeleton and its animations, and put each mesh at the root as it is shown at rest."""
-        for block in self.blocks:
-            if (placement := self.placement(block)).shape[0] > 1 or not np.array_equal(
-                placement[0], np.eye(3)
-            ):
-                block.turn(placement)
-            if block.inside_out:
-                block.inside_out = False
-                block.write_triangles()
-        number = move_to_roots(self.content, list(dict.fromkeys(block.node for block in self.blocks)))
-        kept = drop_rig(self.content)
-        for block in self.blocks:
-            block.node = kept[number[block.node]]
-        self._place(self.vertices)
+    @contextmanager
+    def rearranging(self) -> Iterator[None]:
+        """Keeps the mesh where it is at rest, whatever is done to the nodes and skins in the meantime.
 
-    def _place(self, vertices: np.ndarray) -> None:
-        """Give flattened blocks these positions at rest."""
-        # Positions are float32, so a mesh far from the origin is stored about its centre.
-        finite = np.isfinite(vertices).all(axis=1)
-        low, high = vertices[finite].min(axis=0), vertices[finite].max(axis=0)
-        origin = (low + high) / 2 * (np.abs(low + high).max() > 200 * (high - low).max())
-        self.vertices = vertices
+        Until the end, normals, tangents and blend shapes are in the scene's axes.
+        """
         for block in self.blocks:
-            points = np.where(finite[:, None], vertices, low)[block.vertices] - origin
-            for weight, shape in zip(
-                self.shape_weights(block.node), block.primitives[0].get("targets", []), strict=False
-            ):
-                points = points - weight * shape["POSITION"].values if "POSITION" in shape else points
-            block.set("POSITION", Accessor(points))
-            self.transforms[block.node] = np.block([[np.eye(3), origin[:, None]], [np.zeros(3), 1]])
-            self.content["nodes"][block.node].pop("translation", None)
-            if origin.any():
-                self.content["nodes"][block.node]["translation"] = origin.tolist()
+            block.turn(self.placement(block))
+            if "skin" in self.content["nodes"][block.node]:
+                self.set_aside_lines(block.node)
+        yield
+        self._find_transforms()
+        nodes = self.content["nodes"]
+        own = [self.transforms[block.node] for block in self.blocks]
+        users, bound = Counter(node.get("skin") for node in nodes), {}
+        finite = np.isfinite(self.vertices).all(axis=1)
+        points = np.where(finite[:, None], self.vertices, self.vertices[finite.argmax()])
+        frames = {}
+        for block, frame, near in zip(self.blocks, own, self._near_frames(own), strict=True):
+            # A skin passes over its node's place. Using that all the same suits programs that ignore skins.
+            frames[block.node] = near if "skin" in nodes[block.node] else frame
+            back = np.linalg.pinv(frame[None, :3, :3])
+            block.turn(back)
+            local = times(back, points[block.vertices] - frames[block.node][:3, 3])
+            shapes = block.primitives[0].get("targets", [])
+            for weight, shape in zip(self.shape_weights(block.node), shapes, strict=False):
+                local = local - weight * shape["POSITION"].values if "POSITION" in shape else local
+            block.set("POSITION", Accessor(local))
+            if block.inside_out != (np.linalg.det(frame) < 0):
+                block.inside_out = not block.inside_out
+                block.write_triangles()
+        for node, frame in frames.items():
+            if "skin" in nodes[node]:
+                bound.setdefault((nodes[node]["skin"], frame.tobytes()), []).append(node)
+        for (index, _), group in bound.items():
+            skin = self.content["skins"][index]
+            users[index] -= len(group)
+            if users[index]:
+                index = appended(self.content, "skins", skin := copy.deepcopy(skin))
+            binds = (
+                inverted(np.array([self.transforms[joint] for joint in skin["joints"]])) @ frames[group[0]]
+            )
+            skin["inverseBindMatrices"] = Accessor(binds.mT.reshape(-1, 16))
+            for node in group:
+                nodes[node]["skin"] = index
+
+    def set_aside_lines(self, node: int) -> None:
+        """Give the lines and points beside a surface to a child, as they get no new skin or shapes."""
+        content, entry = self.content, self.content["nodes"][node]
+        mesh = content["meshes"][entry["mesh"]]
+        own = [primitive for block in self.blocks if block.node == node for primitive in block.primitives]
+        if others := [primitive for primitive in mesh["primitives"] if id(primitive) not in map(id, own)]:
+            mesh["primitives"] = [
+                primitive for primitive in mesh["primitives"] if id(primitive) in map(id, own)
+            ]
+            apart = {"mesh": appended(content, "meshes", {"primitives": others})}
+            apart |= {"skin": entry["skin"]} if "skin" in entry else {}
+            appended(entry, "children", appended(content, "nodes", apart))
+
+    def _find_transforms(self) -> None:
+        self.transforms = dict(walk(self.content["nodes"], root_nodes(self.content["nodes"])))
+
+    def _near_frames(self, frames: list[np.ndarray]) -> list[np.ndarray]:
+        """The matrices (4, 4), with those whose origins are far from the mesh moved to its centre."""
+        finite = self.vertices[np.isfinite(self.vertices).all(axis=1)]
+        centre, size = (finite.min(axis=0) + finite.max(axis=0)) / 2, np.ptp(finite, axis=0).max()
+        near = np.array(frames)
+        near[np.abs(near[:, :3, 3] - centre).max(axis=1) > FAR * size, :3, 3] = centre
+        return list(near)
 
     def _find_blocks(self, vertices: np.ndarray, faces: np.ndarray) -> list[Block]:
         content, blocks, vertex_count, face_count = self.content, {}, 0, 0
@@ -258,20 +311,9 @@ class GltfEditor(Editor):
                 )
         return corner_uv
 
-    def _materials(self) -> Iterator[tuple[int, Json]]:
-        """Each material of the mesh, to change, by its number in `material`. No other primitive has it."""
+    def _materials(self, kind: Callable[[int], Hashable]) -> list[tuple[int, Json]]:
+        """The materials to change, each with its number in `material`. Numbers of one kind may share one."""
         own = [primitive for block in self.blocks for primitive in block.primitives]
-        library = self.content.setdefault("materials", [])
-        default, every = len(library), (p for mesh in self.content["meshes"] for p in mesh["primitives"])
-        shared = Counter(p.get("material") for p in every) - Counter(p.get("material") for p in own)
-        numbers = [primitive.get("material", default) for primitive in own]
-        for index in dict.fromkeys(numbers):
-            new = index
-            if index == default:
-                new = appended(self.content, "materials", {"pbrMetallicRoughness": {"metallicFactor": 0}})
-            elif index in shared:
-                new = appended(self.content, "materials", copy.deepcopy(library[index]))
-            for primitive, number in zip(own, numbers, strict=True):
-                if number == index:
-                    primitive["material"] = new
-            yield index, library[new]
+        numbers = [primitive.get("material", len(self.content.get("materials", []))) for primitive in own]
+        found = own_materials(self.content, own, [kind(number) for number in numbers])
+        return [(numbers[place], material) for place, material in found]

@@ -32,13 +32,15 @@ class Block:
 
     def set(self, name: str, accessor: Accessor, add: bool = True) -> None:
         """Give an attribute to every primitive or, without `add`, to those that have it."""
+        if old := self.primitives[0]["attributes"].get(name):
+            accessor = replace(accessor, notes=old.notes)
         for table in self.tables(shapes=False):
             if add or name in table:
                 table[name] = accessor
 
     def change(self, name: str, change: Callable[[np.ndarray], np.ndarray], shapes: bool = False) -> None:
         """Replace the values of an attribute or, with `shapes`, its differences in the blend shapes."""
-        changed = cache(lambda accessor: Accessor(change(accessor.values)))
+        changed = cache(lambda accessor: Accessor(change(accessor.values), notes=accessor.notes))
         for primitive in self.primitives:
             for table in primitive.get("targets", []) if shapes else [primitive["attributes"]]:
                 if name in table:

@@ -1,13 +1,17 @@
-"""The images of a glTF material: reading those beside its colour, and giving it new ones."""
+"""The materials of a glTF file: reading their images beside the colour, and giving them new ones."""
+
+import copy
+from collections import Counter
+from collections.abc import Hashable
 
 import numpy as np
 
 from meshcorr.mesh.editing.editor import NEUTRAL, Images
-from meshcorr.mesh.editing.inline import appended
+from meshcorr.mesh.editing.inline import appended, json_objects
 from meshcorr.mesh.formats import materials
 from meshcorr.mesh.formats.atlas import Paint
-from meshcorr.mesh.formats.gltf_document import Json
-from meshcorr.mesh.formats.gltf_materials import Painter, alpha_mode, base_colour
+from meshcorr.mesh.formats.gltf_document import Document, Json
+from meshcorr.mesh.formats.gltf_materials import Painter, alpha_mode, base_colour, placing_of, texture_uv
 
 _CHANNELS = {"roughness": (1, "roughnessFactor"), "metalness": (2, "metallicFactor")}
 
@@ -34,6 +38,58 @@ def image_paint(painter: Painter, material: Json, name: str) -> tuple[Paint, Jso
     ), reference
 
 
+def layout(document: Document, primitives: list[Json], material: Json) -> Json:
+    """A texture reference, less its image, that places the first UVs of the primitives with this material.
+
+    The material's own texture transform is part of them, since quantised UVs mean nothing without it. Its
+    tiling is undone, so that a face keeps a place of its own.
+    """
+    uses = (
+        use for holder in json_objects(material) for key, use in holder.items() if key.endswith("Texture")
+    )
+    first = (use for use in (base_colour(material)[1], *uses) if use and placing_of(use)["texCoord"] == 0)
+    own = placing_of(next(first, {}))
+    if not (placing := {key: own[key] for key in ("offset", "rotation", "scale") if key in own}):
+        return {}
+    reference = {"extensions": {"KHR_texture_transform": placing}}
+    uvs = [uv for primitive in primitives if (uv := texture_uv(document, primitive, reference)) is not None]
+    if uvs and (tiles := np.ceil(np.ptp(np.vstack(uvs), axis=0).max() - 1e-3)) > 1:
+        placing["scale"] = np.divide(placing.get("scale", [1, 1]), tiles).tolist()
+    return reference
+
+
+def own_materials(content: Json, primitives: list[Json], kinds: list[Hashable]) -> list[tuple[int, Json]]:
+    """The materials of these primitives and of their variants, to change, each with a primitive that has it.
+
+    One that is shared with any other primitive, or with one of another kind, is copied first.
+    """
+
+    def slots(primitive: Json) -> list[Json]:
+        return [
+            primitive,
+            *primitive.get("extensions", {}).get("KHR_materials_variants", {}).get("mappings", []),
+        ]
+
+    groups: dict[tuple, list[tuple[int, Json]]] = {}
+    for number, (primitive, kind) in enumerate(zip(primitives, kinds, strict=True)):
+        for slot in slots(primitive):
+            groups.setdefault((slot.get("material"), kind), []).append((number, slot))
+    every = (
+        slot for mesh in content["meshes"] for primitive in mesh["primitives"] for slot in slots(primitive)
+    )
+    users, found = Counter(slot.get("material") for slot in every), []
+    for (index, _), group in groups.items():
+        users[index] -= len(group)
+        if index is None:
+            index = appended(content, "materials", {"pbrMetallicRoughness": {"metallicFactor": 0}})
+        elif users[index]:
+            index = appended(content, "materials", copy.deepcopy(content["materials"][index]))
+        for _, slot in group:
+            slot["material"] = index
+        found.append((group[0][0], content["materials"][index]))
+    return found
+
+
 def whiten(material: Json, texture: Json | None = None) -> None:
     """Take away the material's own colour, which multiplies any other, or put a texture in its place."""
     opacity = float(base_colour(material)[0][3])
@@ -47,8 +103,8 @@ def whiten(material: Json, texture: Json | None = None) -> None:
             model[f"{key}Texture"] = dict(texture)
 
 
-def add_images(content: Json, material: Json, images: Images, uv_set: int, added: dict[tuple, int]) -> None:
-    """Give a material images in a set of UVs. `added` remembers those that are in the document already."""
+def add_images(content: Json, material: Json, images: Images, placed: Json, added: dict[tuple, int]) -> None:
+    """Give a material images, `placed` as by a reference. `added` has those that the document has already."""
 
     def reference(kind: str) -> Json:
         if (key := (id(images), kind)) not in added:
@@ -61,7 +117,7 @@ def add_images(content: Json, material: Json, images: Images, uv_set: int, added
                 content, "images", {"bufferView": materials.png_bytes(image), "mimeType": "image/png"}
             )
             added[key] = appended(content, "textures", {"source": source})
-        return {"index": added[key], "texCoord": uv_set}
+        return {"index": added[key]} | placed
 
     whiten(material, reference("colour"))
     if (mode := alpha_mode(images["colour"])) != "OPAQUE" and material.get("alphaMode", "OPAQUE") == "OPAQUE":

@@ -1,9 +1,16 @@
-"""Rearranging the nodes of an inlined glTF document."""
+"""Rearranging the nodes of an inlined glTF document. Every scene goes on showing what it did."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from meshcorr.mesh.editing.inline import appended, keep_only
-from meshcorr.mesh.formats.gltf_document import Json
+from meshcorr.mesh.editing.gltf_clips import keep_channels, set_channel_node, target_of
+from meshcorr.mesh.editing.inline import appended, has_unknown_references, keep_only
+from meshcorr.mesh.formats.gltf_document import Json, local_transform
+from meshcorr.mesh.rig import PATHS, decomposed
+from meshcorr.mesh.topology import unit
+
+_AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
 
 def parents(content: Json) -> np.ndarray:
@@ -14,7 +21,7 @@ def parents(content: Json) -> np.ndarray:
     return parent
 
 
-def with_ancestors(nodes: set[int], parent: np.ndarray) -> set[int]:
+def with_ancestors(nodes: Iterable[int], parent: np.ndarray) -> set[int]:
     found: set[int] = set()
     for node in nodes:
         while node >= 0 and node not in found:
@@ -23,7 +30,7 @@ def with_ancestors(nodes: set[int], parent: np.ndarray) -> set[int]:
     return found
 
 
-def with_descendants(nodes: set[int], content: Json) -> set[int]:
+def with_descendants(nodes: Iterable[int], content: Json) -> set[int]:
     found, waiting = set(), list(nodes)
     while waiting:
         if (node := waiting.pop()) not in found:
@@ -32,52 +39,89 @@ def with_descendants(nodes: set[int], content: Json) -> set[int]:
     return found
 
 
-def scene_roots(content: Json) -> list[int]:
-    return content["scenes"][content.get("scene", 0)].setdefault("nodes", [])
+def pose_of(node: Json) -> dict[str, np.ndarray]:
+    """A node's value for each of PATHS."""
+    if "matrix" in node:
+        return decomposed(local_transform(node))
+    return {path: np.array(node.get(path, default), float) for path, default in _AT_REST.items()}
+
+
+def set_pose(node: Json, pose: dict[str, np.ndarray]) -> Json:
+    """The node, with this value for each of PATHS. What is so already stays as it is written."""
+    own = pose_of({} if "matrix" in node else node)
+    if "matrix" in node and all(np.allclose(pose_of(node)[path], pose[path], atol=0) for path in PATHS):
+        return node
+    node.pop("matrix", None)
+    for path in PATHS:
+        if np.abs(pose[path] - own[path]).max() > 1e-12 * np.abs(own[path]).max():
+            node[path] = (unit(pose[path]) if path == "rotation" else pose[path]).tolist()
+    return node
+
+
+def scenes_with(content: Json, nodes: Iterable[int], parent: np.ndarray) -> list[Json]:
+    """The scenes that show any of these nodes."""
+    above = with_ancestors(nodes, parent)
+    return [scene for scene in content["scenes"] if above.intersection(scene.get("nodes", []))]
+
+
+def put_under(content: Json, nodes: Iterable[int], name: str, motion: np.ndarray) -> None:
+    """Move the trees that hold these nodes by a similarity (4, 4), which a new root has."""
+    parent = parents(content)
+    groups: dict[tuple, list[int]] = {}
+    for root in sorted(node for node in with_ancestors(nodes, parent) if parent[node] < 0):
+        # A skinned mesh goes where its joints go.
+        if "skin" not in content["nodes"][root] or "children" in content["nodes"][root]:
+            groups.setdefault(tuple(map(id, scenes_with(content, [root], parent))), []).append(root)
+    for roots in groups.values():
+        new = appended(content, "nodes", set_pose({"name": name, "children": roots}, decomposed(motion)))
+        for scene in scenes_with(content, roots, parent):
+            scene["nodes"] = list(dict.fromkeys(new if old in roots else old for old in scene["nodes"]))
 
 
 def move_to_roots(content: Json, nodes: list[int]) -> dict[int, int]:
-    """Move these nodes' meshes to new nodes at the top of the scene, in order. Returns their numbers."""
-    number = {}
+    """Move these nodes' meshes, unskinned, to new nodes at the top of their scenes. Returns their numbers."""
+    number, parent = {}, parents(content)
     for index in nodes:
         node = content["nodes"][index]
-        moved = {key: node.pop(key) for key in ("mesh", "weights", "name", "extras") if key in node}
-        number[index] = appended(content, "nodes", moved)
-    scene_roots(content).extend(number.values())
+        node.pop("skin", None)
+        own = "mesh", "weights", "name", "extras"
+        number[index] = appended(content, "nodes", {key: node.pop(key) for key in own if key in node})
+        for scene in scenes_with(content, [index], parent):
+            scene["nodes"].append(number[index])
     for animation in content.get("animations", []):
-        for target in (channel["target"] for channel in animation["channels"]):
-            if target["path"] == "weights":
-                target["node"] = number.get(target["node"], target["node"])
+        for channel in animation["channels"]:
+            if (target := target_of(channel)) and target[0] in number and target[1] not in PATHS:
+                set_channel_node(channel, number[target[0]])
     return number
 
 
-def drop_rig(content: Json) -> dict[int, int]:
-    """Take out the skins, the animation of nodes, and idle nodes. Returns the others' new numbers."""
-    nodes = content["nodes"]
-    skeleton = with_descendants(
-        {joint for skin in content.pop("skins", []) for joint in skin["joints"]}, content
-    )
-    for node in nodes:
-        node.pop("skin", None)
-    for table in (primitive["attributes"] for mesh in content["meshes"] for primitive in mesh["primitives"]):
-        for name in [name for name in table if name.startswith(("JOINTS_", "WEIGHTS_"))]:
-            del table[name]
-    for animation in content.get("animations", []):
-        animation["channels"] = [c for c in animation["channels"] if c["target"]["path"] == "weights"]
-        keep_only(animation, "samplers", [(channel, "sampler") for channel in animation["channels"]])
-    content["animations"] = [
-        animation for animation in content.get("animations", []) if animation["channels"]
-    ]
-
+def drop_idle_nodes(content: Json) -> dict[int, int]:
+    """Take out unused skins, and the nodes and channels that move nothing. Returns the others' numbers."""
+    nodes, skins = content["nodes"], content.get("skins", [])
+    skinned = [(node, "skin") for node in nodes if "skin" in node]
+    skeleton = with_descendants((joint for skin in skins for joint in skin["joints"]), content)
     useful = {k for k, node in enumerate(nodes) if node.keys() & {"mesh", "camera", "extensions"}}
-    markers = {k for k, node in enumerate(nodes) if "name" in node and "children" not in node} - skeleton
-    kept = sorted(with_ancestors(useful | markers, parents(content)))
-    number = {old: new for new, old in enumerate(kept)}
-    content["nodes"] = [nodes[old] for old in kept]
-    for holders, key in (content["nodes"], "children"), (content["scenes"], "nodes"):
+    useful |= {joint for node, _ in skinned for joint in skins[node["skin"]]["joints"]}
+    markers = {
+        k for k, node in enumerate(nodes) if node.keys() & {"name", "extras"} and "children" not in node
+    }
+    kept = with_ancestors(useful | (markers - skeleton), parents(content))
+    keep_channels(content, lambda channel: (target := target_of(channel)) is None or target[0] in kept)
+    if has_unknown_references(content):
+        return {node: node for node in range(len(nodes))}
+
+    number = {old: new for new, old in enumerate(sorted(kept))}
+    content["nodes"] = [nodes[old] for old in number]
+    content.setdefault("skins", [])
+    keep_only(content, "skins", skinned)
+    lists = (content["nodes"], "children"), (content["scenes"], "nodes"), (content["skins"], "joints")
+    for holders, key in lists:
         for holder in holders:
             if left := [number[old] for old in holder.pop(key, []) if old in number]:
                 holder[key] = left
+    for skin in content["skins"]:
+        skin.pop("skeleton", None)
     for channel in (channel for animation in content["animations"] for channel in animation["channels"]):
-        channel["target"]["node"] = number[channel["target"]["node"]]
+        if target := target_of(channel):
+            set_channel_node(channel, number[target[0]])
     return number

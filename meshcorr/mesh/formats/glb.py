@@ -1,4 +1,4 @@
-"""Writing GLB: one node, one primitive, and the texture inside the file."""
+"""Writing GLB: one node, one primitive in metres, and the texture inside the file."""
 
 import json
 import struct
@@ -9,8 +9,8 @@ import numpy as np
 
 from meshcorr.errors import InputError
 from meshcorr.mesh.formats import materials
-from meshcorr.mesh.formats.frame import frame_comment
 from meshcorr.mesh.formats.gltf_document import Json
+from meshcorr.mesh.formats.gltf_frame import metres, write_frame
 from meshcorr.mesh.formats.gltf_materials import alpha_mode
 from meshcorr.mesh.formats.polygons import split_seams
 from meshcorr.mesh.mesh import Mesh
@@ -40,9 +40,10 @@ def write(mesh: Mesh, file: BinaryIO, paths: list[Path]) -> None:
         return len(accessors) - 1
 
     # glTF forbids non-finite numbers: such vertices keep their place in the order but lose their faces.
-    usable = np.abs(mesh.vertices) < _LARGEST
+    with np.errstate(over="ignore", invalid="ignore"):
+        points, faces = mesh.vertices * metres(mesh.units), mesh.faces
+    usable = np.abs(points) < _LARGEST
     kept: Any = slice(None)
-    points, faces = mesh.vertices, mesh.faces
     if not usable.all():
         finite = usable.all(axis=1)
         if mesh.is_cloud:
@@ -82,8 +83,7 @@ def write(mesh: Mesh, file: BinaryIO, paths: list[Path]) -> None:
         "meshes": [{"primitives": [primitive]}],
         "materials": [material],
     }
-    if frame := frame_comment(mesh):
-        document["asset"]["extras"] = {"coordinates": frame}
+    write_frame(document["asset"], mesh)
     if "TEXCOORD_0" in attributes and mesh.texture is not None:
         material["pbrMetallicRoughness"]["baseColorTexture"] = {"index": 0}
         material["alphaMode"] = alpha_mode(mesh.texture)

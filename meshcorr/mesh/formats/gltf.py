@@ -13,8 +13,8 @@ import numpy as np
 from meshcorr.errors import InputError
 from meshcorr.mesh.formats import materials
 from meshcorr.mesh.formats.atlas import single_texture
-from meshcorr.mesh.formats.frame import named_frame
-from meshcorr.mesh.formats.gltf_document import Document, Json, invalid_as_input_error
+from meshcorr.mesh.formats.gltf_document import Document, Json, invalid_as_input_error, root_nodes, walk
+from meshcorr.mesh.formats.gltf_frame import read_frame
 from meshcorr.mesh.formats.gltf_materials import Painter, base_colour, material_of, texture_uv
 from meshcorr.mesh.formats.polygons import unstrip
 from meshcorr.mesh.mesh import check_cloud_size, check_size
@@ -25,7 +25,9 @@ _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 def read(path: Path, textures: bool) -> dict[str, Any]:
     with invalid_as_input_error():
         document = Document(path)
-        return _mesh(document, textures) | named_frame(str(document.json.get("asset", {}).get("extras")))
+        fields, (frame, unit) = _mesh(document, textures), read_frame(document.json.get("asset", {}))
+        fields["vertices"] /= unit
+        return fields | frame
 
 
 def parts(document: Document) -> tuple[dict[int, np.ndarray], list[tuple[int, tuple, Json]]]:
@@ -34,11 +36,10 @@ def parts(document: Document) -> tuple[dict[int, np.ndarray], list[tuple[int, tu
     if not content.get("nodes"):
         content["nodes"] = [{"mesh": index} for index in range(len(content.get("meshes", [])))]
     nodes, accessors = content["nodes"], content.get("accessors", [])
-    children = {child for node in nodes for child in node.get("children", [])}
-    roots = [index for index in range(len(nodes)) if index not in children]
+    roots = root_nodes(nodes)
     scenes = content.get("scenes") or [{"nodes": roots}]
     surfaces, clouds, face_count = [], [], 0
-    for node, _ in document.walk(scenes[content.get("scene", 0)].get("nodes", [])):
+    for node, _ in walk(nodes, scenes[content.get("scene", 0)].get("nodes", [])):
         for primitive in (
             content["meshes"][nodes[node]["mesh"]]["primitives"] if "mesh" in nodes[node] else []
         ):
@@ -56,7 +57,7 @@ def parts(document: Document) -> tuple[dict[int, np.ndarray], list[tuple[int, tu
     check_size(vertex_count, face_count)
     if not face_count:
         check_cloud_size(vertex_count)
-    return dict(document.walk(roots)), shown
+    return dict(walk(nodes, roots)), shown
 
 
 def positions(

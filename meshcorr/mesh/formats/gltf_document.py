@@ -198,18 +198,23 @@ class Document:
             return np.maximum(values / np.iinfo(values.dtype).max, -1)
         return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
 
-    def walk(self, roots: list[int]) -> Iterator[tuple[int, np.ndarray]]:
-        """Each node under the roots, depth first, with its 4 × 4 transform into the scene."""
-        stack, seen = [(root, np.eye(4)) for root in reversed(roots)], set()
-        while stack:
-            index, parent = stack.pop()
-            if index in seen:
-                raise InputError(f"not valid glTF: node {index} occurs twice in the scene")
-            seen.add(index)
-            node = self.json["nodes"][index]
-            transform = parent @ local_transform(node)
-            yield index, transform
-            stack += [(child, transform) for child in reversed(node.get("children", []))]
+
+def walk(nodes: list[Json], roots: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each node under the roots, depth first, with its 4 × 4 transform into the scene."""
+    stack, seen = [(root, np.eye(4)) for root in reversed(roots)], set()
+    while stack:
+        index, parent = stack.pop()
+        if index in seen:
+            raise InputError(f"not valid glTF: node {index} occurs twice in the scene")
+        seen.add(index)
+        transform = parent @ local_transform(nodes[index])
+        yield index, transform
+        stack += [(child, transform) for child in reversed(nodes[index].get("children", []))]
+
+
+def root_nodes(nodes: list[Json]) -> list[int]:
+    children = {child for node in nodes for child in node.get("children", [])}
+    return [index for index in range(len(nodes)) if index not in children]
 
 
 def _take_extension(entry: Json, name: str) -> Json | None:

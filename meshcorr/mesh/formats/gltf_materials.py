@@ -24,10 +24,17 @@ def base_colour(material: Json) -> tuple[np.ndarray, Json]:
     )
 
 
+def placing_of(reference: Json) -> Json:
+    """A texture reference's KHR_texture_transform, with the "texCoord" that is in force."""
+    return {"texCoord": reference.get("texCoord", 0)} | reference.get("extensions", {}).get(
+        "KHR_texture_transform", {}
+    )
+
+
 def texture_uv(document: Document, primitive: Json, reference: Json) -> np.ndarray | None:
     """(n, 2): where the primitive's vertices lie in the texture referred to, with v turned to point up."""
-    placing = reference.get("extensions", {}).get("KHR_texture_transform", {})
-    name = f"TEXCOORD_{placing.get('texCoord', reference.get('texCoord', 0))}"
+    placing = placing_of(reference)
+    name = f"TEXCOORD_{placing['texCoord']}"
     if name not in primitive["attributes"]:
         return None
     uv = document.accessor(primitive["attributes"][name]) * placing.get("scale", 1)
