@@ -31,6 +31,10 @@ class Stance(NamedTuple):
     def legs(self) -> list[Limb]:
         return [limb for limb in self.limbs if limb.is_leg]
 
+    def leg_shares(self, weights: np.ndarray) -> np.ndarray:
+        """(legs, p): how far each point of a skin with these weights (p, j) belongs to each leg."""
+        return self.below[[leg.chain[0] for leg in self.legs]] @ weights.T
+
     def feet(self, weights: np.ndarray) -> np.ndarray:
         """(legs, p): which points of a skin with these weights (p, j) are on each foot."""
         held = self.below[[leg.chain[-1] for leg in self.legs]] @ weights.T
@@ -46,9 +50,8 @@ def find_stance(
     Limbs are left out unless most of their ends are `covered` (p,) by the other shape.
     """
     unbind, clips = inverted(rig.world())[:, None], [clip for clip in rig.animations if clip.tracks]
-    lifted = (weights[:, :, None] * np.column_stack([points, np.ones(len(points))])[:, None]).reshape(
-        len(points), -1
-    )
+    homogeneous = np.column_stack([points, np.ones(len(points))])
+    lifted = (weights[:, :, None] * homogeneous[:, None]).reshape(len(points), -1)
     below = subtrees(parents)
     for axis in 1, 2:
         up, level, height = np.eye(3)[axis], points[:, axis].min(), np.ptp(points[:, axis])
@@ -66,16 +69,10 @@ def find_stance(
 
 def flat_feet(stance: Stance, old: np.ndarray, new: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The bones (j,) of the feet that are stood on, and not just laid on the floor, in both shapes (p, 3)."""
-    flat = np.zeros(len(stance.below), bool)
-    for leg, foot in zip(stance.legs, stance.feet(weights), strict=True):
-        share = weights @ stance.below[leg.chain[0]]
-        before, after = (
-            unit(share @ points / share.sum() - points[foot].mean(axis=0)) for points in (old, new)
-        )
-        lift = max((points[foot] @ stance.up).min() for points in (old, new)) - stance.level
-        if lift < 2 * TOUCHING * stance.height and before @ after > np.cos(MOST_SLANT):
-            flat |= stance.below[leg.chain[-1]]
-    return flat
+    lifts = [max((x[foot] @ stance.up).min() for x in (old, new)) for foot in stance.feet(weights)]
+    is_down = np.array(lifts) - stance.level < 2 * TOUCHING * stance.height
+    ends = np.array([leg.chain[-1] for leg in stance.legs])
+    return stance.below[ends[is_down & _legs_agree(stance, old, new, weights)]].any(axis=0)
 
 
 def standing_similarity(stance: Stance, old: np.ndarray, new: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -86,34 +83,52 @@ def standing_similarity(stance: Stance, old: np.ndarray, new: np.ndarray, weight
     """
     motion, feet = level_similarity(old, new, np.ones(len(old))), stance.feet(weights)
     guess, scale = unit(motion[:3, :3] @ stance.up), np.linalg.norm(motion[:3, 0])
-    under_feet, raised = guess, scale * np.array([(old[foot] @ stance.up).min() for foot in feet])
-    for _ in range(4):
-        soles = np.array([new[foot][(new[foot] @ under_feet).argmin()] for foot in feet])
-        soles -= soles.mean(axis=0)
-        heights = soles @ under_feet
-        # Two feet, or any in a row, say nothing of the tilt about their line.
-        tilt = np.linalg.lstsq(soles - np.outer(heights, under_feet), heights - raised + raised.mean(), 0.1)[
-            0
-        ]
-        under_feet = unit(under_feet - tilt)
+    under_feet = _plane_under(
+        new, feet, guess, scale * np.array([(old[foot] @ stance.up).min() for foot in feet])
+    )
 
     def standing(parts: np.ndarray, up: np.ndarray) -> int:
         return (parts & _touching(new, up)).any(axis=1).sum()
 
-    legs = stance.below[[leg.chain[0] for leg in stance.legs]] @ weights.T > 0.5
-    is_square = standing(feet, under_feet) == len(feet) and _is_balanced(new, under_feet, OVERHANG / 10)
-    up = under_feet if is_square else guess
+    def towards(up: np.ndarray) -> np.ndarray:
+        return Rotation.align_vectors(up, guess)[0].as_matrix() @ motion[:3, :3]
+
+    is_on_all = standing(feet, under_feet) == len(feet) and _is_balanced(new, under_feet, OVERHANG / 10)
+    # Any two feet lie in a plane, and so do four in any symmetric pose. Legs under the body show more.
+    is_square = (
+        is_on_all and len(feet) > 2 and _legs_agree(stance, old, new @ towards(under_feet), weights).all()
+    )
+    up, legs = under_feet if is_on_all else guess, stance.leg_shares(weights) > 0.5
     for axis in sorted([*np.eye(3), *-np.eye(3)], key=lambda axis: -axis @ guess):
         # Turned at random, a shape often rests on a leg or two by chance. Files mostly have y or z up.
         least = np.cos(MOST_LEAN if axis[1:].sum() > 0 else MOST_TILT)
-        if is_square and len(feet) > 2 and standing(feet, axis) < len(feet):
+        if is_square and standing(feet, axis) < len(feet):
             least = under_feet @ guess
         if axis @ guess > least and standing(legs, axis) >= 2 - _is_balanced(new, axis, OVERHANG):
             up = axis
             break
-    motion[:3, :3] = Rotation.align_vectors(up, guess)[0].as_matrix() @ motion[:3, :3]
+    motion[:3, :3] = towards(up)
     motion[:3, 3] = new.mean(axis=0) - motion[:3, :3] @ old.mean(axis=0)
     return motion
+
+
+def _plane_under(points: np.ndarray, feet: np.ndarray, up: np.ndarray, raised: np.ndarray) -> np.ndarray:
+    """The normal, near `up`, of the plane over which the feet's lowest points are most nearly so `raised`."""
+    for _ in range(4):
+        soles = np.array([points[foot][(points[foot] @ up).argmin()] for foot in feet])
+        soles -= soles.mean(axis=0)
+        across, excess = soles - np.outer(soles @ up, up), soles @ up - raised + raised.mean()
+        # Two feet, or any in a row, say nothing of the tilt about their line.
+        up = unit(up - np.linalg.lstsq(across, excess, rcond=0.1)[0])
+    return up
+
+
+def _legs_agree(stance: Stance, old: np.ndarray, new: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Whether each leg rises from its foot in about the same direction in both shapes (p, 3)."""
+    legs, feet = (
+        part / part.sum(axis=1, keepdims=True) for part in (stance.leg_shares(weights), stance.feet(weights))
+    )
+    return (unit((legs - feet) @ old) * unit((legs - feet) @ new)).sum(axis=1) > np.cos(MOST_SLANT)
 
 
 def _touching(points: np.ndarray, up: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from meshcorr.transfer.floor import Stance
 
 PROBES = 600  # vertices that stand for a limb's end, or for the trunk
 LIFT = 0.05, 0.35  # of the height: a foot is placed up to the first, and swings freely above the second
-GIVE = 0.05  # how much more readily a bone turns than it changes its length
+GIVE = 0.05  # how readily a bone changes its length, where 1 is as readily as it turns
 STEPS = 8
 
 
@@ -28,9 +28,8 @@ class Part:
     ) -> None:
         own = np.flatnonzero(held >= 0.2 * held.max())
         own = own[np.argsort(vertices[own] @ up)][:: 1 + len(own) // PROBES]
-        local = np.einsum(
-            "jab,pb->pja", inverted(rig.world()), np.column_stack([vertices[own], np.ones(len(own))])
-        )
+        homogeneous = np.column_stack([vertices[own], np.ones(len(own))])
+        local = np.einsum("jab,pb->pja", inverted(rig.world()), homogeneous)
         self._probes, self._up = (weights[own].toarray()[..., None] * local).reshape(len(own), -1), up
         self._middle = np.average(self._probes, axis=0, weights=held[own] + 1e-30).reshape(-1, 4)
 
@@ -49,17 +48,20 @@ class Planter:
     """
 
     def __init__(
-        self, stance: Stance, rigs: tuple[Rig, Rig], skins: tuple, neutral: np.ndarray, keep_pose: bool
+        self,
+        stance: Stance,
+        rigs: tuple[Rig, Rig],
+        skins: tuple[tuple[np.ndarray, sp.csr_array], ...],
+        neutral: np.ndarray,
+        keep_pose: bool,
     ) -> None:
         self.stance, self.below, up = stance, stance.below, stance.up
         self.body = self.below[skins[1][1].sum(axis=0) > 0].any(axis=0)
         self.legs = [k for k, limb in enumerate(stance.limbs) if limb.is_leg]
         self.hips = [stance.limbs[k].chain[0] for k in self.legs]
         # A body that lies down rests on its shoulders and thighs too.
-        trunk = ~self.below[[limb.chain[limb.is_leg * len(limb.chain) // 2] for limb in stance.limbs]].any(
-            axis=0
-        )
-        bones = [*(self.below[limb.chain[-1]] for limb in stance.limbs), trunk]
+        outer = [chain[len(chain) // 2 if is_leg else 0] for chain, is_leg in stance.limbs]
+        bones = [*(self.below[limb.chain[-1]] for limb in stance.limbs), ~self.below[outer].any(axis=0)]
         self.old, self.new = (
             [Part(rig, vertices, weights, weights @ own, up) for own in bones]
             for rig, (vertices, weights) in zip(rigs, skins, strict=True)
@@ -77,7 +79,8 @@ class Planter:
         ]
         self.stride, self.hips_at_rest = legs[1] / legs[0], hips
         self.rise = min(self.stride, np.ptp(skins[1][0] @ up) / stance.height)
-        self.sinking = np.zeros(len(old)) if keep_pose else new @ up - self._height(old)
+        # How far off the floor each foot would be if it were left alone.
+        self.hovering = np.zeros(len(old)) if keep_pose else new @ up - self._height(old)
         if not keep_pose:  # each foot stands under its hip as the old one does
             placed = neutral[self.hips, 0, :3, 3] + self.stride * (old - self.rest[self.hips, 0, :3, 3])
             new = placed + np.outer(self._height(old) - placed @ up, up)
@@ -116,23 +119,15 @@ class Planter:
         old, (old_rest, new_rest) = self.old[k].place(was), (feet[leg] for feet in self.feet_at_rest)
         foot = limbs[k].chain[-1]
         turn = was[foot, :, :3, :3] @ np.linalg.pinv(self.rest[foot, 0, :3, :3])
-        twist = (
-            np.cross(np.eye(3), turn.mT).sum(axis=1) @ up,
-            np.trace(turn, axis1=1, axis2=2) - up @ turn @ up,
-        )
+        sine, cosine = np.cross(np.eye(3), turn.mT).sum(axis=1) @ up, turn.trace(0, 1, 2) - up @ turn @ up
+        heading = Rotation.from_rotvec(np.outer(np.arctan2(sine, cosine), up))
         # The two stances differ by a step that turns as the foot does about the vertical.
-        (old_hip, new_hip), heading = (
-            self.hips_at_rest,
-            Rotation.from_rotvec(np.outer(np.arctan2(*twist), up)),
-        )
-        goal = (
-            new_hip
-            + self.stride * (old - old_hip)
-            + heading.apply(new_rest - new_hip - self.stride * (old_rest - old_hip))
-        )
+        old_hip, new_hip = self.hips_at_rest
+        step = new_rest - new_hip - self.stride * (old_rest - old_hip)
+        goal = new_hip + self.stride * (old - old_hip) + heading.apply(step)
         goal += np.outer(new_rest @ up + self._height(old) - self._height(old_rest) - goal @ up, up)
         free = (((old @ up - level) / height - LIFT[0]) / (LIFT[1] - LIFT[0])).clip(0, 1)[:, None]
-        return goal + free**2 * (3 - 2 * free) * (self.new[k].place(pose) - self.sinking[leg] * up - goal)
+        return goal + free**2 * (3 - 2 * free) * (self.new[k].place(pose) - self.hovering[leg] * up - goal)
 
     def _settle(self, pose: np.ndarray, gaps: np.ndarray) -> None:
         """Move and tilt the body so as to leave the legs the least of their feet's gaps (legs, t, 3)."""
@@ -140,9 +135,8 @@ class Planter:
         centre, shift = hips.mean(axis=0), gaps.mean(axis=0)
         levers = np.cross(hips - centre, up)
         # Hips that are close together, as a biped's are, would tilt it far for little gain.
-        inertia = np.einsum("lta,ltb->tab", levers, levers) + (
-            0.2 * self.stride * self.stance.height
-        ) ** 2 * np.eye(3)
+        steadying = (0.2 * self.stride * self.stance.height) ** 2 * np.eye(3)
+        inertia = np.einsum("lta,ltb->tab", levers, levers) + steadying
         moment = np.einsum("lta,lt->ta", levers, (gaps - shift) @ up)
         tilt = Rotation.from_rotvec(np.linalg.solve(inertia, moment[..., None])[..., 0]).as_matrix()
         _turn(pose, self.body & ~self.below[self.hips].any(axis=0), tilt, centre)
@@ -153,13 +147,11 @@ class Planter:
     def _reach(self, pose: np.ndarray, chain: list[int], gap: np.ndarray) -> None:
         """One step of inverse kinematics, which moves a chain's end by `gap` (t, 3) and does not turn it."""
         bones = np.diff(pose[chain, :, :3, 3], axis=0)
-        along = unit(bones)
-        yields = lengths(bones)[..., None, None] * (
-            np.eye(3) - (1 - GIVE) * along[..., None] * along[..., None, :]
-        )
         if not bones.any():  # a limb of one bone can only be moved whole
             pose[self.below[chain[-1]], :, :3, 3] += gap
             return
+        along = unit(bones)[..., None]
+        yields = lengths(bones)[..., None, None] * (np.eye(3) - (1 - GIVE) * along * along.mT)
         force = turned(np.linalg.pinv(yields.sum(axis=0)), gap)
         for (node, child), bone, own in zip(pairwise(chain), bones, yields, strict=True):
             step = turned(own, force)

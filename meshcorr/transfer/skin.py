@@ -24,37 +24,32 @@ def carried_weights(match: Correspondence, weights: sp.csr_array) -> tuple[sp.cs
     A bend that suits a long, thin leg would pinch a short, thick one. So the weights are blurred by as much
     as the map has to shear the skin. A copy gets them as they are.
     """
-    back, source, wrapped = match.inverse, match.source, match.wrap()
+    back = match.inverse
     net = Net(match.target.vertices, match.target.faces, back.overlap)
-    pulled, matched = back.matrix @ weights, back.overlap[net.origin]
-    faces = source.faces[source.finite_faces]
-    areas = face_areas(wrapped.vertices, faces)
-    totals = sum_at_vertices(
-        np.column_stack([areas * shear(source.vertices, wrapped.vertices, faces), areas]),
-        faces,
-        len(source.vertices),
-    )
-    sheared = (back.matrix @ (totals[:, 0] / (totals[:, 1] + 1e-300)))[net.origin]
-    reach = BLUR * net.smoother(BLUR / 2, matched)(sheared[:, None])[:, 0] + 1e-6
-
-    bone, lacking = _rigid_parts(match, net, pulled[net.origin])
-    is_rigid = bone >= 0
-    if is_rigid.any():
-        reach += ROOT_REACH * np.exp(
-            -np.square(
-                KDTree(net.points[is_rigid]).query(net.points, distance_upper_bound=8 * ROOT_REACH)[0]
-                / (2 * ROOT_REACH)
-            )
-        )
-    given = sp.diags_array(1.0 * ~is_rigid) @ pulled[net.origin] + sp.csr_array(
-        (1.0 * is_rigid, (np.arange(len(bone)), bone.clip(0))), (len(bone), weights.shape[1])
-    )
+    pull, matched = back.matrix[net.origin], back.overlap[net.origin]
+    reach = BLUR * net.smoother(BLUR / 2, matched)(pull @ _vertex_shear(match)[:, None])[:, 0] + 1e-6
+    given = pull @ weights
+    bone, lacking = _rigid_parts(match, net, given)
+    if (is_rigid := bone >= 0).any():
+        gaps = KDTree(net.points[is_rigid]).query(net.points, distance_upper_bound=8 * ROOT_REACH)[0]
+        reach += ROOT_REACH * np.exp(-np.square(gaps / (2 * ROOT_REACH)))
+        whole = sp.csr_array((1.0 * is_rigid, (np.arange(len(bone)), bone.clip(0))), given.shape)
+        given = sp.diags_array(1.0 * ~is_rigid) @ given + whole
     blur = net.smoother(reach[net.edges].mean(axis=1), np.where(is_rigid, 1e12, ~lacking))
     blocks = (blur(given[:, k : k + _COLUMNS].toarray()) for k in range(0, weights.shape[1], _COLUMNS))
     blurred = sp.hstack([sp.csr_array(block * (block > 1e-4)) for block in blocks], "csr")
     # Players read four joints to a vertex unless the file has more.
     result = _largest(blurred, max(np.diff(weights.indptr).max(), 4))
     return result[net.node], lacking[net.node] | (net.node < 0)
+
+
+def _vertex_shear(match: Correspondence) -> np.ndarray:
+    """How much the wrap shears the faces around each of the source's vertices (n,)."""
+    rest, wrapped = match.source.vertices, match.wrap().vertices
+    faces = match.source.faces[match.source.finite_faces]
+    areas = face_areas(wrapped, faces)
+    total, area = (sum_at_vertices(x, faces, len(rest)) for x in (areas * shear(rest, wrapped, faces), areas))
+    return total / (area + 1e-300)
 
 
 def _suspects(match: Correspondence, net: Net, covered: np.ndarray) -> np.ndarray:
@@ -88,9 +83,8 @@ def _rigid_parts(match: Correspondence, net: Net, pulled: sp.csr_array) -> tuple
     members = sp.csr_array((np.ones(len(nodes)), (patch[nodes], nodes)), (count, len(patch)))
     around = sp.csr_array((1 / np.bincount(rim[:, 0])[rim[:, 0]], tuple(rim.T)), members.shape)
     areas, roots = members @ net.mass, around @ net.points
-    stands_out = areas > 2 * np.pi * (
-        around @ lengths(net.points) ** 2 - lengths(roots) ** 2
-    )  # as half a ball does
+    # Half of a ball has this much area for the spread of its rim.
+    stands_out = areas > 2 * np.pi * (around @ lengths(net.points) ** 2 - lengths(roots) ** 2)
     skins = covered @ pulled
     has_bone = (members @ sp.diags_array(covered) @ pulled).toarray() > skins / 2
     is_lacking = ~has_bone.any(axis=1) | (members @ (net.mass * unmatched) > areas / 2)
@@ -100,9 +94,7 @@ def _rigid_parts(match: Correspondence, net: Net, pulled: sp.csr_array) -> tuple
     tree = KDTree(net.points, balanced_tree=False)
     for own in np.flatnonzero(is_rigid):
         # A horn belongs to the skull, though its root is beside an ear.
-        near = np.append(tree.query_ball_point(roots[own], 2 * ROOT_REACH), rim[rim[:, 0] == own, 1]).astype(
-            int
-        )
+        near = [*tree.query_ball_point(roots[own], 2 * ROOT_REACH), *rim[rim[:, 0] == own, 1]]
         owner[own] = ((net.mass * (patch != own))[near] @ pulled[near] * skins).argmax()
     bone, rim = owner[patch], rim[is_rigid[rim[:, 0]]]
     bone[rim[:, 1]] = owner[rim[:, 0]]
@@ -119,7 +111,6 @@ def _largest(weights: sp.csr_array, count: int) -> sp.csr_array:
     rank = np.arange(len(order)) - weights.indptr[entries.row]
     kept, cut = order[rank < count], order[rank == count]
     rows = entries.row[kept]
-    shares = (
-        entries.data[kept] - 0.999 * np.bincount(entries.row[cut], entries.data[cut], weights.shape[0])[rows]
-    )
+    next_largest = np.bincount(entries.row[cut], entries.data[cut], weights.shape[0])
+    shares = entries.data[kept] - 0.999 * next_largest[rows]
     return sp.csr_array((shares / np.bincount(rows, shares)[rows], (rows, entries.col[kept])), weights.shape)

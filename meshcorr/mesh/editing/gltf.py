@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from meshcorr.mesh.editing.editor import Editor, Images, Layer
 from meshcorr.mesh.editing.gltf_block import Block, direction, times
 from meshcorr.mesh.editing.gltf_images import add_images, image_paint, layout, own_materials, whiten
-from meshcorr.mesh.editing.gltf_nodes import parents, put_under, with_ancestors
+from meshcorr.mesh.editing.gltf_nodes import bind_skins, parents, put_under, with_ancestors
 from meshcorr.mesh.editing.inline import Accessor, appended, inlined, write_inlined
 from meshcorr.mesh.files import load, save
 from meshcorr.mesh.formats import gltf, materials
@@ -22,7 +22,6 @@ from meshcorr.mesh.formats.gltf_frame import metres, read_frame, write_frame
 from meshcorr.mesh.formats.gltf_materials import Painter, material_of, texture_uv
 from meshcorr.mesh.mesh import Mesh
 from meshcorr.mesh.moving import deformation_gradients, moved_normals
-from meshcorr.mesh.rig import inverted
 
 FAR = (
     200  # times its size: a mesh so far from its origin is stored about its centre, as positions are float32
@@ -215,7 +214,6 @@ class GltfEditor(Editor):
         self._find_transforms()
         nodes = self.content["nodes"]
         own = [self.transforms[block.node] for block in self.blocks]
-        users, bound = Counter(node.get("skin") for node in nodes), {}
         finite = np.isfinite(self.vertices).all(axis=1)
         points = np.where(finite[:, None], self.vertices, self.vertices[finite.argmax()])
         frames = {}
@@ -232,20 +230,7 @@ class GltfEditor(Editor):
             if block.inside_out != (np.linalg.det(frame) < 0):
                 block.inside_out = not block.inside_out
                 block.write_triangles()
-        for node, frame in frames.items():
-            if "skin" in nodes[node]:
-                bound.setdefault((nodes[node]["skin"], frame.tobytes()), []).append(node)
-        for (index, _), group in bound.items():
-            skin = self.content["skins"][index]
-            users[index] -= len(group)
-            if users[index]:
-                index = appended(self.content, "skins", skin := copy.deepcopy(skin))
-            binds = (
-                inverted(np.array([self.transforms[joint] for joint in skin["joints"]])) @ frames[group[0]]
-            )
-            skin["inverseBindMatrices"] = Accessor(binds.mT.reshape(-1, 16))
-            for node in group:
-                nodes[node]["skin"] = index
+        bind_skins(self.content, frames, self.transforms)
 
     def set_aside_lines(self, node: int) -> None:
         """Give the lines and points beside a surface to a child, as they get no new skin or shapes."""

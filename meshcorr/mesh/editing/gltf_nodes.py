@@ -1,13 +1,15 @@
-"""Rearranging the nodes of an inlined glTF document. Every scene goes on showing what it did."""
+"""Rearranging the nodes and skins of an inlined glTF document. Every scene goes on showing what it did."""
 
+import copy
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
 from meshcorr.mesh.editing.gltf_clips import keep_channels, set_channel_node, target_of
-from meshcorr.mesh.editing.inline import appended, has_unknown_references, keep_only
+from meshcorr.mesh.editing.inline import Accessor, appended, has_unknown_references, keep_only
 from meshcorr.mesh.formats.gltf_document import Json, local_transform
-from meshcorr.mesh.rig import PATHS, decomposed
+from meshcorr.mesh.rig import PATHS, decomposed, inverted
 from meshcorr.mesh.topology import unit
 
 _AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
@@ -76,6 +78,27 @@ def put_under(content: Json, nodes: Iterable[int], name: str, motion: np.ndarray
         new = appended(content, "nodes", set_pose({"name": name, "children": roots}, decomposed(motion)))
         for scene in scenes_with(content, roots, parent):
             scene["nodes"] = list(dict.fromkeys(new if old in roots else old for old in scene["nodes"]))
+
+
+def bind_skins(content: Json, frames: dict[int, np.ndarray], transforms: dict[int, np.ndarray]) -> None:
+    """Make the skins of some nodes place their vertices by their `frames` (4, 4), with the joints at rest.
+
+    A skin that other nodes use otherwise is copied.
+    """
+    nodes, groups = content["nodes"], defaultdict(list)
+    users = Counter(node.get("skin") for node in nodes)
+    for node, frame in frames.items():
+        if "skin" in nodes[node]:
+            groups[nodes[node]["skin"], frame.tobytes()].append(node)
+    for (index, _), group in groups.items():
+        users[index] -= len(group)
+        if users[index]:
+            index = appended(content, "skins", copy.deepcopy(content["skins"][index]))
+        skin = content["skins"][index]
+        binds = inverted(np.array([transforms[joint] for joint in skin["joints"]])) @ frames[group[0]]
+        skin["inverseBindMatrices"] = Accessor(binds.mT.reshape(-1, 16))
+        for node in group:
+            nodes[node]["skin"] = index
 
 
 def move_to_roots(content: Json, nodes: list[int]) -> dict[int, int]:

@@ -3,6 +3,8 @@
 glTF prescribes metres. A mesh in other units is written in metres, with a note by which it is read back.
 """
 
+import numpy as np
+
 from meshcorr.mesh.formats.frame import frame_comment, named_frame
 from meshcorr.mesh.formats.gltf_document import Json
 from meshcorr.mesh.mesh import METRES, Mesh
@@ -31,7 +33,7 @@ def write_frame(asset: Json, mesh: Mesh) -> None:
         return
     extras = asset.get("extras", {})
     asset["extras"] = extras = extras if isinstance(extras, dict) else {"notes": extras}
-    extras[_FRAME] = frame_comment(Mesh([[0, 0, 0]], space=mesh.space, units=mesh.units and "m"))
+    extras[_FRAME] = frame_comment(Mesh(np.zeros((1, 3)), space=mesh.space, units=mesh.units and "m"))
     extras.pop(_OWN_UNITS, None)
     if metres(mesh.units) != 1:
         extras[_OWN_UNITS] = mesh.units
