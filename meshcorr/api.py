@@ -174,9 +174,8 @@ def _reading(
     initial: Correspondence | None = None,
 ) -> Reading:
     here, there = in_threads(attrgetter("scenes"), [(a,), (b,)])
-    return best_reading(
-        here, there, partial(_align_parts, *_method(method), [a, b], options), landmarks, initial
-    )
+    align_pair = partial(_align_parts, *_method(method), [a, b], options)
+    return best_reading(here, there, align_pair, landmarks, initial, "features" in options)
 
 
 def _align_parts(

@@ -33,10 +33,13 @@ def turned_with_layout(parts: list[tuple[Part, Part]], matches: list[Corresponde
         images = spread._replace(corners=np.searchsorted(source.vertices, spread.corners)).of(match.points)
         turns.append(best_rotation(side * spread.points, images))
     x, y = (_centred(np.array([each.points.mean(axis=0) for each in own])) for own in (here, there))
-    agreement = side * x.T @ y / (np.linalg.norm(x) * np.linalg.norm(y) + 1e-100)
+    x, y = side * x / (np.linalg.norm(x) + 1e-100), y / (np.linalg.norm(y) + 1e-100)
     # Objects in a row leave the turn about it open, so their own maps have a small say.
-    layout, turned = nearest_rotation(agreement + 0.02 * np.mean(turns, axis=0)), list(matches)
-    for k in np.flatnonzero(np.linalg.norm(turns - layout, axis=(1, 2)) > REACH):
+    layout, turned = nearest_rotation(x.T @ y + 0.02 * np.mean(turns, axis=0)), list(matches)
+    if np.linalg.norm(x @ layout - y) > REACH:  # they were laid out anew
+        return matches
+    departs = np.linalg.norm(turns - layout, axis=(1, 2)) > REACH
+    for k in np.flatnonzero(departs | [match.doubtful for match in matches]):
         if laid := _laid_on(*parts[k], side * layout, MOST_STRETCH):
             turned[k] = laid
     return turned

@@ -23,17 +23,22 @@ MOST_ALTERNATIVES = 3
 
 
 def align_objects(
-    a: Scene, b: Scene, align_pair: AlignPair, landmarks: np.ndarray, initial: Correspondence | None = None
+    a: Scene,
+    b: Scene,
+    align_pair: AlignPair,
+    landmarks: np.ndarray,
+    initial: Correspondence | None = None,
+    is_steered: bool = False,
 ) -> Correspondence:
     """The map between two scenes' meshes that takes each object to its own partner.
 
     Landmarks (L, 2) and an initial map decide the partners that they touch. A support follows the objects
     onto one that lies in the same place. Nothing is mapped onto what has no partner, and there the confidence
-    is 0.
+    is 0. If the user has steered the maps, no object is turned otherwise than its own map has it.
     """
     if a.is_plain and b.is_plain:
         return align_pair(a.objects[0].outer, b.objects[0].outer, landmarks, initial)
-    return _Matcher(*_tied_by(landmarks, a, b), align_pair, landmarks, initial).best()
+    return _Matcher(*_tied_by(landmarks, a, b), align_pair, landmarks, initial).best(is_steered)
 
 
 def align_along(guide: Correspondence, a: Scene, b: Scene, align_pair: AlignPair) -> Correspondence:
@@ -41,6 +46,8 @@ def align_along(guide: Correspondence, a: Scene, b: Scene, align_pair: AlignPair
     if not (laid := pieces_along(guide, a, b)):
         return guide
     result = _Matcher(a, b, align_pair, np.empty((0, 2), int), None, laid).best()
+    if all(a.objects[i].is_support and b.objects[j].is_support for i, j in laid):
+        return result
     return replace(result, score=min(result.score, guide.score), make_alternatives=guide.make_alternatives)
 
 
@@ -53,11 +60,11 @@ class _Matcher:
     initial: Correspondence | None
     matches: dict[Pair, Correspondence] = field(default_factory=dict)
 
-    def best(self) -> Correspondence:
+    def best(self, is_steered: bool = False) -> Correspondence:
         here, there = ([each.outer.mesh for each in scene.objects] for scene in (self.a, self.b))
         pairs, rival, is_open = choose_partners(here, there, self.match, self.given_pairs())
-        matches = [self.match(*pair) for pair in pairs]
-        if self.initial is None and not len(self.landmarks):
+        if not is_steered:
+            matches = [self.match(*pair) for pair in pairs]
             parts = [(self.a.objects[i].outer, self.b.objects[j].outer) for i, j in pairs]
             self.matches.update(zip(pairs, turned_with_layout(parts, matches), strict=True))
         result = self.merged({pair: self.match(*pair) for pair in pairs}, is_open)
@@ -108,7 +115,10 @@ class _Matcher:
         paired = [
             size[list(own)] / size.sum() for size, own in zip(sizes, zip(*matches, strict=True), strict=True)
         ]
-        shares = paired[0] / paired[0].sum()
+        # Which way round a floor lies on another says nothing of what stands on them.
+        counts = np.array([not (here.is_support and there.is_support) for here, there, _ in partners])
+        shares = np.sqrt(paired[0] * paired[1]) * (counts | ~counts.any())
+        shares /= shares.sum()
         scores, scales, sides = np.array([(m.score, m.scale, m.mirrored) for m in matches.values()]).T
         # The map is as doubtful as its worst object, unless that is a very small one.
         score = float((1 - (1 - scores) * np.minimum(10 * shares / shares.max(), 1)).min())

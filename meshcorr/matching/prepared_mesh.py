@@ -5,8 +5,6 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from meshcorr._support.storage import PathLike
 from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
@@ -71,10 +69,7 @@ class PreparedMesh:
 
     def narrowed(self, scene: Scene) -> "PreparedMesh":
         """The mesh as nothing but the largest object of a scene, passing over any that is only a support."""
-        borne = self.scenes[-1].core.faces
-        chosen = next(
-            (each for each in scene.objects if np.isin(each.outer.faces, borne).any()), scene.objects[0]
-        )
+        chosen = min(scene.objects, key=lambda each: each.is_support)
         copies = {key: copy for key, copy in self._copies.items() if key == chosen.outer.key}
         return PreparedMesh(self.mesh, (Scene(self.mesh, (chosen,)),), copies)
 

@@ -42,6 +42,7 @@ def best_reading(
     align_pair: AlignPair,
     landmarks: np.ndarray,
     initial: Correspondence | None = None,
+    has_features: bool = False,
 ) -> Reading:
     """The reading of two files, given the scenes of each, fullest first.
 
@@ -56,8 +57,12 @@ def best_reading(
     choices += [pair for pair in scenes if any(each.has_touching for each in pair)]
     if len(choices) > 1 or len(a[0].objects) > 1 or len(b[0].objects) > 1:
         align_pair = _Lean(align_pair)
+    is_steered = has_features or initial is not None or len(landmarks) > 0
+    align = partial(
+        align_objects, align_pair=align_pair, landmarks=landmarks, initial=initial, is_steered=is_steered
+    )
     if len(choices) == 1:
-        return Reading(a[0], b[0], align_objects(a[0], b[0], align_pair, landmarks, initial))
+        return Reading(a[0], b[0], align(a[0], b[0]))
 
     layers, refusals = (Layers.of(a[-1]), Layers.of(b[-1])), []
     judged: list[_Judged] = []
@@ -66,11 +71,12 @@ def best_reading(
         if best is not None and not best.is_open_to(_depths(*pair)):
             continue
         try:
-            match = align_objects(*pair, align_pair, landmarks, initial)
+            match = align(*pair)
             each = _Judged.of(Reading(*pair, match), layers)
             whole = a[each.depths[0]], b[each.depths[1]]
             is_joined = all(len(x.objects) < len(y.objects) for x, y in zip(pair, whole, strict=True))
-            if is_joined and each.is_open_to(each.depths) and initial is None and not len(landmarks):
+            if is_joined and each.is_open_to(each.depths) and not is_steered:
+                # The joints strain a map of several pieces, which is no reason to turn each on its own.
                 eased = _Judged.of(Reading(*pair, align_along(match, *whole, align_pair)), layers)
                 each = eased if eased.replaces(each) else each
         except InputError as refusal:  # a piece, or what is left beside a support, need not be a surface
@@ -128,8 +134,13 @@ class _Judged(NamedTuple):
     def is_open_to(self, depths: tuple[int, int]) -> bool:
         """Whether a reading that sets aside so many supports is worth its alignments."""
         worst = min(fits[depth:].min() for fits, depth in zip(self.fits, self.depths, strict=True))
-        is_next = max(np.subtract(depths, self.depths)) <= 1
-        return bool(worst * CLEARLY_BETTER < 1 and (is_next or self.reading.match.doubtful))
+        steps = np.subtract(depths, self.depths)
+        # A support that has found its like, under objects that fit too, is not clutter in one file alone.
+        is_alike = (steps > 0).sum() == 1 and self.closeness > ALIKE
+        is_alike &= self.fits[steps.argmax()][self.depths[steps.argmax()]] * CLEARLY_BETTER > 1
+        return bool(
+            worst * CLEARLY_BETTER < 1 and not is_alike and (steps.max() <= 1 or self.reading.match.doubtful)
+        )
 
     def doubt_from(self, rival: "_Judged") -> float:
         """The share of a file that it leaves out and a rival matches, less as the rival is worse."""

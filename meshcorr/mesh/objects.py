@@ -59,6 +59,7 @@ class Object:
 
     outer: Part
     inner: Part | None = None
+    is_support: bool = False  # whether a barer scene sets all of it aside
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,12 @@ def find_scenes(mesh: Mesh) -> tuple[Scene, ...]:
         is_left[support] = False
         supports = (*scenes[-1].supports, _part(mesh, rows[support]))
         scenes.append(_scene(mesh, rows[is_left], _connected(mesh, corners[is_left]), supports))
-    return tuple(scenes)
+    return (*(_with_supports_marked(scene, rows[is_left]) for scene in scenes[:-1]), scenes[-1])
+
+
+def _with_supports_marked(scene: Scene, borne: np.ndarray) -> Scene:
+    marked = (replace(each, is_support=not np.isin(each.outer.faces, borne).any()) for each in scene.objects)
+    return replace(scene, objects=tuple(marked))
 
 
 def _usable_rows(mesh: Mesh) -> np.ndarray:

@@ -135,6 +135,25 @@ def test_a_landmark_on_the_floor_keeps_it():
     assert len(on_thing.supports) == 1 and not on_floor.supports
 
 
+def test_the_score_covers_a_floor_that_a_close_rival_matched():
+    thing = lump(0)
+    floor, faces = ground(thing, 10)
+    a, b = (Mesh(*together(thing, (side * floor, faces))) for side in (1, -1))
+
+    def by_number(here, there, *_):
+        """Exact on the lumps alone. With the floors it is exact on those, and loses half of a lump."""
+        if len(here.vertices) != len(there.vertices) or here.vertices[0] > 0:
+            raise meshcorr.InputError("not these")
+        is_lost = (here.vertices < 400) & (here.mesh.vertices[:, 0] > 0) & (len(here.vertices) > 400)
+        same = np.where(is_lost, -1, np.arange(len(is_lost)))
+        match = Correspondence.from_vertex_map(here.mesh, there.mesh, same)
+        return replace(match, score=1.0, scale=1.0, mirrored=False)
+
+    match = best_reading(find_scenes(a), find_scenes(b), by_number, np.array([[0, 0]])).match
+    assert match.overlap[:400].all() and not match.overlap[400:].any() and 0.3 < match.score < 0.8
+    assert match.alternatives[0].overlap[400:].all()
+
+
 def test_the_score_covers_pieces_that_both_copies_had_to_drop():
     places, (grain, faces) = np.random.default_rng(0).uniform(3, 20, (300, 3)), lump(1, count=20)
     grains = [(0.1 * grain + place, faces) for place in places]
