@@ -41,14 +41,18 @@ def align_objects(
     return _Matcher(*_tied_by(landmarks, a, b), align_pair, landmarks, initial).best(is_steered)
 
 
-def align_along(guide: Correspondence, a: Scene, b: Scene, align_pair: AlignPair) -> Correspondence:
-    """The same, keeping every object that fits its partner where and as `guide` lays it."""
+def align_along(
+    guide: Correspondence, a: Scene, b: Scene, align_pair: AlignPair
+) -> tuple[Correspondence, bool]:
+    """The same, keeping every object that fits its partner where and as `guide` lays it.
+
+    The flag says whether anything but a support rests on the guide.
+    """
     if not (laid := pieces_along(guide, a, b)):
-        return guide
+        return guide, True
     result = _Matcher(a, b, align_pair, np.empty((0, 2), int), None, laid).best()
-    if all(a.objects[i].is_support and b.objects[j].is_support for i, j in laid):
-        return result
-    return replace(result, score=min(result.score, guide.score), make_alternatives=guide.make_alternatives)
+    is_guided = not all(a.objects[i].is_support and b.objects[j].is_support for i, j in laid)
+    return replace(result, make_alternatives=guide.make_alternatives) if is_guided else result, is_guided
 
 
 @dataclass(eq=False)

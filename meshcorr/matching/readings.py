@@ -71,14 +71,11 @@ def best_reading(
         if best is not None and not best.is_open_to(_depths(*pair)):
             continue
         try:
-            match = align(*pair)
-            each = _Judged.of(Reading(*pair, match), layers)
+            each = _Judged.of(Reading(*pair, align(*pair)), layers)
             whole = a[each.depths[0]], b[each.depths[1]]
             is_joined = all(len(x.objects) < len(y.objects) for x, y in zip(pair, whole, strict=True))
-            if is_joined and each.is_open_to(each.depths) and not is_steered:
-                # The joints strain a map of several pieces, which is no reason to turn each on its own.
-                eased = _Judged.of(Reading(*pair, align_along(match, *whole, align_pair)), layers)
-                each = eased if eased.replaces(each) else each
+            if is_joined and not (each.is_close or is_steered):
+                each = each.eased(*whole, align_pair)
         except InputError as refusal:  # a piece, or what is left beside a support, need not be a surface
             refusals.append(refusal)
         else:
@@ -111,6 +108,12 @@ class _Judged(NamedTuple):
         return float(np.sqrt(self.fits[0][-1] * self.fits[1][-1])) + 1e-9
 
     @property
+    def is_close(self) -> bool:
+        """Whether all that it keeps fits so well that nothing could be clearly better."""
+        worst = min(fits[depth:].min() for fits, depth in zip(self.fits, self.depths, strict=True))
+        return bool(worst * CLEARLY_BETTER > 1)
+
+    @property
     def merit(self) -> float:
         """The closeness, raised by each support that finds its like, and lowered by one in the way."""
         factors = []
@@ -133,14 +136,20 @@ class _Judged(NamedTuple):
 
     def is_open_to(self, depths: tuple[int, int]) -> bool:
         """Whether a reading that sets aside so many supports is worth its alignments."""
-        worst = min(fits[depth:].min() for fits, depth in zip(self.fits, self.depths, strict=True))
         steps = np.subtract(depths, self.depths)
         # A support that has found its like, under objects that fit too, is not clutter in one file alone.
         is_alike = (steps > 0).sum() == 1 and self.closeness > ALIKE
         is_alike &= self.fits[steps.argmax()][self.depths[steps.argmax()]] * CLEARLY_BETTER > 1
-        return bool(
-            worst * CLEARLY_BETTER < 1 and not is_alike and (steps.max() <= 1 or self.reading.match.doubtful)
-        )
+        return not (self.is_close or is_alike) and (steps.max() <= 1 or self.reading.match.doubtful)
+
+    def eased(self, a: Scene, b: Scene, align_pair: AlignPair) -> "_Judged":
+        """With each piece of these scenes laid on its partner, if that is better: joints strain a map."""
+        rough = self.reading.match
+        match, is_guided = align_along(rough, a, b, align_pair)
+        eased = _Judged.of(self.reading._replace(match=match), self.layers)
+        if is_guided and not eased.is_close:
+            match = replace(match, score=min(match.score, rough.score))
+        return eased._replace(reading=self.reading._replace(match=match)) if eased.replaces(self) else self
 
     def doubt_from(self, rival: "_Judged") -> float:
         """The share of a file that it leaves out and a rival matches, less as the rival is worse."""

@@ -40,7 +40,6 @@ class Spread(NamedTuple):
     """Points all over a surface."""
 
     points: np.ndarray
-    areas: np.ndarray  # the share of the area that each stands for
     rows: np.ndarray  # the face that each is on
     corners: np.ndarray  # (p, 3) that face's vertices
     weights: np.ndarray  # (p, 3) and the point's weights on them
@@ -82,14 +81,7 @@ def spread_points(vertices: np.ndarray, corners: np.ndarray, count: int, by_face
     areas = face_areas(vertices, corners)[order]
     if not areas.any():
         chosen = order[random.choice(len(corners), min(count, len(corners)), replace=False)]
-        points = vertices[corners[chosen, 0]]
-        return Spread(
-            points,
-            np.full(len(chosen), 1 / len(chosen)),
-            chosen,
-            corners[chosen],
-            np.full((len(chosen), 3), 1 / 3),
-        )
+        return Spread(vertices[corners[chosen, 0]], chosen, corners[chosen], np.full((len(chosen), 3), 1 / 3))
     areas /= areas.sum()
     chance = (1 - by_faces) * areas + by_faces / len(areas)
     drawn = np.searchsorted(np.cumsum(chance), (np.arange(count) + 0.5) / count)
@@ -99,7 +91,7 @@ def spread_points(vertices: np.ndarray, corners: np.ndarray, count: int, by_face
         random.dirichlet(np.ones(3), count),
     )
     points = np.einsum("pc,pcx->px", weights, vertices[held])
-    return Spread(points, areas[drawn] / chance[drawn] / count, order[drawn], held, weights)
+    return Spread(points, order[drawn], held, weights)
 
 
 def _outlying(vertices: np.ndarray, corners: np.ndarray) -> np.ndarray:
@@ -117,7 +109,7 @@ def _support(vertices: np.ndarray, corners: np.ndarray, piece: np.ndarray) -> np
     many = None
     for plane in _planes(few.points, unit(area_vectors(vertices, corners[few.rows]))):
         many = many or spread_points(vertices, corners, MANY, 0.5)
-        if _bears_object(plane, many.points, many.areas):
+        if _bears_object(plane, many.points):
             found = _faces_under(plane, vertices, corners, piece)
             return found & ~found.all()
     return np.zeros(len(corners), bool)
@@ -164,7 +156,7 @@ def _planes(points: np.ndarray, face_normals: np.ndarray) -> Iterator[_Plane]:
                 yield _Plane(sign * normals[k], sign * offset, tolerances[k] * radius)
 
 
-def _bears_object(plane: _Plane, points: np.ndarray, areas: np.ndarray) -> bool:
+def _bears_object(plane: _Plane, points: np.ndarray) -> bool:
     heights = plane.heights(points)
     is_flat, is_above, is_below = np.abs(heights) < 1, heights > 1.5, heights < -1.5
     above = points[is_above]
@@ -197,11 +189,7 @@ def _bears_object(plane: _Plane, points: np.ndarray, areas: np.ndarray) -> bool:
     if is_below.mean() < 0.1 * is_above.mean() or is_below.sum() < 12:
         return True
     # With a body under it, it is a stand only if that is squarely built, and what it bears is not.
-    return bool(
-        areas[is_above].sum() > 0.15
-        and _squareness(points[is_below], plane.normal, 15) > 0.7
-        and _squareness(above, plane.normal, 6) < 0.5
-    )
+    return _squareness(points[is_below], plane.normal, 15) > 0.7 and _squareness(above, plane.normal, 6) < 0.5
 
 
 def _squareness(points: np.ndarray, up: np.ndarray, degrees: float) -> float:

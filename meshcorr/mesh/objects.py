@@ -218,7 +218,7 @@ def _pieces(vertices: np.ndarray, faces: np.ndarray, piece: np.ndarray) -> list[
 
 def _clusters(vertices: np.ndarray, corners: np.ndarray, neighbours: int = 12) -> list[_Piece]:
     """A cloud's pieces, each with a sample of its rows. One that is not plainly closed counts as ragged."""
-    points, _, rows, *_ = spread_points(vertices, corners, 4 * SAMPLES)
+    points, rows, *_ = spread_points(vertices, corners, 4 * SAMPLES)
     if len(points) <= neighbours:
         return []
     distances, near = KDTree(points).query(points, neighbours + 1)

@@ -56,7 +56,7 @@ def fitted_skeleton(
     welded, flip = welded_surface(mesh), np.array([-1 if mirrored else 1, 1, 1])
     old, new, rig = welded.vertices * flip, wrapped[welded.origin], replace(rig, shapes={}).scaled(flip)
     faces = wind_outwards(old, welded.faces)
-    samples, _, under = spread_points(old, faces, SAMPLES)[:3]
+    samples, under, *_ = spread_points(old, faces, SAMPLES)
     within = ClosestPoints(Mesh(old, faces)).in_plane(under, samples)
     blend = blend_matrix(Triangulation(old, faces), SurfacePoints(under, within))
     weights = (blend @ rig.weights[welded.origin]).toarray().clip(0)

@@ -114,6 +114,12 @@ def test_the_floor_goes_and_the_slab_on_it_stays():
     assert error(thing, images[:count]) < 1 and not match.doubtful
 
 
+def test_small_things_on_a_wide_board_are_not_flattened_onto_it():
+    things = together(tray(0, lumps=3), box((25, 20, 0.1), (0, 0, -0.1)))
+    match, images, overlap = matched(things, things)
+    assert overlap.all() and np.abs(images - things[0])[:1200].max() < 0.1 and not match.doubtful
+
+
 def test_a_floor_that_both_have_is_matched_where_they_share_it():
     thing, copy = lump(0, 1), lump(0, 2)
     small = together(thing, ground(thing, 8))
