@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-SMALLEST_LIMB = 0.015  # of the skin; less is a finger or an ear, which goes with what bears it
+# Shares of the skin. Less is a toe or an ear, which goes with what bears it.
+SMALLEST_LIMB = 0.015  # on the legs and the bones that bear them, as a tail is
+SMALLEST_BRANCH = 0.05  # elsewhere, as an arm is
 END = 0.2  # of a limb's skin, if it has no sole
 
 
@@ -61,7 +63,8 @@ def find_limbs(parents: np.ndarray, weights: np.ndarray, is_sole: np.ndarray) ->
     """The limbs of a skin of points with these weights (p, j). A leg has some that are `is_sole` (p,)."""
     below = subtrees(parents)
     share, soles = below @ weights.mean(axis=0), weights[is_sole].sum(axis=0)
-    large = share >= SMALLEST_LIMB
+    on_floor = below @ soles > 0.02 * soles.sum()
+    large = share >= np.where(on_floor[parents], SMALLEST_LIMB, SMALLEST_BRANCH)
     branches = np.bincount(parents[large & (parents >= 0)], minlength=len(parents))
     limbs = []
     for tip in np.flatnonzero(large & (branches == 0)).tolist():
@@ -72,7 +75,7 @@ def find_limbs(parents: np.ndarray, weights: np.ndarray, is_sole: np.ndarray) ->
             chain.append(int(children[share[children].argmax()]))
         # The foot is the last bone that bears nearly all of the sole.
         held = (below @ soles)[chain]
-        is_leg = bool(held[0] > 0.02 * soles.sum())
+        is_leg = bool(on_floor[chain[0]])
         count = (held >= 0.8 * held[0]).sum() if is_leg else (share[chain] >= END * share[chain[0]]).sum()
         limbs.append(Limb(chain[:count], is_leg))
     return limbs

@@ -81,6 +81,7 @@ class Planter:
         self.rise = min(self.stride, np.ptp(skins[1][0] @ up) / stance.height)
         # How far off the floor each foot would be if it were left alone.
         self.hovering = np.zeros(len(old)) if keep_pose else new @ up - self._height(old)
+        self.standing = hips[1] @ up - self.hovering.mean()  # the height of the hips
         if not keep_pose:  # each foot stands under its hip as the old one does
             placed = neutral[self.hips, 0, :3, 3] + self.stride * (old - self.rest[self.hips, 0, :3, 3])
             new = placed + np.outer(self._height(old) - placed @ up, up)
@@ -96,18 +97,19 @@ class Planter:
         goals, up = {k: self._foothold(leg, was, pose) for leg, k in enumerate(self.legs)}, self.stance.up
         goals = {k: goal + np.outer((floors[k] - goal @ up).clip(0), up) for k, goal in goals.items()}
         self._settle(pose, np.array([goal - self.new[k].place(pose) for k, goal in goals.items()]))
-        pose[self.body, :, :3, 3] += self._lift(-1, pose, floors)
+        # The trunk is lifted no higher than it stands: what hangs from it must not stretch the legs.
+        crouch = (self.standing - pose[self.hips, :, :3, 3].mean(axis=0) @ up).clip(0)
+        pose[self.body, :, :3, 3] += np.outer(np.minimum(self._depth(-1, pose, floors), crouch), up)
         for k, (chain, is_leg) in enumerate(self.stance.limbs):
             end = pose[chain[-1], :, :3, 3]  # a view, which moves with the pose
-            goal = goals[k] if is_leg else end + self._lift(k, pose, floors)
+            goal = goals[k] if is_leg else end + np.outer(self._depth(k, pose, floors), up)
             for _ in range(STEPS):
                 self._reach(pose, chain, goal - (self.new[k].place(pose) if is_leg else end))
         return pose
 
-    def _lift(self, part: int, pose: np.ndarray, floors: list[np.ndarray]) -> np.ndarray:
-        """The step (t, 3) that takes a part out of the floor."""
-        up = self.stance.up
-        return np.outer((floors[part] - self.new[part].place(pose) @ up).clip(0), up)
+    def _depth(self, part: int, pose: np.ndarray, floors: list[np.ndarray]) -> np.ndarray:
+        """How far (t,) a part is under its floor."""
+        return (floors[part] - self.new[part].place(pose) @ self.stance.up).clip(0)
 
     def _height(self, points: np.ndarray) -> np.ndarray:
         """How high the new body has what the old one has at these points (..., 3)."""

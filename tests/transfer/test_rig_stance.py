@@ -104,6 +104,14 @@ def test_a_wrap_is_planted_too_and_leaps_by_the_length_of_its_legs(dog):
     assert leap == pytest.approx(0.8 * (0.57 - 0.28) / 0.57, rel=0.15)
 
 
+def test_a_long_nose_is_kept_out_of_the_floor_by_the_neck_and_not_by_longer_legs(dog):
+    vertices = dog[0].vertices + np.outer((dog[0].vertices[:, 0] - 0.55).clip(0), [1, -3.5, 0])
+    rig = rigged(dog, vertices)
+    grazing, croup = rig.posed(vertices, rig.animations[1], 0.5), dog[0].keypoints["croup"]
+    assert abs(grazing[dog[0].vertices[:, 0] > 0.6, 1].min()) < 0.01
+    assert grazing[croup, 1] == pytest.approx(vertices[croup, 1], abs=0.02)
+
+
 def test_a_copy_keeps_its_keys_as_they_are(dog):
     rig = rigged(dog, 2 * dog[0].vertices)
     for before, after in zip(dog[1].animations, rig.animations, strict=True):
