@@ -34,19 +34,20 @@ def _common_skeleton(species: Species) -> Species:
 
 
 def _quadruped(random: Random) -> Species:
-    """Mostly one of the four, often with the neck, head, tail or ears of others."""
-    commonness = np.array([0.5, 0.3, 0.08, 0.2])  # dog, horse, giraffe, elephant
+    """Mostly like one of the drawn animals, often with the neck, head, tail or ears of others."""
+    animals = [*quadrupeds.SPECIES.values(), *quadrupeds.OTHER_BUILDS]
+    commonness = np.full(len(animals), 0.07)
     own = random.dirichlet(commonness)
     shares = dict.fromkeys(QUADRUPED_PARTS, own)
     for part in ("neck", "head", "tail", "ear"):
-        if random.random() < 0.3 + 0.3 * own[3]:
-            shares[part] = random.dirichlet(commonness * [1, 1, 1, 0.1])
-    parents = [_common_skeleton(species) for species in quadrupeds.SPECIES.values()]
+        if random.random() < 0.25:
+            shares[part] = random.dirichlet(commonness)
+    parents = [_common_skeleton(species) for species in animals]
     species = varied(crossed(parents, shares), random, 0.14)
-    legs = random.uniform(0.65, 1.1)
+    legs = random.uniform(0.75, 1.1)
     for side in ("left", "right"):
         species = species.lengthened(f"{side}_front_leg", legs, 1).lengthened(f"{side}_hind_leg", legs, 1)
-    species = species.lengthened("tail", random.choice([0.4, 0.7, 1, 1, 1.4]))
+    species = species.lengthened("tail", random.choice([0.3, 0.6, 1, 1, 1, 1.3]))
     soles = [
         replace(limb, floor=limb.joints[-1][1] - 0.02) if "leg" in limb.name else limb
         for limb in species.limbs
@@ -150,22 +151,6 @@ BIRD = Species("bird", (
 # fmt: on
 
 
-def random_bone(random: Random) -> Species:
-    """A curved shaft, long or squat, with knobs, processes and blades that give it a handedness."""
-    length, radius = random.choice([0.3, 0.6, 1.1]), random.uniform(0.07, 0.11)
-    axis = np.outer(np.linspace(-0.5, 0.5, 4), (length, 0, 0)) + random.normal(0, 0.025, (4, 3))
-    radii = radius * np.array([1.4, 0.9, 0.9, 1.3]) * random.uniform(0.85, 1.2, 4)
-    limbs = [Limb("shaft", None, tuple(map(tuple, np.c_[axis, radii])), tuple(random.normal(0, 0.25, 3)))]
-    for number, joint in enumerate([0, 3, 0, 3, *random.integers(0, 4, random.integers(1, 4))]):
-        direction = random.normal((0.5 * (joint - 1.5), 0, 0), (0.5, 1, 1))
-        tip = axis[joint] + direction / np.linalg.norm(direction) * radii[joint] * random.uniform(0.8, 2)
-        ends = np.c_[[axis[joint], tip], [0.7 * radii[joint], radius * random.uniform(0.45, 1.1)]]
-        joints = tuple(map(tuple, ends))
-        blade = tuple(random.normal(0, random.choice([0.15, 0.6]), 3))
-        limbs.append(Limb(f"process_{number}", ("shaft", min(joint, 2)), joints, blade))
-    return Species("bone", tuple(limbs), ())
-
-
 def _like(species: Species, amount: float) -> Callable[[Random], Species]:
     return lambda random: varied(species, random, amount)
 
@@ -181,5 +166,4 @@ PLANS = {
     "bird": Plan(
         _like(BIRD, 0.2), _jointed(wing=(35, 15, 5), neck=(5, 25, 25), leg=(5, 0, 30), tail=(10, 10, 20))
     ),
-    "bone": Plan(random_bone, _jointed(shaft=(6, 4, 4), process=(12, 12, 12)), symmetric=False),
 }

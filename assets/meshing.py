@@ -8,8 +8,6 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from assets.skeleton import Body
-
 Triangulation = tuple[np.ndarray, np.ndarray]
 
 
@@ -21,7 +19,15 @@ class Skin(Protocol):
     def thickness(self, points: np.ndarray) -> np.ndarray: ...
 
 
-def contour(body: Body, step: float) -> Triangulation:
+class Solid(Protocol):
+    """A shape given by a signed distance, and the two corners of a box that holds it."""
+
+    bounds: tuple[np.ndarray, np.ndarray]
+
+    def distance(self, points: np.ndarray) -> np.ndarray: ...
+
+
+def contour(body: Solid, step: float) -> Triangulation:
     """The outer skin by marching cubes on a grid of this spacing, wound outwards."""
     low, high = body.bounds[0] - 4 * step, body.bounds[1] + 4 * step
     axes = [

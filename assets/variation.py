@@ -12,6 +12,11 @@ from meshcorr.mesh.topology import unit
 Random = np.random.Generator
 
 
+def between(random: Random, low: float, high: float) -> float:
+    """A size whose logarithm is uniform."""
+    return float(low * (high / low) ** random.random())
+
+
 def varied(species: Species, random: Random, amount: float) -> Species:
     """The species with other proportions, alike on both sides. `amount` is about their relative spread."""
     girth = np.exp(random.normal(0, 0.6 * amount))

@@ -67,6 +67,27 @@ def cut(vertices: np.ndarray, faces: np.ndarray, random: Random, share: float | 
         asked += 0.05
 
 
+def capped(vertices: np.ndarray, faces: np.ndarray, random: Random) -> Damaged:
+    """A cut of 35 to 85% with a lid on each opening, as a watertight scan of a broken thing has."""
+    part = cut(vertices, faces, random, random.uniform(0.35, 0.85))
+    points, triangles, step = [part.vertices], [part.faces], _size(vertices, faces) / np.sqrt(len(vertices))
+    for ring in map(np.array, igl.boundary_loop_all(part.faces)):
+        centre, following = part.vertices[ring].mean(axis=0), np.roll(np.arange(len(ring)), -1)
+        spokes = part.vertices[ring] - centre
+        for share in np.linspace(1, 0, int(np.linalg.norm(spokes, axis=1).mean() / step) + 2)[1:-1]:
+            inner = sum(map(len, points)) + np.arange(len(ring))
+            points.append(centre + share * spokes)
+            triangles += [
+                np.c_[ring[following], ring, inner],
+                np.c_[inner, inner[following], ring[following]],
+            ]
+            ring = inner
+        triangles.append(np.c_[ring[following], ring, np.full(len(ring), sum(map(len, points)))])
+        points.append(centre[None])
+    origin = np.pad(part.origin, (0, sum(map(len, points[1:]))), constant_values=-1)
+    return Damaged(np.concatenate(points), np.concatenate(triangles), origin, part.stand_in)
+
+
 def ball(vertices: np.ndarray, faces: np.ndarray, random: Random, share: float | None = None) -> Damaged:
     """The geodesic ball about a random point that has this share of the area: by default 20 to 80%."""
     distance = _distance_from_random_points(vertices, faces, 1, random)
@@ -159,6 +180,7 @@ def points(vertices: np.ndarray, faces: np.ndarray, random: Random, count: int =
 
 KINDS: dict[str, Callable[[np.ndarray, np.ndarray, Random], Damaged]] = {
     "cut": cut,
+    "capped": capped,
     "ball": ball,
     "holes": holes,
     "view": view,

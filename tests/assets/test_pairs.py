@@ -4,6 +4,8 @@ import pytest
 
 from assets import pairs
 from assets.body_plans import PLANS
+from assets.designs import DESIGNS
+from assets.populations import SKINS, population, vertices_at
 from assets.skeleton import Body
 from assets.variation import carried, varied
 from meshcorr.mesh.topology import area_vectors, face_areas, vertex_normals
@@ -14,7 +16,9 @@ def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("bodies")
 
 
-@pytest.mark.parametrize(("family", "seed"), [("tooth", 0), ("tooth", 1), ("bone", 2), ("quadruped", 2)])
+@pytest.mark.parametrize(
+    ("family", "seed"), [("tooth", 0), ("tooth", 1), ("bone", 2), ("quadruped", 2), ("furniture", 3)]
+)
 def test_the_truth_returns_home_and_turns_faces_over_only_if_mirrored(cache, family, seed):
     pair = pairs.random_pair(seed, cache, family, "overlap")
     (vertices, faces), (on_a, on_b) = pair.a, pair.truth.T
@@ -44,3 +48,17 @@ def test_points_carried_to_another_individual_lie_on_its_skin(name):
     assert np.allclose(carried(points, weights, species, species), points)
     assert np.median(np.abs(Body(other).distance(carried(points, weights, species, other)))) < 0.004
     assert not np.allclose(Body(other, PLANS[name].pose(other, random, 1)).motions, np.eye(4))
+
+
+@pytest.mark.parametrize("family", [*DESIGNS, *SKINS])
+def test_the_members_of_a_population_share_their_places_and_any_symmetry(cache, family):
+    (a, b), reflection = population(family, 2, "kin", np.random.default_rng(1), cache)
+    size = np.sqrt(face_areas(*a[:2]).sum())
+    for signs, side in [(1, 1)] + [(reflection, -1)] * (reflection is not None):
+        there = vertices_at(a.place * signs, b)
+        back = vertices_at(b.place * signs, a)[there]
+        assert np.median(np.linalg.norm(a.vertices[back] - a.vertices, axis=1)) < 0.02 * size
+        images = there[a.faces]
+        facing = (area_vectors(b.vertices, images) * vertex_normals(*b[:2])[images[:, 0]]).sum(1)
+        assert side * facing.sum() / np.abs(facing).sum() > 0.8
+    assert not np.allclose(a.vertices, b.vertices)

@@ -14,7 +14,7 @@ VERTICES, FACES = np.array(SPHERE.vertices), np.array(SPHERE.faces)
 def test_origins_and_stand_ins_are_at_the_same_place(kinds):
     result = damage(VERTICES, FACES, kinds, np.random.default_rng(0))
     own, kept = result.origin >= 0, result.stand_in >= 0
-    assert own.all() == ("floor" not in kinds)
+    assert own.all() == ("floor" not in kinds and kinds != "capped")
     assert np.linalg.norm(result.vertices[own] - VERTICES[result.origin[own]], axis=1).max() < 0.15
     assert np.linalg.norm(result.vertices[result.stand_in[kept]] - VERTICES[kept], axis=1).max() < 0.15
 
@@ -48,3 +48,10 @@ def test_overlapping_cuts_share_some_but_not_all():
 def test_impossible_damage_is_refused(kinds, message):
     with pytest.raises(InputError, match=message):
         damage(VERTICES, FACES, kinds, np.random.default_rng(0))
+
+
+def test_a_capped_sphere_is_a_watertight_segment():
+    result = damage(VERTICES, FACES, "capped", np.random.default_rng(0))
+    solid, is_skin = trimesh.Trimesh(*result[:2]), (result.origin[result.faces] >= 0).all(axis=1)
+    height = face_areas(*result[:2])[is_skin].sum() / (2 * np.pi)
+    assert solid.is_volume and solid.volume == pytest.approx(np.pi * height**2 * (1 - height / 3), rel=0.03)
