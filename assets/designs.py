@@ -1,6 +1,7 @@
 """Random designs for `assets.things`: grown forms, and things that people make. They face +x, with +y up."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -36,7 +37,7 @@ def _limb(
     length: float,
     girth: float,
 ) -> None:
-    """A jointed limb, which stays in the mirror plane if it sets out in it. It may end in a knob or digits."""
+    """A jointed limb, which stays in the mirror plane if it starts there. It may end in a knob or digits."""
     free, steps = 1.0 if heading[2] else IN_PLANE, int(random.integers(1, 4))
     joints = _walk(random, start, heading, steps, length, 0.35 * free)
     radii = girth * np.cumprod(np.r_[1, random.uniform(0.6, 1.1, steps)])
@@ -63,7 +64,11 @@ def _trunk(design: Design, random: Random, count: int) -> None:
     joints = _walk(random, np.zeros(3), X, count, count * between(random, 0.2, 0.45), wander)
     for k in range(count):
         overlap, radii = 0.2 * (joints[k + 1] - joints[k]), girth * np.exp(random.normal(0, 0.25, 2))
-        style = {"rounding": random.uniform(0.3, 1), "taper": random.uniform(-0.3, 0.3), "play": 0.15}
+        style: dict[str, Any] = {
+            "rounding": random.uniform(0.3, 1),
+            "taper": random.uniform(-0.3, 0.3),
+            "play": 0.15,
+        }
         design.add(k - 1, joints[k] - overlap, joints[k + 1] + overlap, radii, form, **style)
         girth *= between(random, 0.6, 1.4)
 
@@ -190,9 +195,8 @@ def furniture(random: Random) -> Design:
                 0, corner, corner * (1 + splay) - height * Y, post, form, taper=-0.2 * splay, play=0.03
             )
         if random.random() < 0.3:
-            design.add(
-                0, *(corner * (1 + 0.6 * splay) - 0.6 * height * Y for corner in corners), 0.8 * post, form
-            )
+            fore, aft = (corner * (1 + 0.6 * splay) - 0.6 * height * Y for corner in corners)
+            design.add(0, fore, aft, 0.8 * post, form)
     back, top = -0.9 * depth * X, between(random, 0.3, 0.7) * unit(Y - random.uniform(0, 0.3) * X)
     has_back, is_framed = random.random() < 0.75, random.random() < 0.5
     if has_back and is_framed:
@@ -232,12 +236,14 @@ def aircraft(random: Random) -> Design:
     design, girth = Design(True, between(random, 0.5, 2)), between(random, 0.035, 0.1)
     radii = girth * np.array([random.uniform(0.3, 0.7), 1, 1, random.uniform(0.3, 0.7)])
     design.chain(
-        -1, [(0.5, random.normal(0, 0.01), 0), 0.3 * X, -0.1 * X, (-0.5, random.uniform(0, 0.04), 0)], radii
+        -1,
+        np.c_[(0.5, 0.3, -0.1, -0.5), (random.normal(0, 0.01), 0, 0, random.uniform(0, 0.04)), np.zeros(4)],
+        radii,
     )
     first, sweep, span = len(design.parts), random.uniform(0, 0.8), between(random, 0.25, 0.7)
     root = np.array([random.uniform(-0.1, 0.2), girth * random.uniform(-0.6, 0.6), 0])
     tip = root + span * np.array([-sweep, random.uniform(-0.03, 0.15), 1])
-    thin = {"taper": random.uniform(-0.5, -0.1), "wide": X, "play": 0.04}
+    thin: dict[str, Any] = {"taper": random.uniform(-0.5, -0.1), "wide": X, "play": 0.04}
     wing = design.add(1, root, tip, (0.014, between(random, 0.06, 0.16)), **thin)
     design.add(2, -0.45 * X, -0.45 * X + between(random, 0.1, 0.25) * (Z - sweep * X), (0.01, 0.045), **thin)
     for share in (0.35, 0.65)[: random.integers(0, 3)]:

@@ -8,15 +8,16 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from assets.populations import Individual, population, vertices_at
-from assets.variation import Random
+from assets.variation import Random, warp
 from meshcorr.benchmark.damage import Damaged, damage, overlapping_cuts, surviving_map
-from meshcorr.mesh.topology import edge_table
+from meshcorr.mesh.topology import edge_table, face_areas
 
 # fmt: off
 FAMILIES = {
-    "quadruped": 24, "person": 11, "person_hand": 3, "head": 1, "face": 1.5, "hand": 1, "insect": 1.5, "spider": 1,
-    "fish": 1.5, "snake": 0.5, "bird": 1.5, "tooth": 6, "organ": 6, "sheet": 2, "creature": 13, "branches": 2,
-    "star": 2, "bone": 5, "vertebra": 2, "furniture": 4, "vehicle": 2, "aircraft": 3, "vessel": 3, "machine": 3,
+    "quadruped": 24, "person": 11, "person_hand": 3, "head": 1, "face": 1.5, "hand": 1, "insect": 1.5,
+    "spider": 1, "fish": 1.5, "snake": 0.5, "bird": 1.5, "tooth": 6, "organ": 6, "sheet": 2, "creature": 13,
+    "branches": 2, "star": 2, "bone": 5, "vertebra": 2, "furniture": 4, "vehicle": 2, "aircraft": 3,
+    "vessel": 3, "machine": 3,
 }
 """How often each is drawn. The four after the first need Anny: see `assets.people`."""
 UNFAMILIAR = {"tongs": 1, "lamp": 1, "hull": 1}
@@ -58,16 +59,22 @@ class Pair:
         return np.c_[shared, self.a_to_b[shared]]
 
 
-def random_pair(seed: int, cache: Path | str, family: str | None = None, kind: str | None = None) -> Pair:
+def random_pair(
+    seed: int, cache: Path | str, family: str | None = None, kind: str | None = None, opposed: bool = False
+) -> Pair:
     """The pair of this number, of a random one of `FAMILIES` and `DAMAGES` unless they are given.
 
-    The folder `cache` keeps the meshed rest bodies.
+    The folder `cache` keeps the meshed rest bodies. If `opposed`, B is nearly the reflection of A, pose and
+    all, so that the mirrored map fits best even where it is wrong.
     """
     random = np.random.default_rng(seed)
     family = family or draw(FAMILIES, random)
     kind = draw_damage(family, random) if kind is None else kind
     (a, b), reflection = population(family, 2, draw(KINSHIPS, random), random, Path(cache))
-    is_reflected = random.random() < 0.5
+    is_reflected = random.random() < 0.5 or opposed
+    if opposed:
+        size = np.sqrt(face_areas(*a[:2]).sum())
+        b = a._replace(vertices=a.vertices + warp(a.vertices, random, size, random.uniform(0, 0.15), None))
     if is_reflected and reflection is not None:
         b = b._replace(place=b.place * reflection)  # each limb is then posed as the other side's was
     a, b = _scattered(a, False, random), _scattered(b, is_reflected, random)
@@ -96,7 +103,7 @@ def draw(odds: Mapping[str, float], random: Random) -> str:
 
 
 def draw_damage(family: str, random: Random) -> str:
-    """One of `DAMAGES`. An open patch has no inside to fuse or to close, and one view sees nearly all of it."""
+    """One of `DAMAGES`. An open patch has no inside to fuse or to close, and one view sees most of it."""
     kind = draw(DAMAGES, random)
     return "" if family in OPEN_FAMILIES and kind.startswith(("fused", "capped", "view")) else kind
 

@@ -1,7 +1,7 @@
 """Shapes without parts: smooth or folded organs over the sphere, and leaves and other sheets over the disc.
 
-Each function draws a kind from `kind` and an individual from `random`, and returns its vertices, its faces, and
-the place (n, 3) of each vertex, which the whole kind shares. A symmetric kind is so in z.
+Each function draws a kind from `kind` and an individual from `random`, and returns its vertices, its faces,
+and the place (n, 3) of each vertex, which the whole kind shares. A symmetric kind is so in z.
 """
 
 from functools import cache

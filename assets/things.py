@@ -61,10 +61,10 @@ class Design:
         hollow: bool = False,
         wide: ArrayLike = (0, 0, 1),
     ) -> int:
-        """Add a part and return its number. Of two `radii`, the second lies as nearly along `wide` as it can."""
+        """Add a part and return its number. Of two `radii`, the second lies nearest to `wide`."""
         start, axis = np.asarray(start, float), np.subtract(end, start, dtype=float)
         along = unit(axis)
-        across = np.cross(wide, along)
+        across = np.cross(np.asarray(wide), along)
         across = unit(across if across @ across > 1e-6 else np.cross((1, 0, 0), along))
         frame = np.column_stack([along, across, np.cross(along, across)])
         sizes, number = np.r_[np.linalg.norm(axis) / 2, np.broadcast_to(radii, 2)], len(self.parts)
@@ -105,7 +105,7 @@ class Design:
 
 
 class Thing:
-    """A design, meshed once. Parts too thin for the grid are meshed thicker, and thinned in each individual."""
+    """A meshed design. Parts too thin for the grid are meshed thicker, and thinned in each individual."""
 
     def __init__(self, design: Design) -> None:
         self.parts = design.parts

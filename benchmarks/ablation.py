@@ -5,11 +5,15 @@ from meshcorr import Settings
 from meshcorr.benchmark.matchers import Arrays
 
 WITHOUT = {
+    "surprise": Settings(
+        sketch_weights={**Settings().sketch_weights, "surprise": 0},
+        weights={**Settings().weights, "surprise": 0},
+    ),
     "limbs": Settings(sources=("intrinsic", "rigid", "hints"), mending_rounds=0),
     "mending": Settings(mending_rounds=0),
     "growth": Settings(grown_finalists=0),
     "grafting": Settings(stocks=0),
-    "finalists": Settings(finalists=1, open_finalists=1, grown_finalists=1),
+    "finalists": Settings(finalists=1, grown_finalists=1),
     "bridges": Settings(valley_depths=()),
     "sharpening": Settings(isometric=0),
     "yielding": Settings(yield_strain=1e6),

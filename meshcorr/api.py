@@ -20,6 +20,7 @@ from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.inspection import Candidate, every_candidate
+from meshcorr.matching.auto.names import checked
 from meshcorr.matching.auto.prepare.shape import working_copy as default_working_copy
 from meshcorr.matching.auto.search.layouts import SCALE_LIMITS
 from meshcorr.matching.auto.settings import Settings
@@ -115,9 +116,7 @@ def candidates(
     scenes = source.scenes[0], target.scenes[0]
     if not (source.is_settled and target.is_settled):
         scenes = _reading(source, target, options={"mirror": mirror, "settings": settings})[:2]
-    return every_candidate(
-        source.narrowed(scenes[0]), target.narrowed(scenes[1]), mirror, settings or Settings()
-    )
+    return every_candidate(source.narrowed(scenes[0]), target.narrowed(scenes[1]), mirror, checked(settings))
 
 
 def align_collection(
@@ -125,6 +124,7 @@ def align_collection(
     *,
     template: int | None = None,
     mirror: bool | None = None,
+    settings: Settings | None = None,
     jobs: int | None = None,
     checkpoint: PathLike | None = None,
 ) -> Collection:
@@ -134,6 +134,7 @@ def align_collection(
         meshes: Each as for `align`. Only the largest object in each takes part.
         template: The number of the mesh through which every map passes; by default the most typical.
         mirror: None lets left and right be mixed, and False says that they are not.
+        settings: Of the default matcher, for every pair.
         jobs: The number of joblib workers, unless `joblib.parallel_config` has set a backend.
         checkpoint: A folder that keeps finished alignments, so that a run that was stopped picks up there.
     """
@@ -150,9 +151,8 @@ def align_collection(
         raise InputError(
             f"template must be the number of a mesh, from 0 to {len(loaded) - 1}, not {template!r}"
         )
-    return match_collection(
-        loaded, partial(_reading, options={"mirror": mirror}), template, mirror, jobs, checkpoint
-    )
+    read = partial(_reading, options={"mirror": mirror, "settings": settings})
+    return match_collection(loaded, read, template, mirror, checked(settings), jobs, checkpoint)
 
 
 def _method(method: str | Method) -> tuple[Callable[..., WorkingMap | Arrays], Callable[[Mesh], Surface]]:

@@ -1,7 +1,6 @@
-"""Fit the weights of growth, the vote, the score and the confidence, and write them into the package."""
+"""Fit the weights of the energy, the score, the confidence and growth, and write them into the package."""
 
 import json
-from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from benchmarks.judge.records import Record, cached, generated, growth_record, v
 from meshcorr import Settings
 from meshcorr._support.jobs import run_jobs
 from meshcorr._support.storage import atomic_path
+from meshcorr.matching.auto.search.layouts import TERMS
 from meshcorr.matching.auto.select.vote import DEFECT_UNIT, SURE_MARGIN, evidence
 from meshcorr.matching.auto.settings import Weights
 
@@ -21,7 +21,9 @@ GROWTH_DAMAGES = ("overlap", "cut", "overlap", "ball", "holes", "overlap", "view
 GROWTH_SEEDS = 10_000  # the first, clear of those for the vote
 # The errors under which a whole map, and a single match, count as right, and over which a map has failed.
 RIGHT_MAP, RIGHT_MATCH, FAILED = 10.0, 6.0, 15.0
-# The vote's weights are drawn towards these, which were chosen on real shapes, and the race's.
+# A map with this share of its points on another part is not right, whatever its mean error.
+FLAWED = 0.03
+# The energy's weights are drawn towards these, which were chosen on real shapes, and the race's.
 SHELL_PRIOR = {
     "shell round trip": 180,
     "folds": 8,
@@ -31,33 +33,45 @@ SHELL_PRIOR = {
     "shell change of pose": 5,
     "twist": 13,
 }
-RACE_SHARE = 0.7
-# How rare a great change of pose or a small overlap is cannot be learnt from shapes generated to have
-# them. So these were chosen on real shapes, and the fit may only raise them.
-POSE_FLOORS = {"change of pose": 2.0, "shell change of pose": 5.0}
-OVERLAP_FLOORS = {"broad unexplained": 30.0, "scant overlap": 30.0}
+RACE_SHARE, SHRINKAGE = 0.7, 0.002
+# Generated shapes cannot show how far real ones are from them, nor how rarely a symmetric body is meant to be
+# mirrored. So these were chosen on real shapes, and the fit may only raise them.
+FLOORS = {
+    "surprise": 13.0,
+    "distrust": 27.0,
+    "mirrored, though symmetric": 10.0,
+    "cuts": 8.0,
+    "shut, though lidded": 1.5,
+}
 MISSED = 12  # one pair in so many
 
 
 @click.command()
 @click.argument("cache", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--pairs", default=800, show_default=True, help="Generated pairs for the vote.")
-@click.option("--growth-pairs", default=160, show_default=True, help="Generated parts for growth.")
+@click.option("--pairs", default=800, show_default=True, help="Generated pairs for the energy and the score.")
+@click.option(
+    "--growth-pairs", default=0, help="Generated parts on which to fit growth first; 160 is enough."
+)
 @click.option("--jobs", default=-1, help="Worker processes.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=WEIGHTS)
 def main(cache: Path, pairs: int, growth_pairs: int, jobs: int, output: Path) -> None:
     """Bodies and records are kept in the folder CACHE. Delete its records after a change to the matcher."""
     cache.mkdir(parents=True, exist_ok=True)
-    grown = run_jobs(
+    settings = Settings()
+    if grown := run_jobs(
         record_growth, [(cache, seed) for seed in range(growth_pairs)], label="growing", jobs=jobs
-    )
-    fitted: dict[str, Weights] = {"growth": fit_growth(grown)}
-    settings = replace(Settings(), growth_weights=fitted["growth"])
+    ):
+        settings = Settings(growth_weights=fit_growth(grown))
     votes = run_jobs(
         record_vote, [(cache, seed, settings) for seed in range(pairs)], label="voting", jobs=jobs
     )
-    fitted |= fit_vote(votes, fitted["growth"])
-    fitted |= {"score": fit_score(votes, fitted), "confidence": fit_confidence(votes)}
+    energy = fit_energy(votes)
+    fitted = {
+        "growth": settings.growth_weights,
+        "energy": energy,
+        "score": fit_score(votes, energy),
+        "confidence": fit_confidence(votes),
+    }
     with atomic_path(output) as scratch:
         scratch.write_text(json.dumps(fitted, indent=1) + "\n")
 
@@ -65,54 +79,44 @@ def main(cache: Path, pairs: int, growth_pairs: int, jobs: int, output: Path) ->
 def record_growth(cache: Path, seed: int) -> Record:
     kind = GROWTH_DAMAGES[seed % len(GROWTH_DAMAGES)]
     return cached(
-        cache / f"growth{seed}.npz",
-        lambda: growth_record(generated(GROWTH_SEEDS + seed, cache, Settings(), kind)),
+        cache / f"growth{seed}.npz", lambda: growth_record(generated(GROWTH_SEEDS + seed, cache, kind))
     )
 
 
 def record_vote(cache: Path, seed: int, settings: Settings) -> Record:
-    return cached(cache / f"vote{seed}.npz", lambda: vote_record(generated(seed, cache, settings)))
+    return cached(cache / f"vote{seed}.npz", lambda: vote_record(generated(seed, cache), settings))
 
 
 def fit_growth(records: list[Record]) -> dict[str, float]:
-    records = [each for each in records if len(each["errors"])]
-    return fit_ranking(
-        records[0]["term_names"].tolist(),
-        [(each["terms"], each["errors"]) for each in records],
-        {},
-        0.001,
-        {},
-    )
+    groups = [(each["terms"], each["errors"]) for each in records if len(each["errors"])]
+    return fit_ranking(list(TERMS), groups, {}, 0.001, {})
 
 
-def fit_vote(records: list[Record], growth: Weights) -> dict[str, Weights]:
+def fit_energy(records: list[Record]) -> Weights:
+    names = sorted({name for each in records for name in each["term_names"].tolist()})
+    # A limb on the wrong side counts for more than the mean error that it adds.
+    groups = [(_columns(each, names), each["errors"] + 25 * each["astray"]) for each in records]
     prior = {name: RACE_SHARE * weight for name, weight in Settings().sketch_weights.items()} | SHELL_PRIOR
-    prior |= {f"patch {name}": weight for name, weight in growth.items()}
-    fitted: dict[str, Weights] = {}
-    for kind, floors, shrinkage in (
-        ("closed", POSE_FLOORS, 0.04),
-        ("open", POSE_FLOORS | OVERLAP_FLOORS, 0.005),
-    ):
-        some = [each for each in records if each["is_open"] == (kind == "open")]
-        groups, names = [(each["terms"], each["errors"]) for each in some], some[0]["term_names"].tolist()
-        odds = fit_ranking(
-            names, groups, _times(prior, 1 / DEFECT_UNIT), shrinkage, _times(floors, 1 / DEFECT_UNIT)
-        )
-        fitted[kind] = _times(odds, DEFECT_UNIT)
-    return fitted
-
-
-def fit_score(records: list[Record], vote: dict[str, Weights]) -> Weights:
-    """The search seldom misses on generated shapes, so some pairs count again without their right maps."""
-    missed = [
-        (each, FAILED) for each in records[1::MISSED] if each["errors"].min() < FAILED < each["errors"].max()
-    ]
-    found, errors = zip(
-        *(outcome(*case, vote) for case in [*((each, -1) for each in records), *missed]), strict=True
+    odds = fit_ranking(
+        names, groups, _times(prior, 1 / DEFECT_UNIT), SHRINKAGE, _times(FLOORS, 1 / DEFECT_UNIT)
     )
-    names = [name for name in found[0] if not name.startswith("patch")]
-    table = np.array([[each[name] for name in names] for each in found])
-    return fit_odds(names, table, np.array(errors) > RIGHT_MAP, 0.003)
+    return _times(odds, DEFECT_UNIT)
+
+
+def fit_score(records: list[Record], energy: Weights) -> Weights:
+    """On the verdicts after the first round and the last, since the score decides whether to go on.
+
+    The search seldom misses on generated shapes, so some pairs count again without their right maps.
+    """
+    cases = [(each, each["rounds"] <= last) for each in records for last in (0, 2)]
+    cases += [(each, each["errors"] > FAILED) for each in records[1::MISSED]]
+    outcomes = [(record, *outcome(record, among, energy)) for record, among in cases if among.any()]
+    names = list(dict.fromkeys(name for *_, found in outcomes for name in found))
+    table = np.array([[found.get(name, 0) for name in names] for *_, found in outcomes])
+    wrong = [
+        record["errors"][best] > RIGHT_MAP or record["astray"][best] > FLAWED for record, best, _ in outcomes
+    ]
+    return fit_odds(names, table, np.array(wrong), 0.003)
 
 
 def fit_confidence(records: list[Record]) -> Weights:
@@ -121,16 +125,22 @@ def fit_confidence(records: list[Record]) -> Weights:
     return fit_odds(records[0]["local_names"].tolist(), table, errors > RIGHT_MATCH, 0.001)
 
 
-def outcome(record: Record, least_error: float, vote: dict[str, Weights]) -> tuple[dict[str, float], float]:
-    """The evidence for the winner among the finalists with more than some error, and its error."""
-    names, weights = record["term_names"].tolist(), vote["open" if record["is_open"] else "closed"]
-    defects = record["terms"] @ [weights.get(name, 0) for name in names]
-    defects[record["errors"] <= least_error] = np.inf
-    best = defects.argmin()
-    margin = (defects - defects[best])[record["gaps"][best] > Settings().other_map].min(initial=SURE_MARGIN)
-    return evidence(dict(zip(names, record["terms"][best], strict=True)), margin), float(
-        record["errors"][best]
+def outcome(record: Record, among: np.ndarray, energy: Weights) -> tuple[int, dict[str, float]]:
+    """The winner among some of the finalists, and the evidence for it."""
+    defects = np.where(among, _columns(record, list(energy)) @ list(energy.values()), np.inf)
+    best, side = int(defects.argmin()), _columns(record, ["mirrored"])[:, 0]
+    is_same_problem = record["problems"] == record["problems"][best]
+    is_rival = (side != side[best]) | (is_same_problem & (record["apart"][best] > Settings().other_limb))
+    margin = (defects - defects[best])[is_rival].min(initial=SURE_MARGIN)
+    return best, evidence(
+        dict(zip(record["term_names"].tolist(), record["terms"][best], strict=True)), margin
     )
+
+
+def _columns(record: Record, names: list[str]) -> np.ndarray:
+    """The named terms (c, k), with 0 for those that do not apply."""
+    terms = dict(zip(record["term_names"].tolist(), record["terms"].T, strict=True))
+    return np.column_stack([terms.get(name, 0 * record["errors"]) for name in names])
 
 
 def _times(weights: Weights, factor: float) -> dict[str, float]:

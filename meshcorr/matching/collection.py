@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +14,14 @@ from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
 from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.pipeline import conclude, decide, working_map
+from meshcorr.matching.auto.pipeline import conclude, decide, sides, working_map
 from meshcorr.matching.auto.prepare.shape import Pyramid, pyramid, reversed_corners
 from meshcorr.matching.auto.refine.elastic import OneWay
 from meshcorr.matching.auto.refine.stages import polish
 from meshcorr.matching.auto.search.registration import unpinned
 from meshcorr.matching.auto.select.finalists import finalist
 from meshcorr.matching.auto.select.vote import vote
+from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.lifting import carry, lift
 from meshcorr.matching.method import WorkingMap
 from meshcorr.matching.prepared_mesh import PreparedMesh, on_whole_meshes
@@ -40,6 +42,7 @@ class Collection:
     template: int
     _shapes: Sequence[PreparedMesh]
     _from_template: Sequence[WorkingMap]
+    _settings: Settings
 
     @property
     def meshes(self) -> list[Mesh]:
@@ -82,9 +85,9 @@ class Collection:
             onwards = second.confidence[0][template.surface.vertex_near(first.backward)]
             return OneWay(points, (first.confidence[1] > 0) & (onwards > 0))
 
-        pair, forward = _pair(a, b, to_a.mirrored != to_b.mirrored), composed(b, to_a, to_b)
-        if pair.mirrored:
-            forward = forward._replace(points=reversed_corners(forward.points))
+        pair, forward = Pair.of(a, b, self._settings), composed(b, to_a, to_b)
+        if to_a.mirrored != to_b.mirrored:
+            pair, forward = pair.reflected(), forward._replace(points=reversed_corners(forward.points))
         maps = polish(pair, (forward, composed(a, to_b, to_a)))
         sound = np.maximum(to_a.confidence[1], 1e-3), np.maximum(to_b.confidence[1], 1e-3)
         return working_map(pair, maps, min(to_a.score, to_b.score), sound)
@@ -95,10 +98,14 @@ def match_collection(
     read: Read,
     template: int | None,
     mirror: bool | None,
+    settings: Settings,
     jobs: int | None,
     checkpoint: PathLike | None,
 ) -> Collection:
-    each = partial(run_jobs, jobs=jobs, checkpoint=checkpoint)
+    def each(*arguments: Any, label: str, keys: list[tuple] | None = None) -> list:
+        keys = keys and [(*key, repr(settings)) for key in keys]
+        return run_jobs(*arguments, label=label, jobs=jobs, checkpoint=checkpoint, keys=keys)
+
     prepared = each(PreparedMesh.completed, [(PreparedMesh(mesh),) for mesh in meshes], label="preparing")
     prepared = _narrowed(prepared, read, each, mirror)
     names = [_name(shape) for shape in prepared]
@@ -106,7 +113,9 @@ def match_collection(
     hub, pairs = plan(shapes)
     calls, keys = ([(items[i], items[j], mirror) for i, j in pairs] for items in (shapes, names))
     links: dict[tuple[int, int], Link] = {}
-    for (i, j), both in zip(pairs, each(_link, calls, label="aligning", keys=keys), strict=True):
+    for (i, j), both in zip(
+        pairs, each(partial(_link, settings), calls, label="aligning", keys=keys), strict=True
+    ):
         links[i, j], links[j, i] = (Link(*one) for one in both)
     template = hub if template is None else template
     routes = routes_from(template, links, cycle_errors(shapes, links))
@@ -123,11 +132,11 @@ def match_collection(
             float(scale),
         )
         for forward, backward, confidence, chance, side, scale in each(
-            _refine, tasks, label="refining", keys=labels
+            partial(_refine, settings), tasks, label="refining", keys=labels
         )
     ]
     refined.insert(template, _identity(shapes[template]))
-    return Collection(template, prepared, refined)
+    return Collection(template, prepared, refined, settings)
 
 
 def _narrowed(
@@ -164,11 +173,6 @@ def _name(shape: PreparedMesh) -> tuple[str, str]:
     return shape.mesh.fingerprint, shape.scenes[0].core.key
 
 
-def _pair(a: Pyramid, b: Pyramid, mirrored: bool = False) -> Pair:
-    pair = Pair.of(a, b)
-    return pair.reflected() if mirrored else pair
-
-
 def _identity(shape: Pyramid) -> WorkingMap:
     own, ones = (
         shape.surface.at_vertices(np.arange(len(shape.surface.vertices))),
@@ -178,21 +182,23 @@ def _identity(shape: Pyramid) -> WorkingMap:
 
 
 @serial_blas()
-def _link(a: Pyramid, b: Pyramid, mirror: bool | None) -> tuple[Link, Link]:
+def _link(settings: Settings, a: Pyramid, b: Pyramid, mirror: bool | None) -> tuple[Link, Link]:
     if b.rank > a.rank:
-        return _link(b, a, mirror)[::-1]
-    verdict = decide(_pair(a, b), mirror)
+        return _link(settings, b, a, mirror)[::-1]
+    verdict = decide(sides(Pair.of(a, b, settings), mirror))
     winner = verdict.winner
     (forward, backward, _), rest = winner.relaxed, (winner.race_defect, verdict.score, winner.pair.mirrored)
     return Link(forward[0], *rest), Link(backward[0], *rest)
 
 
 @serial_blas()
-def _refine(a: Pyramid, b: Pyramid, route: Route) -> tuple:
+def _refine(settings: Settings, a: Pyramid, b: Pyramid, route: Route) -> tuple:
     """The fields of the map along a route, as far as they can be saved."""
     is_swapped = b.rank > a.rank
     shapes, maps = ((b, a), route[1::-1]) if is_swapped else ((a, b), route[:2])
-    chosen = finalist(_pair(*shapes, route.mirrored), unpinned(maps[0][None], maps[1][None]))
+    chosen = finalist(
+        sides(Pair.of(*shapes, settings), route.mirrored)[0], unpinned(maps[0][None], maps[1][None])
+    )
     found = conclude(vote([chosen]))
     found = found.reversed() if is_swapped else found
     return (

@@ -22,6 +22,7 @@ from meshcorr.matching.auto.prepare.lattice import Lattice
 from meshcorr.matching.auto.prepare.limbs import Limbs
 from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.prepare.sketch import Sketch
+from meshcorr.matching.auto.prior.invariants import Invariants
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.archive import mesh_arrays, mesh_from_arrays
 from meshcorr.mesh.clean import Frame, Welded
@@ -33,7 +34,7 @@ _CLASSES: dict[str, type] = {
     for group in (
         (Mesh, Scene, Object, Part, Welded, Frame),
         (Triangulation, Coarsened, SurfacePoints, ElasticShell, Springs, Envelope, Osculating),
-        (Surface, Pyramid, Curvature, Sketch, Limbs, Lattice),
+        (Surface, Pyramid, Curvature, Sketch, Limbs, Lattice, Invariants),
     )
     for each in group
 }

@@ -12,8 +12,6 @@ from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.prepare.shape import FINE_VERTICES, pyramid, working_copy
-from meshcorr.matching.auto.select.sides import asymmetry
-from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.pieces import align_objects
 from meshcorr.matching.prepared_archive import read_prepared, write_prepared
 from meshcorr.mesh import Mesh, MeshLike, as_mesh
@@ -96,7 +94,7 @@ class PreparedMesh:
         parts = (each.outer for scene in self.scenes for each in (*scene.together.objects, *scene.objects))
         for part in filter(self._is_worth_keeping, parts):
             with nullcontext() if self.is_plain else suppress(InputError):  # `align` may do without that part
-                asymmetry(pyramid(self.working_copy(part)), Settings())
+                _ = pyramid(self.working_copy(part)).invariants
         return self
 
 

@@ -19,7 +19,7 @@ NEIGHBOURS = 4
 # A triangle of maps is closed if it moves points less than this on average.
 CLOSED = 0.1
 # The share of a link's score that the links of a detour need, to count against it.
-CREDIBLE = 1e-3
+CREDIBLE = 0.05
 
 
 class Link(NamedTuple):

@@ -164,7 +164,7 @@ def test_the_mirror_image_is_an_alternative_and_can_be_refined(dog_and_horse):
     mirror = match.alternatives[0]
     refined = meshcorr.align(dog.mesh, horse.mesh, initial=mirror)
     gaps = [np.linalg.norm(each.points[on_dog] - crossed, axis=1).mean() for each in (match, mirror, refined)]
-    assert max(gaps[1:]) < gaps[0] / 3
+    assert max(gaps[1:]) < gaps[0] / 3 and not refined.doubtful
     assert all(other.score < match.score for other in match.alternatives)
 
 

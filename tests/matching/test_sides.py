@@ -7,6 +7,7 @@ import trimesh
 import meshcorr
 from assets.creature import true_map
 from assets.hard_cases import hard_case
+from assets.pairs import random_pair
 from meshcorr import InputError, Mesh
 
 FLIP = [-1, 1, 1]
@@ -69,3 +70,12 @@ def test_a_collection_takes_mixed_sides():
     for i, j in ((1, 2), (1, 3), (3, 0)):
         match = collection[i, j]
         assert match.mirrored == (sides[i] != sides[j]) and gap(match) < 0.1
+
+
+@pytest.mark.parametrize(("family", "seed"), [("vehicle", 1), ("aircraft", 2), ("vertebra", 3)])
+def test_a_symmetric_thing_keeps_its_side_though_its_mirrored_pose_is_nearer(
+    tmp_path, family, seed, mean_gap
+):
+    pair = random_pair(seed, tmp_path, family, "", opposed=True)
+    match = meshcorr.align(pair.a, pair.b)
+    assert pair.symmetric and not match.mirrored and mean_gap(match, pair.b[0][pair.a_to_b]) < 3

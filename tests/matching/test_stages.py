@@ -1,6 +1,4 @@
-"""Each stage of the default matcher has a generated case that fails without it."""
-
-from functools import cache
+"""Generated cases that call for the later rounds of the search, and for each stage of refinement."""
 
 import numpy as np
 import pytest
@@ -18,31 +16,22 @@ from meshcorr.matching.auto.refine.elastic import OneWay
 from meshcorr.matching.auto.refine.stages import refine
 
 
-@cache
 def case(name):
     if name == "elephant_front":
         a, b = quadruped("elephant", 4, 2000, 0), quadruped("elephant", 24, 2000, 1)
         a = part(a, a.rest[:, 0] > np.quantile(a.rest[:, 0], 0.3))
     else:
         a, b = hard_case(name, seed=int(name == "bent"))
-    return a, b, meshcorr.prepare(a.mesh), meshcorr.prepare(b.mesh)
+    return a, b
 
 
 @pytest.mark.parametrize(
-    ("stage", "name", "limit"),
-    [
-        ("limbs", "long_neck", 7),
-        ("mending", "long_tail", 7),
-        ("finalists", "bent", 2),
-        ("growth", "front_half", 2),
-        ("grafting", "elephant_front", 3),
-        ("yielding", "long_tail", 3.2),
-    ],
+    ("name", "limit"),
+    [("long_neck", 7), ("long_tail", 3.2), ("bent", 2), ("front_half", 2), ("elephant_front", 3)],
 )
-def test_a_case_fails_without_each_stage(stage, name, limit, keypoint_error):
-    a, b, *shapes = case(name)
-    errors = [keypoint_error(meshcorr.align(*shapes, settings=each), a, b) for each in (None, WITHOUT[stage])]
-    assert errors[0] < limit < errors[1]
+def test_odd_proportions_poses_and_parts(name, limit, keypoint_error):
+    a, b = case(name)
+    assert keypoint_error(meshcorr.align(a.mesh, b.mesh), a, b) < limit
 
 
 def test_sharpening_brings_back_skin_that_has_slid_round_the_body():

@@ -3,15 +3,14 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.pipeline import search, working_map
+from meshcorr.matching.auto.pipeline import sides, working_map
 from meshcorr.matching.auto.prepare.shape import pyramid
 from meshcorr.matching.auto.refine.stages import on_surfaces
 from meshcorr.matching.auto.select.confidence import soundness
+from meshcorr.matching.auto.select.rounds import search
 from meshcorr.matching.auto.select.vote import score
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.lifting import lift
@@ -38,17 +37,16 @@ def every_candidate(
     settings = replace(
         settings,
         finalists=1000,
-        open_finalists=1000,
         grown_finalists=1000,
-        final_margin=np.inf,
-        grown_margin=np.inf,
-        whole_enough=1,
+        final_margin=1e6,
+        grown_margin=1e6,
+        sure=1,
     )
-    pair = Pair.of(*shapes, settings)
-    verdict, found = search(pair.reflected() if mirror else pair), []
+    verdict, found = search(sides(Pair.of(*shapes, settings), mirror)[0]), []
     for each in verdict.finalists:
         chance = verdict.score if each is verdict.winner else score(each, verdict.winner.total - each.total)
         working = working_map(each.pair, on_surfaces(each.pair, each.maps), chance, soundness(each, []))
         match = on_whole_meshes(source, target, lift(a, b, working.reversed() if is_swapped else working))
-        found.append(Candidate(match, each.defect, each.terms, dict(pair.weights)))
+        weights = {name: weight for name, weight in settings.weights.items() if name in each.terms}
+        found.append(Candidate(match, each.defect, each.terms, weights))
     return found

@@ -7,11 +7,21 @@ define a prepared shape or a term, such as the count of samples or a radius of r
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from importlib.resources import files
+from typing import Annotated
 
+from meshcorr._support.options import Within, check_annotated
+from meshcorr.matching.auto.prepare.lattice import RAYS, SITES
+from meshcorr.matching.auto.prepare.sketch import MODES, SLOPED_MODES
+
+# Plain numbers may be 0, which switches most things off.
+Positive = Annotated[float, Within(1e-6, 1e9)]
+Share = Annotated[float, Within(0, 1)]
+Count = Annotated[int, Within(1, 10**4)]
+Levels = tuple[Annotated[int, Within(1, SLOPED_MODES)], ...]
 Weights = Mapping[str, float]
-Schedule = tuple[tuple[float, int], ...]
+Schedule = Annotated[tuple[tuple[Positive, Count], ...], Within(1, 100)]
 """Pairs of a reach, the length over which a shell stays stiff, and the number of steps to take at it."""
 
 _FITTED = json.loads(files(__package__).joinpath("select/judge.json").read_bytes())
@@ -22,7 +32,7 @@ class Settings:
     """Pass one as `align(a, b, settings=Settings(mending_rounds=0))` to change or switch off a stage."""
 
     # Landmarks and features
-    landmark_reach: float = 0.35
+    landmark_reach: Positive = 0.35
     """Length over which a landmark's hint fades: it says much of its limb, and little of the far end."""
     feature_weight: float = 0.5
     """Hint for the features' whole spread; a landmark's falls by 1 from its own place to far away."""
@@ -40,7 +50,7 @@ class Settings:
     # Propose
     sources: tuple[str, ...] = ("intrinsic", "limbs", "rigid", "hints")
     """The names in `search.proposals.SOURCES` to draw on."""
-    limb_starts: int = 24
+    limb_starts: Count = 24
     """Assignments of limbs to start from; mending reaches the rest."""
     limb_radian: float = 0.2
     """Difference in the distances to the tips that a radian counts as; it settles the turn about a limb."""
@@ -50,9 +60,9 @@ class Settings:
     """Cost of pairing two limbs, for each unit of gap between their tips' hints."""
 
     # Grow
-    seeds: int = 32
+    seeds: Count = 32
     """Patches of a part that are sought on the other shape; some must avoid its joints and holes."""
-    intact_seed: float = 0.85
+    intact_seed: Share = 0.85
     """Share of a patch's rays that must stay on the surface for it to be a seed."""
     missing_ray: float = 0.25
     """What it costs a ray to be missing on the other shape, in squared units of its offset."""
@@ -60,15 +70,15 @@ class Settings:
     """Misfit that is charged for a site beyond the rim, so that leaving the surface is no way out."""
     astray: float = 100.0
     """Cost for each squared unit by which a place is too near to the landmarks, or too far from them."""
-    placements: int = 24
+    placements: Annotated[int, Within(1, RAYS * SITES)] = 24
     """Places for each seed that are tried rigidly."""
-    grown: int = 5
+    grown: Count = 5
     """How many of those are grown: a limb looks much the same at several."""
-    settled: int = 24
+    settled: Count = 24
     """Grown maps that are settled to the end."""
-    sweeps: tuple[int, int] = (4, 24)
+    sweeps: tuple[Count, Count] = (4, 24)
     """Sweeps of settling for every grown map, and for the best."""
-    patch_radian: float = 0.065
+    patch_radian: Positive = 0.065
     """Length that a radian between normals counts as. Less lets limbs twist, and more tears patches apart."""
     stocks: int = 3
     """Leading grown maps that are mended with limbs from the others."""
@@ -78,9 +88,9 @@ class Settings:
     """Limbs that are tried in each round."""
     graft_scale: float = 0.3
     """Log ratio by which a donor's scale may differ from the stock's."""
-    graft_reach: float = 0.15
+    graft_reach: Positive = 0.15
     """Length over which a donor's savings are summed, to find the middle of the limb that it offers."""
-    graft_gap: float = 0.08
+    graft_gap: Positive = 0.08
     """Distance from the stock at which a donor's savings count in full: a copy has nothing to give."""
     seam_cost: float = 0.3
     """Misfit, summed over nodes, that a graft must save for each unit of gap at its edge."""
@@ -92,19 +102,19 @@ class Settings:
     """Of the terms in `search.layouts.TERMS`."""
 
     # Register
-    early_levels: tuple[int, ...] = (8, 10, 12, 15)
+    early_levels: Levels = (8, 10, 12, 15)
     """Numbers of modes with which every proposal is deformed."""
-    late_levels: tuple[int, ...] = (18, 22, 27, 33, 40)
+    late_levels: Levels = (18, 22, 27, 33, 40)
     """The same for the survivors."""
-    survivors: int = 20
+    survivors: Count = 20
     """Proposals that go on to the late levels."""
     sample_radian: float = 0.12
     """Length that a radian between normals counts as, between samples; it keeps a limb's two sides apart."""
     spectral_weight: float = 0.14
     """Length that a unit of the carried eigenfunctions counts as; it keeps touching limbs apart."""
-    trait_weights: tuple[float, ...] = (0.1, 0.2, 0.2, 0.1)
+    trait_weights: tuple[float, float, float, float] = (0.1, 0.2, 0.2, 0.1)
     """Length that a unit of girth, fine relief, broad relief and roughness counts as."""
-    pin_weight: float = 10.0
+    pin_weight: Positive = 10.0
     """Samples that a pinned one counts as."""
     rim_gap: float = 0.08
     """Round trip past which a sample that lands on the rim has no counterpart."""
@@ -123,15 +133,12 @@ class Settings:
             "broad relief": 55.0,
             "roughness": 20.0,
             "unshared": 15.0,
+            "surprise": 6.5,
         }
     )
     """Of the terms in `search.defects.TERMS`, which rank the proposals."""
 
     # Mend
-    effort_defects: tuple[float, float] = (65.0, 80.0)
-    """The leader's defect up to which the search makes its least effort, and from which it makes its all."""
-    least_effort: float = 0.5
-    """Share of `mending_margin` and `final_margin`: the nearer a map is to an isometry, the less beats it."""
     mending_rounds: int = 3
     """At most; a round that finds nothing better is the last."""
     mended: int = 3
@@ -142,16 +149,14 @@ class Settings:
     """Defect behind the leader past which a map is not worth mending."""
 
     # Select
-    finalists: int = 8
+    finalists: Count = 6
     """The most registered maps that are relaxed on the coarse meshes."""
-    open_finalists: int = 4
-    """The same where a shape may be a part."""
     grown_finalists: int = 8
     """The grown maps that join those; 0 switches growth off."""
-    whole_enough: float = 0.9
-    """Score from which a map that covers both shapes needs no rivals from growth, as with small holes."""
-    whole_lacking: float = 0.08
-    """The most that two shapes may lack of each other, summed, for a map to cover both."""
+    sure: Share = 0.9
+    """Score from which the search makes no further round."""
+    greatest_gain: Share = 0.5
+    """Share of its energy by which a map might be bettered on the other side, or with a lid off."""
     grown_margin: float = 8.0
     """Defect of growth behind the leader past which a map is not relaxed."""
     final_margin: float = 6.0
@@ -162,10 +167,10 @@ class Settings:
     """Mean distance within which two maps need the same mending."""
     other_map: float = 0.13
     """Mean distance past which two maps are different answers, such as head for tail."""
-    closed_weights: Weights = field(default_factory=_FITTED["closed"].copy)
-    """Of the terms in `select.terms.TERMS`, between shapes without boundaries."""
-    open_weights: Weights = field(default_factory=_FITTED["open"].copy)
-    """The same where either shape may be a part."""
+    other_limb: Share = 0.05
+    """Share of the area that two maps must send apart, for one to count against the other's score."""
+    weights: Weights = field(default_factory=_FITTED["energy"].copy)
+    """Of the terms of the energy, by which every finalist is judged."""
     score_weights: Weights = field(default_factory=_FITTED["score"].copy)
     """Of `select.vote.evidence`, in the log odds that a map is wrong."""
     confidence_weights: Weights = field(default_factory=_FITTED["confidence"].copy)
@@ -174,30 +179,12 @@ class Settings:
     """Defect of the vote for each unit that landmarks and features add in the race."""
     landmark_worth: float = 20.0
     """The most defect that a hopeless map takes on to follow one landmark; four times that for two."""
-    hopeless: float = 0.2
+    hopeless: Share = 0.2
     """Score below which a map that meets the landmarks is not worth what they cost."""
     loyalty: float = 80.0
     """Defect for each unit of mean distance by which landmarks move a map from the unaided one."""
     misjudgement: float = 10.0
     """Defect by which a right map may trail a wrong one; only beyond it do landmarks raise doubt."""
-    long_limb: float = 0.18
-    """Length past which a limb tells of symmetry; ears and horns are too often missed."""
-    leg: float = 0.25
-    """Length past which it is a leg, and no finger."""
-    symmetric: float = 0.35
-    """Mismatch of relief with its own reflection, below which a shape has no left or right."""
-    posed_mismatch: float = 0.58
-    """Share of that mismatch that counts if the reflection exchanges four limbs or more."""
-    chiral: float = 0.85
-    """The same, above which it plainly has."""
-    paired_limbs: tuple[float, float] = (0.13, 0.2)
-    """Change of any span between tips, over the mean distance, within which one pair or several are alike."""
-    limbed_gain: float = 0.75
-    """Share of the mismatch of relief that may be left after mirroring a shape with limbs, such as a hand."""
-    mirror_handicap: float = 70.0
-    """Lead in defect that a mirrored map needs between shapes that are all but symmetric."""
-    mirrored_lacking: float = 0.3
-    """The most that two shapes may lack of each other, summed, for one to be mirrored on slight evidence."""
 
     # Bridges
     least_tears: float = 0.005
@@ -206,39 +193,35 @@ class Settings:
     """What is added to that for each unit of the spread of scale: other proportions tear a map too."""
     fused_spread: float = 0.44
     """Spread of scale past which two shapes differ too much for one to be draped over the other."""
-    stretched_depth: float = 0.12
+    stretched_depth: float = 0.08
     """Mean depth of valley that there must be where the map stretches most."""
     fused_lacking: float = 0.15
     """The most that two shapes may lack of each other, summed, for one to be taken as fused."""
-    valley_depths: tuple[float, ...] = (0.25, 0.19, 0.14)
+    valley_depths: tuple[Annotated[float, Within(-1, 1)], ...] = (0.25, 0.19, 0.14)
     """The scan is cut along the valleys that are deeper than each of these; none switches it off."""
     least_piece: float = 0.004
     """Area under which a valley is only an eye or an ear, and a severed piece is not worth joining."""
     joint_width: float = 0.05
     """Of the strip by which a severed piece is joined again."""
-    drapes: int = 3
+    drapes: Count = 3
     """Leading maps of each cut from which the clean shape is draped over the scan."""
     draping: Schedule = ((0.07, 15), (0.04, 10), (0.025, 5))
     """For each of them, on the coarse meshes."""
-    drape_radian: float = 0.05
+    drape_radian: Positive = 0.05
     """Length that a radian between normals counts as there; it tells the two banks of a seam apart."""
-    drape_momentum: float = 0.7
+    drape_momentum: Share = 0.7
     """Less than `momentum`, as matches may jump."""
-    hidden_gap: float = 0.03
+    hidden_gap: Positive = 0.03
     """Distance from the scan past which draped skin is taken to be hidden by a contact."""
     drape_weights: tuple[float, float, float] = (1.0, 4.0, 0.035)
     """Of a drape's distance from the scan, its mismatch of relief, and its twist."""
-    seam_depth: float = 0.15
-    """Mean depth of valley from which a cut follows seams; across open skin it may only hide a wrong map."""
-    cut_gains: tuple[float, float] = (0.82, 0.7)
-    """Share of the mismatch of relief that a cut may leave and still stand: along seams, and elsewhere."""
 
     # Refine
     start_radian: float = 0.05
     """Length that a radian counts as, where vertices are matched through eigenfunctions."""
     start_spectrum: float = 0.015
     """The same for a unit of those, when a map between samples is spread over the vertices."""
-    zoom_levels: tuple[int, ...] = (20, 30, 45, 70, 100)
+    zoom_levels: tuple[Annotated[int, Within(1, MODES)], ...] = (20, 30, 45, 70, 100)
     """Numbers of modes on which a nearly isometric pair is rematched."""
     zoom_weight: float = 0.2
     """Length that a unit of their root mean square counts as."""
@@ -250,7 +233,7 @@ class Settings:
     """Length, back from a tip, of the end that is tried at other angles; 0 switches that off."""
     end_limb: float = 0.15
     """Length that a limb needs to have such an end."""
-    collar: float = 0.08
+    collar: Positive = 0.08
     """Length beyond the end over which a twist is spread."""
     end_radian: float = 0.03
     """Length that a radian between normals counts as, when an end is laid rigidly on the other."""
@@ -278,13 +261,13 @@ class Settings:
     """Correlation of two grains below which relief stays, as between species."""
     grain_radian: float = 0.03
     """What replaces `shell_radian` beside the grain: normals hold the skin where the pose has put it."""
-    momentum: float = 0.85
+    momentum: Share = 0.85
     """Share of a step that is repeated: closest points hold a surface back from sliding."""
-    most_pull: float = 1.6
+    most_pull: Positive = 1.6
     """Many vertices may land on one; it is drawn at most this many times as hard as usual."""
-    yield_strain: float = 0.08
+    yield_strain: Positive = 0.08
     """Strain past which a spring yields, so that joints take the distortion."""
-    rim_reach: float = 0.08
+    rim_reach: Positive = 0.08
     """Gap past which a match beside the rim belongs beyond it."""
     on_the_rim: float = 0.015
     """Round trip within which a vertex on the other shape's rim still has a counterpart."""
@@ -304,11 +287,11 @@ class Settings:
     """Vertices that a mesh needs for each of its working copy's, to have anything more to match."""
     lost_detail: float = 2.0
     """Gap between a mesh and its working copy, over the mean gap, past which a place gets a region."""
-    detail_margin: float = 0.07
+    detail_margin: Positive = 0.07
     """Length by which a region reaches past its detail: from fingers to the wrist, where the map is sound."""
     largest_region: float = 0.12
     """Area past which a region would be seen little closer than the whole shape is."""
-    detail_starts: int = 8
+    detail_starts: Count = 8
     """Assignments of a region's own limbs, such as fingers, to start from."""
     detail_lead: float = 5.0
     """Lead in defect that a new map of a region needs over the present one."""
@@ -316,3 +299,7 @@ class Settings:
     """Mismatch of broad relief, from 0 to about 2, past which two regions have no detail in common."""
     detail_settle: Schedule = ((0.07, 6), (0.04, 4))
     """For the map of a region, which has unit area."""
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            check_annotated(f"Settings.{each.name}", getattr(self, each.name), each.type)

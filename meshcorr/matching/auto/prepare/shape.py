@@ -12,6 +12,7 @@ from meshcorr.matching.auto.prepare.grain import Curvature
 from meshcorr.matching.auto.prepare.lattice import Lattice, lattice
 from meshcorr.matching.auto.prepare.limbs import find_limbs
 from meshcorr.matching.auto.prepare.sketch import sketch, unbent
+from meshcorr.matching.auto.prior.invariants import Invariants, invariants
 from meshcorr.mesh import Mesh
 
 FINE_VERTICES, COARSE_VERTICES = 3500, 1000
@@ -24,6 +25,8 @@ _Shape = TypeVar("_Shape", bound=Triangulation)
 class Pyramid:
     """A shape as samples for the search, a coarse mesh for the vote, and a fine one for the map."""
 
+    _invariants: Invariants | None = None
+
     def __init__(self, surface: Triangulation, curvature: Curvature | None = None) -> None:
         self.surface, self.curvature = surface, curvature
         self.coarsened = Coarsened(surface.vertices, surface.faces, COARSE_VERTICES)
@@ -31,9 +34,15 @@ class Pyramid:
         self.sketch = sketch(self.coarse)
         self.limbs, self.unbent = find_limbs(self.sketch), unbent(self.sketch)
         self.coarse_vertex = self.coarsened.vertex_near(self.coarsened.feet)  # for each fine vertex
-        self.asymmetry: float | None = None  # kept by `select.sides` once it is known
         self._lattice: Lattice | None = None
         self._mirror_image: Pyramid | None = None
+
+    @property
+    def invariants(self) -> Invariants:
+        """Made on first use: close-ups do not need them."""
+        if self._invariants is None:
+            self._invariants = invariants(self.fine, self.coarsened, self.sketch)
+        return self._invariants
 
     @property
     def lattice(self) -> Lattice:
@@ -62,6 +71,7 @@ class Pyramid:
                 slopes=own.slopes[::-1],
             )
             image.limbs, image._lattice = self.limbs._replace(attitude=self.limbs.attitude * _FLIP), None
+            image._invariants = self._invariants and self._invariants.reflected()
             self._mirror_image = image
         return self._mirror_image
 

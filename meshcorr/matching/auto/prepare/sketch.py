@@ -55,7 +55,7 @@ def sketch(shell: ElasticShell) -> Sketch:
     normals = shape.normals[samples]
     across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
     tangents = np.stack([across, np.cross(normals, across)])
-    slopes = _slopes(shape, samples, tangents, basis[:, :SLOPED_MODES])
+    slopes = slopes_at(shape, samples, tangents, basis[:, :SLOPED_MODES])
 
     single = partial(np.ascontiguousarray, dtype=np.float32)
     return Sketch(
@@ -86,7 +86,9 @@ def unbent(shape: Sketch) -> np.ndarray:
     return (vectors * np.sqrt(values.clip(0)))[:, ::-1]
 
 
-def _slopes(shape: Triangulation, samples: np.ndarray, tangents: np.ndarray, basis: np.ndarray) -> np.ndarray:
+def slopes_at(
+    shape: Triangulation, samples: np.ndarray, tangents: np.ndarray, basis: np.ndarray
+) -> np.ndarray:
     """The slopes (2, s, k) of functions (n, k) along the tangents, averaged over each sample's faces."""
     start, ring = shape.rings
     counts = np.diff(start)[samples]

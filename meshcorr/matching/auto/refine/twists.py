@@ -36,7 +36,8 @@ def untwisted(pair: Pair, maps: Maps) -> Maps:
         own, other = np.flatnonzero(share), np.flatnonzero(share[returns])
         is_whole = maps[0].shared[own].all() and maps[1].shared[other].all()
         is_pinned = share[pair.known.on_surfaces[:, 0]].any()
-        if not is_whole or is_pinned or min((share == 1).sum(), len(other)) < _FEWEST_POINTS:
+        rigid = [(each == 1).sum() for each in (share, share[returns])]
+        if not is_whole or is_pinned or min(rigid) < _FEWEST_POINTS:
             continue
         # The normals of a cap add up to the direction in which it is open.
         axes = [

@@ -103,8 +103,8 @@ def sketch_terms(a: Sketch, b: Sketch, maps: Candidates, settings: Settings) -> 
 
 
 def weighted(terms: dict, weights: Weights) -> np.ndarray:
-    """The sum of the terms that have a weight."""
-    return np.sum([weight * terms[name] for name, weight in weights.items()], axis=0)
+    """The sum of the terms that have a weight. One that does not apply is absent, and counts as 0."""
+    return np.sum([weight * terms[name] for name, weight in weights.items() if name in terms], axis=0)
 
 
 def _sampled(a: Sketch, b: Sketch, maps: Candidates, settings: Settings) -> Sampled:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.lattice import NODES, PATCH, Lattice
 from meshcorr.matching.auto.search.defects import weighted
@@ -49,23 +48,6 @@ def settled(pair: Pair, motions: np.ndarray, feet: np.ndarray, scale: float, swe
     scale, misfits = settle(motions, feet, scale, limits, sweeps, patches, a.points, b.surface, radian)
     terms, backward, covered = _measure(a, b, feet, misfits, scale)
     return Growth(motions, feet, scale, misfits, dict(zip(TERMS, terms, strict=True)), backward, covered)
-
-
-def laid_along(
-    pair: Pair, images: np.ndarray, beyond: np.ndarray, vertices: np.ndarray, scale: float, sweeps: int
-) -> Growth:
-    """a's patches laid on b by another map, given its `images` (p, 6) of the sites and b's vertices there."""
-    a = pair.a.lattice
-    patches = a.nearest[:, :PATCH]
-    feet = np.ascontiguousarray(np.column_stack([images, vertices, beyond]), float)
-    motions = np.zeros((len(patches), 4, 3))
-    lifted = [
-        x[:, :3] + pair.settings.patch_radian * k * x[:, 3:] for x, k in ((a.points, 1), (images, scale))
-    ]
-    motions[:, :3] = best_rotation(
-        *(np.hstack([x[patches, :3], y[patches]]) for x, y in zip((a.points, images), lifted, strict=True))
-    )
-    return settled(pair, motions, feet, scale, sweeps)
 
 
 def growth_defect(pair: Pair, growth: Growth) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.limbs import implied_assignment, nearby_assignments
+from meshcorr.matching.auto.prior.terms import surprise_terms
 from meshcorr.matching.auto.search.defects import sketch_terms, weighted
 from meshcorr.matching.auto.search.proposals import SOURCES, limb_maps, limb_penalties
 from meshcorr.matching.auto.search.registration import (
@@ -15,8 +16,8 @@ from meshcorr.matching.auto.search.registration import (
     distinct,
     local_separation,
     register,
+    shared_part,
 )
-from meshcorr.matching.auto.settings import Settings
 
 # The most maps registered in one batch, whose arrays then stay in the processor's cache.
 _BATCH = 20
@@ -28,23 +29,19 @@ class Field(NamedTuple):
     maps: Candidates
     defects: np.ndarray
 
-    def effort(self, settings: Settings) -> float:
-        """The share of the full margins that the best map so far calls for."""
-        (easy, hard), least = settings.effort_defects, settings.least_effort
-        return float(np.interp(self.defects.min(), (easy, hard), (least, 1)))
-
     def within(self, margin: float) -> np.ndarray:
         """The defects, but infinite for maps that trail the best by more than the margin."""
         return np.where(self.defects <= self.defects.min() + margin, self.defects, np.inf)
 
-    def leaders(self, pair: Pair, count: int) -> list[Candidates]:
-        """Up to `count` different maps that are close enough to the best to win the vote."""
+    def leaders(self, pair: Pair, count: int, since: int = 0) -> list[Candidates]:
+        """Of up to `count` different maps that might win the vote, those from the row `since` on."""
         settings, among = pair.settings, (pair.a.sketch, pair.b.sketch, self.maps)
-        close = self.within(settings.final_margin * self.effort(settings))
-        rows = distinct(*among, close, count, settings.finalist_gap, local_separation)
+        rows = distinct(
+            *among, self.within(settings.final_margin), count, settings.finalist_gap, local_separation
+        )
         # The best other answer takes part from farther behind, as the score depends on how close it comes.
         rows += distinct(*among, self.within(2 * settings.final_margin), min(count, 2), settings.other_map)
-        return [self.maps.take([row]) for row in dict.fromkeys(rows)]
+        return [self.maps.take([row]) for row in dict.fromkeys(rows) if row >= since]
 
     def joined(self, other: "Field") -> "Field":
         return Field(concatenate([self.maps, other.maps]), np.concatenate([self.defects, other.defects]))
@@ -58,7 +55,9 @@ def propose(pair: Pair) -> Candidates:
 
 def ranked(pair: Pair, maps: Candidates) -> Field:
     """The maps as they are, with their defects."""
-    terms = sketch_terms(pair.a.sketch, pair.b.sketch, maps, pair.settings)
+    a, b, settings = pair.a.sketch, pair.b.sketch, pair.settings
+    shared = shared_part(a, b, *maps[:2], settings) == 1, shared_part(b, a, *maps[1::-1], settings) == 1
+    terms = sketch_terms(a, b, maps, settings) | surprise_terms(pair, maps, shared)
     return Field(maps, weighted(terms, pair.settings.sketch_weights) + pair.known.defect(*maps[:2]))
 
 
@@ -88,7 +87,7 @@ def mend(pair: Pair, field: Field) -> Field:
     tried: set[tuple[int, ...]] = set()
     for _ in range(settings.mending_rounds):
         (maps, defects), fresh = field, []
-        close = field.within(field.effort(settings) * settings.mending_margin)
+        close = field.within(settings.mending_margin)
         for row in distinct(a.sketch, b.sketch, maps, close, settings.mended, settings.same_map):
             gaps = b.sketch.distances[np.ix_(maps.forward[row, tips[0]], tips[1])]
             gaps += a.sketch.distances[np.ix_(tips[0], maps.backward[row, tips[1]])]

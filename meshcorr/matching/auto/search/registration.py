@@ -15,6 +15,9 @@ from meshcorr.geometry.smooth_fit import smooth_fit
 from meshcorr.matching.auto.prepare.sketch import Sketch
 from meshcorr.matching.auto.settings import Settings
 
+# A point that lands this far from another is on another part of the shape.
+ELSEWHERE = 0.25
+
 
 class Candidates(NamedTuple):
     """c maps between the s samples of a and the t samples of b."""
@@ -188,6 +191,12 @@ def local_separation(a: Sketch, b: Sketch, maps: Candidates, row: int) -> np.nda
     there, back = b.distances[maps.forward, maps.forward[row]], a.distances[maps.backward, maps.backward[row]]
     peaks = np.minimum(*(np.square(np.square(gaps)).mean(axis=1) for gaps in (there, back))) ** 0.25
     return np.maximum(separation(a, b, maps, row), 0.4 * peaks)
+
+
+def disagreement(a: Sketch, b: Sketch, maps: Candidates, row: int) -> np.ndarray:
+    """The share (c,) of the area that each map and the one in `row` send apart, in the lesser direction."""
+    there, back = b.distances[maps.forward, maps.forward[row]], a.distances[maps.backward, maps.backward[row]]
+    return np.minimum((there > ELSEWHERE) @ a.area, (back > ELSEWHERE) @ b.area)
 
 
 def distinct(

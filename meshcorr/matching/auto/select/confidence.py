@@ -21,11 +21,9 @@ from meshcorr.mesh.topology import lengths
 LOCAL_TERMS = (
     "shell round trip",
     "folds",
-    "normals",
     "shell fine relief",
     "shell broad relief",
     "twist",
-    "strain",
     "spread of scale",
     "shared girth",
 )
@@ -68,6 +66,12 @@ def local_evidence(chosen: Finalist, rivals: Sequence[Finalist]) -> list[dict[st
         local = {name: np.asarray(TERMS[name](view)) for name in LOCAL_TERMS}
         local["dissent"] = chances @ np.minimum(np.array(gaps) / view.other_size, 0.15)
         local["trunk"] = view.girths[0] - view.weights @ view.girths[0]  # skin slides where it is broad
+        if chosen.pair.belief:
+            sketch = (chosen.pair.b if side else chosen.pair.a).sketch
+            surprise = chosen.pair.belief.ways[side].surprise(
+                chosen.relaxed[side][0], view.there.shared[sketch.samples]
+            )
+            local["surprise"] = surprise[sketch.cell]
         found.append(_smoothed(view, local))
     return found
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale, relax
+from meshcorr.matching.auto.prior.terms import standing_terms, surprise_terms
+from meshcorr.matching.auto.refine.elastic import Maps, relax
 from meshcorr.matching.auto.refine.starts import from_growth, from_samples, on_samples
-from meshcorr.matching.auto.search.defects import sketch_terms, weighted
+from meshcorr.matching.auto.search.defects import TERMS, sketch_terms, weighted
 from meshcorr.matching.auto.search.growth import grow
-from meshcorr.matching.auto.search.layouts import Growth, distinct_growths, growth_defect, laid_along
+from meshcorr.matching.auto.search.layouts import distinct_growths, growth_defect
 from meshcorr.matching.auto.search.race import race
 from meshcorr.matching.auto.search.registration import Candidates, concatenate, distinct
 from meshcorr.matching.auto.select.terms import relaxed_views, shell_terms
@@ -24,7 +25,7 @@ class Finalist(NamedTuple):
     maps: Maps
     samples: Candidates  # the same between samples, before and after it was relaxed
     terms: dict[str, float]
-    defect: float  # of the geometry alone
+    defect: float  # its energy: the weighted sum of the terms
     guidance_gap: float  # what it adds to stray from landmarks and features
 
     @property
@@ -33,12 +34,15 @@ class Finalist(NamedTuple):
 
     @property
     def race_defect(self) -> float:
-        """The defect by the race's weights, which have one scale for wholes and parts."""
-        return float(weighted(self.terms, self.pair.settings.sketch_weights))
+        """The defect by the race's geometric terms, which says how far the map is from an isometry."""
+        return float(weighted({name: self.terms[name] for name in TERMS}, self.pair.settings.sketch_weights))
 
     @property
     def total(self) -> float:
         return self.defect + self.guidance_gap
+
+    def swapped(self) -> "Finalist":
+        return self._replace(pair=self.pair.swapped(), maps=self.maps[::-1], samples=self.samples.reversed())
 
 
 def grown_leaders(pair: Pair) -> list[Start]:
@@ -73,26 +77,22 @@ def finalists(pair: Pair, starts: Sequence[Start]) -> list[Finalist]:
     return in_threads(finalist, [(pair, start) for start in starts])
 
 
-def finalist(pair: Pair, start: Start, patches: bool = True) -> Finalist:
-    """One map, between samples or the coarse meshes, briefly relaxed."""
+def finalist(pair: Pair, start: Start) -> Finalist:
+    """One map, between samples or the coarse meshes, briefly relaxed and judged."""
     if isinstance(start, Candidates):
         before, maps = start, from_samples(pair, start)
     else:
         before, maps = on_samples(pair, start), start
     maps = relax(pair, maps, pair.settings.trial)
-    return judged(pair, maps, concatenate([before, on_samples(pair, maps)]), patches)
-
-
-def judged(pair: Pair, maps: Maps, samples: Candidates, patches: bool = True) -> Finalist:
-    """A relaxed map with its terms."""
+    samples = concatenate([before, on_samples(pair, maps)])
     terms = {
         name: float(term.mean())
         for name, term in sketch_terms(pair.a.sketch, pair.b.sketch, samples, pair.settings).items()
     }
-    terms |= shell_terms(relaxed_views(pair, maps))
-    if pair.is_open and patches:
-        terms |= {f"patch {name}": term for name, term in _as_patches(pair, maps).terms.items()}
-    defect = weighted(terms, pair.weights if patches else pair.settings.closed_weights)
+    terms |= shell_terms(relaxed_views(pair, maps)) | standing_terms(pair)
+    shared = maps[0].shared[pair.a.sketch.samples], maps[1].shared[pair.b.sketch.samples]
+    terms |= {name: float(term[1]) for name, term in surprise_terms(pair, samples, shared).items()}
+    defect = weighted(terms, pair.settings.weights)
     return Finalist(
         pair,
         maps,
@@ -101,16 +101,3 @@ def judged(pair: Pair, maps: Maps, samples: Candidates, patches: bool = True) ->
         float(defect),
         pair.settings.guidance_weight * float(pair.known.defect(*samples[:2]).mean()),
     )
-
-
-def _as_patches(pair: Pair, maps: Maps) -> Growth:
-    """The smaller shape's patches, laid along the map."""
-    scale = pair.scale or overlap_scale(pair, pair.a.coarse, pair.b.coarse, maps)
-    if scale > 1 and pair.b.is_open:
-        pair, maps, scale = pair.swapped(), maps[::-1], 1 / scale
-    a, b, (points, shared, moved) = pair.a, pair.b, maps[0]
-    sites, on_b = a.coarse_vertex[a.lattice.vertices], b.coarsened
-    images = on_b.sample(np.hstack([on_b.vertices, on_b.normals]), points)
-    images[~shared, :3] = moved[~shared]
-    vertices = on_b.fine_vertex[on_b.vertex_near(points)]
-    return laid_along(pair, images[sites], ~shared[sites], vertices[sites], scale, 8)

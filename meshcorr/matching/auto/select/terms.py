@@ -34,9 +34,8 @@ class Relaxed(NamedTuple):
     mismatches: tuple[float, float]  # of fine and of broad relief: see `_mismatch`
     twist: np.ndarray  # (n,) between the rotations of neighbouring vertices
     log_scale: np.ndarray  # (n,) smoothly varying
-    distances: tuple[np.ndarray, np.ndarray]  # (s, t) in the common unit: see `_distances`
+    distances: tuple[np.ndarray, np.ndarray]  # (s, t) in the common unit: own samples to the other's images
     pairs: np.ndarray  # (s, t) their weights
-    rim_distances: np.ndarray  # (s, t) the length of a path between the two that touches the own rim
     girths: tuple[np.ndarray, np.ndarray]  # (n,) own, and at the images
 
 
@@ -57,11 +56,6 @@ def normals(view: Relaxed) -> np.ndarray:
     return 1 - np.vecdot(moved_normals(view.there.moved, view.own.shape.faces), view.normals)
 
 
-def offset(view: Relaxed) -> np.ndarray:
-    """How far the pressed shell stays from the other shape."""
-    return lengths(view.there.moved - view.images) / view.other_size
-
-
 def change_of_pose(view: Relaxed) -> np.ndarray:
     shape = view.own.shape
     return 1 - np.vecdot(
@@ -78,14 +72,6 @@ def spread_of_twist(view: Relaxed) -> np.ndarray:
     return np.log(view.twist + 0.02)
 
 
-def strain(view: Relaxed) -> np.ndarray:
-    """Change of the edges' lengths, beyond that of the smooth scale."""
-    tails = view.own.springs.edges[:, 0]
-    before = _across_edges(view.own, view.own.shape.vertices) * np.exp(view.log_scale)[tails]
-    after = _across_edges(view.own, view.images)
-    return _at_vertices(view.own, np.abs(after - before) / (after + before + 1e-12))
-
-
 def spread_of_scale(view: Relaxed) -> np.ndarray:
     return np.abs(view.log_scale - view.weights @ view.log_scale)
 
@@ -93,26 +79,6 @@ def spread_of_scale(view: Relaxed) -> np.ndarray:
 def girth(view: Relaxed) -> np.ndarray:
     """Difference in the shared area within a short walk, which tells a limb from a trunk."""
     return np.abs(view.girths[0] - view.girths[1])
-
-
-def near_stretch(view: Relaxed) -> float:
-    own, other = view.distances
-    return _mean(np.abs(own - other) / (own + other + 0.05), view.pairs * (np.minimum(own, other) < 0.2))
-
-
-def far_stretch(view: Relaxed) -> float:
-    """Distances that are longer here than on the other shape, where no hole here can have made them so."""
-    own, other = view.distances
-    return _mean(
-        np.maximum(own - other, 0) * (other <= view.rim_distances),
-        view.pairs,
-    )
-
-
-def detours(view: Relaxed) -> float:
-    """The same where a hole can."""
-    own, other = view.distances
-    return _mean(np.maximum(own - other, 0) * (other > view.rim_distances), view.pairs)
 
 
 def tears(view: Relaxed) -> float:
@@ -126,30 +92,19 @@ def lacking(view: Relaxed) -> float:
     return float(1 - np.average(view.there.shared, weights=view.own.shape.mass))
 
 
-def both_lacking(view: Relaxed) -> float:
-    """What the better covered shape lacks: a part within a whole has none of it."""
-    return min(lacking(view), 1 - np.average(view.back.shared, weights=view.other.shape.mass))
-
-
 def scant_overlap(view: Relaxed) -> float:
-    """Rises steeply as the overlap dwindles: a small enough patch fits almost anywhere."""
-    return both_lacking(view) ** 4
+    """Rises steeply with what the better covered shape lacks: a small enough patch fits almost anywhere."""
+    return min(lacking(view), 1 - np.average(view.back.shared, weights=view.other.shape.mass)) ** 4
 
 
 def _relief_gap(column: int) -> Callable[[Relaxed], np.ndarray]:
     return lambda view: np.abs(view.reliefs[0][:, column] - view.reliefs[1][:, column])
 
 
-def _unexplained(column: int) -> Callable[[Relaxed], float]:
-    """The mismatch over all of the better covered shape, where what has no counterpart is uncorrelated."""
-    return lambda view: 1 - (1 - both_lacking(view)) * (1 - view.mismatches[column])
-
-
 TERMS: dict[str, Callable[[Relaxed], np.ndarray | float]] = {
     "shell round trip": returns,
     "folds": folds,
     "normals": normals,
-    "offset": offset,
     "shell fine relief": _relief_gap(0),
     "shell broad relief": _relief_gap(1),
     "fine mismatch": lambda view: view.mismatches[0],
@@ -157,18 +112,11 @@ TERMS: dict[str, Callable[[Relaxed], np.ndarray | float]] = {
     "shell change of pose": change_of_pose,
     "twist": twist,
     "spread of twist": spread_of_twist,
-    "strain": strain,
     "spread of scale": spread_of_scale,
     "shared girth": girth,
-    "near stretch": near_stretch,
-    "far stretch": far_stretch,
-    "detours": detours,
     "tears": tears,
     "lacking": lacking,
-    "both lacking": both_lacking,
     "scant overlap": scant_overlap,
-    "fine unexplained": _unexplained(0),
-    "broad unexplained": _unexplained(1),
 }
 """Each gives a value (n,) at every vertex, or one for the whole map."""
 
@@ -196,7 +144,6 @@ class _Seen(NamedTuple):
     """A shape's distances, in the common unit."""
 
     to_vertices: np.ndarray  # (s, n)
-    to_rim: np.ndarray  # (n,)
     girth: np.ndarray  # (n,)
     area: np.ndarray  # (s,) of each sample, if it is shared
     images: np.ndarray  # (s,) a coarse vertex of the other shape for each sample
@@ -211,10 +158,7 @@ class _Seen(NamedTuple):
         bumps = np.square(to_vertices)  # becomes (1/16 - d²)² within a quarter, without more large arrays
         np.subtract(1 / 16, bumps, out=bumps).clip(0, 1, out=bumps)
         girth = np.log(256 * (area @ np.square(bumps, out=bumps)) / size**2 + 1e-3)
-        to_rim = to_vertices[sketch.on_rim].min(axis=0, initial=9)
-        return cls(
-            to_vertices, to_rim, girth, area, other.coarsened.vertex_near(there.points)[sketch.samples]
-        )
+        return cls(to_vertices, girth, area, other.coarsened.vertex_near(there.points)[sketch.samples])
 
 
 def _view(
@@ -252,7 +196,6 @@ def _view(
         own.local_mean(log_scale, there.shared, SCALE_REACH * size),
         (on_a.to_vertices.take(on_b.images, axis=1), on_b.to_vertices.T[on_a.images]),
         np.outer(on_a.area, on_b.area),
-        on_a.to_rim[a.sketch.samples, None] + on_a.to_rim[on_b.images],
         (on_a.girth, carried[:, 8]),
     )
 

@@ -7,7 +7,13 @@ from scipy.special import expit
 
 from meshcorr.matching.auto.search.defects import weighted
 from meshcorr.matching.auto.search.race import Field
-from meshcorr.matching.auto.search.registration import Candidates, concatenate, distinct, separation
+from meshcorr.matching.auto.search.registration import (
+    Candidates,
+    concatenate,
+    disagreement,
+    distinct,
+    separation,
+)
 from meshcorr.matching.auto.select.finalists import Finalist
 
 # A lead past this makes a map no surer.
@@ -18,8 +24,8 @@ DEFECT_UNIT = 2.5
 
 class Verdict(NamedTuple):
     finalists: list[Finalist]  # best first
-    margin: float  # by how much the first beat the best clearly different map
-    runners_up: list[Finalist | Candidates]  # the best two such
+    margin: float  # by how much the first beat the best map that puts some limb elsewhere
+    runners_up: list[Finalist | Candidates]  # the best two clearly different maps
 
     @property
     def winner(self) -> Finalist:
@@ -33,6 +39,13 @@ class Verdict(NamedTuple):
         """The same, given that it beat a map from outside the vote by `lead`."""
         return self._replace(margin=min(self.margin, lead))
 
+    def swapped(self) -> "Verdict":
+        """The same, from b into a."""
+        rivals = [
+            each.swapped() if isinstance(each, Finalist) else each.reversed() for each in self.runners_up
+        ]
+        return Verdict([each.swapped() for each in self.finalists], self.margin, rivals)
+
 
 def vote(finalists: list[Finalist], field: Field | None = None) -> Verdict:
     """Rank the finalists of one pair. If they all agree, the `field` supplies the runners-up."""
@@ -41,6 +54,7 @@ def vote(finalists: list[Finalist], field: Field | None = None) -> Verdict:
     a, b, gap = pair.a.sketch, pair.b.sketch, pair.settings.other_map
     maps = concatenate([each.relaxed for each in finalists])
     behind = np.array([each.total - finalists[0].total for each in finalists])
+    margin = behind[disagreement(a, b, maps, 0) > pair.settings.other_limb].min(initial=SURE_MARGIN)
     if field is not None:
         maps, behind = (
             concatenate([maps, field.maps]),
@@ -50,7 +64,7 @@ def vote(finalists: list[Finalist], field: Field | None = None) -> Verdict:
     runners_up = [
         finalists[row] if row < count else maps.take([row]) for row in distinct(a, b, maps, behind, 2, gap)
     ]
-    return Verdict(finalists, float(min(behind.min(), SURE_MARGIN)), runners_up)
+    return Verdict(finalists, float(margin), runners_up)
 
 
 def aided_margin(chosen: Finalist, unaided: Finalist) -> float:

@@ -1,0 +1,1 @@
+"""Training the default matcher's prior on generated shapes."""

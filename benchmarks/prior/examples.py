@@ -1,0 +1,57 @@
+"""Populations as the network sees them, with the true map between every two members."""
+
+from pathlib import Path
+
+import numpy as np
+
+from assets.pairs import FAMILIES, KINSHIPS, draw, draw_damage, trimmed
+from assets.populations import PEOPLE, population, vertices_at
+from meshcorr import Mesh
+from meshcorr._support.threads import serial_blas
+from meshcorr.benchmark.damage import cut, damage
+from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
+from meshcorr.matching.auto.prior.invariants import Invariants, invariants
+
+Example = dict[str, np.ndarray]
+
+
+@serial_blas()
+def example(seed: int, cache: Path) -> Example:
+    """The `Invariants` of k members, some of them damaged, and what the network should say of them.
+
+    `truth` (2, k, k, s) is the sample of the second member at each sample of the first, or -1; and then the
+    same for the opposite place, if the kind is `symmetric`. `lid` is (k, s).
+    """
+    random = np.random.default_rng([1, seed])
+    family = draw(FAMILIES, random)
+    # A random design teaches most by being new, and a body by being seen in many pairs.
+    count = 5 if family in (*PEOPLE, "quadruped") else 3
+    members, reflection = population(family, count, draw(KINSHIPS, random), random, cache)
+    seen, origins, cells = [], [], []
+    for vertices, faces, _ in members:
+        kind = draw_damage(family, random) if random.random() < 0.75 else ""
+        if kind == "overlap":
+            scan = cut(vertices, faces, random, random.uniform(0.45, 0.8))
+        else:
+            scan = damage(vertices, faces, kind, random)
+        surface = working_copy(Mesh(*trimmed(scan, random)))
+        shape = pyramid(surface)
+        seen.append(invariants(shape.fine, shape.coarsened, shape.sketch))
+        origins.append(scan.origin[surface.origin[shape.sample_vertices]])
+        cells.append(np.append(np.append(shape.sample_of(surface.nearest), -1)[scan.stand_in], -1))
+    places = np.concatenate([member.place[origin] for member, origin in zip(members, origins, strict=True)])
+    places, lid = np.r_[places, places * (1 if reflection is None else reflection)], np.array(origins) < 0
+    found = [
+        cell[vertices_at(places, member)].reshape(2, count, -1)
+        for member, cell in zip(members, cells, strict=True)
+    ]
+    return {
+        **{
+            name: np.array(each, np.float16)
+            for name, each in zip(Invariants._fields, zip(*seen, strict=True), strict=True)
+        },
+        "truth": np.where(lid[:, None], -1, np.stack(found, axis=2)).astype(np.int16),
+        "lid": lid,
+        "symmetric": np.array(reflection is not None),
+        "family": np.array(family),
+    }

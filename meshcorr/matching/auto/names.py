@@ -1,0 +1,34 @@
+"""The sources and terms that settings may name. A researcher can add to most of these tables."""
+
+from meshcorr.errors import InputError
+from meshcorr.matching.auto.prior.terms import STANDING_TERMS
+from meshcorr.matching.auto.search import defects, layouts
+from meshcorr.matching.auto.search.proposals import SOURCES
+from meshcorr.matching.auto.select import terms
+from meshcorr.matching.auto.select.confidence import LOCAL_TERMS
+from meshcorr.matching.auto.select.vote import evidence
+from meshcorr.matching.auto.settings import Settings
+
+
+def checked(settings: object) -> Settings:
+    """The caller's settings, given that all their names are known; or the defaults, for None."""
+    if settings is None:
+        return Settings()
+    if not isinstance(settings, Settings):
+        raise InputError(f"settings must be a meshcorr.Settings, not {settings!r}")
+    of_samples = [*defects.TERMS, "surprise"]
+    energy = [*of_samples, *terms.TERMS, *STANDING_TERMS]
+    tables = {
+        "sources": list(SOURCES),
+        "growth_weights": list(layouts.TERMS),
+        "sketch_weights": of_samples,
+        "weights": energy,
+        "score_weights": [*evidence({}, 0), *energy],
+        "confidence_weights": ["bias", "dissent", "trunk", "surprise", *LOCAL_TERMS],
+    }
+    for field, known in tables.items():
+        if not (names := getattr(settings, field)):
+            raise InputError(f"Settings.{field} is empty; choose from {', '.join(known)}")
+        for name in set(names).difference(known):
+            raise InputError(f"Settings.{field} names {name!r}, which is not one of {', '.join(known)}")
+    return settings

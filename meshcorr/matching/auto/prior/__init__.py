@@ -1,0 +1,1 @@
+"""What a small network, trained on generated shapes, expects of a map."""

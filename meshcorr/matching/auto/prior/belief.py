@@ -1,0 +1,83 @@
+"""What the network expects of the map between two shapes, on their samples."""
+
+from functools import cache
+from importlib.resources import as_file, files
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from meshcorr._support.storage import read_archive
+from meshcorr.matching.auto.prepare.shape import Pyramid
+from meshcorr.matching.auto.prepare.sketch import Sketch
+from meshcorr.matching.auto.prior.invariants import Invariants
+from meshcorr.matching.auto.prior.network import NUMPY, Parameters, predict
+
+WEIGHTS, KIND, FORMAT_VERSION = files(__package__) / "weights.npz", "prior", 1
+# The network reads only the first samples, as its cost grows with their square.
+READ = 128
+# A match within about this distance of an expected one is no surprise.
+TOLERANCE = 0.12
+# No match is held less likely than this, so a network that is sure and wrong can be outvoted.
+LEAST_CHANCE = 0.02
+
+
+class Expectation(NamedTuple):
+    """Of the s samples of one shape, given the t samples of the other."""
+
+    chances: np.ndarray  # (s, t) of each match; rows sum to 1
+    nearby: np.ndarray  # (s, t) the chance that the match is within TOLERANCE of each
+    shared: np.ndarray  # (s,) the chance of having a counterpart
+    lid: np.ndarray  # (s,) the chance of lying on a surface that only closes a break
+    area: np.ndarray  # (s,)
+
+    def likelihood(self, images: np.ndarray, is_shared: np.ndarray) -> np.ndarray:
+        """Of each sample's match (..., s), or of its having none."""
+        return np.where(
+            is_shared, self.shared * self.nearby[np.arange(len(self.area)), images], 1 - self.shared
+        )
+
+    def surprise(self, images: np.ndarray, is_shared: np.ndarray) -> np.ndarray:
+        """The negative logarithm of that, in nats."""
+        return -np.log((self.likelihood(images, is_shared) + LEAST_CHANCE) / (1 + LEAST_CHANCE))
+
+
+class Belief(NamedTuple):
+    ways: tuple[Expectation, Expectation]  # from a into b, and back
+    alike: float  # the log odds that the two are of one kind and side
+    symmetric: float  # that the kind has no left and right
+    trust: float  # the chance that they are alike, times that of two guesses at one match agreeing
+
+
+def belief(a: Pyramid, b: Pyramid) -> Belief:
+    count = min(READ, len(a.sketch.samples), len(b.sketch.samples))
+    seen = [shape.invariants.take(np.arange(count)) for shape in (a, b)]
+    found = predict(parameters(), Invariants(*map(np.stack, zip(*seen, strict=True))))
+    spreads = [NUMPY.softmax(-4 * count * np.square(shape.sketch.distances[:, :count])) for shape in (a, b)]
+    on_a, on_b = (spread @ each for spread, each in zip(spreads, found.embedding, strict=True))
+    logits = on_a @ on_b.T
+
+    def expectation(k: int, own: Pyramid, other: Pyramid, logits: np.ndarray) -> Expectation:
+        chances = NUMPY.softmax(logits)
+        nearby = chances @ nearness(other.sketch)
+        shared, lid = (spreads[k] @ expit(each[k]) for each in (found.shared, found.lid))
+        return Expectation(chances, nearby, shared, lid, own.sketch.area)
+
+    ways = expectation(0, a, b, logits), expectation(1, b, a, logits.T)
+    agreement = [
+        np.average(np.vecdot(way.chances, way.nearby), weights=way.area * way.shared + 1e-9) for way in ways
+    ]
+    alike = float(found.alike.mean())
+    return Belief(ways, alike, float(found.symmetric.mean()), float(expit(alike) * np.mean(agreement)))
+
+
+def nearness(shape: Sketch) -> np.ndarray:
+    """(s, s), from 1 for the same sample to nearly 0 for one far past TOLERANCE."""
+    return np.exp(-np.square(shape.distances / TOLERANCE).clip(max=30))
+
+
+@cache
+def parameters() -> Parameters:
+    with as_file(WEIGHTS) as path:
+        arrays = read_archive(path, KIND, FORMAT_VERSION)
+    return {name: each.astype(np.float32) for name, each in arrays.items() if each.dtype.kind == "f"}

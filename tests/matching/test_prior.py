@@ -1,0 +1,91 @@
+"""The network that knows shapes, and its training."""
+
+import numpy as np
+import pytest
+import torch
+from click.testing import CliRunner
+from scipy.spatial.transform import Rotation
+
+import meshcorr
+from assets.creature import keypoint_pairs
+from benchmarks.prior import __main__ as command
+from benchmarks.prior.examples import example
+from benchmarks.prior.training import TORCH, Plan, descend, initial_parameters
+from meshcorr.matching.auto.prepare.shape import pyramid
+from meshcorr.matching.auto.prior import belief
+from meshcorr.matching.auto.prior.invariants import Invariants, invariants
+from meshcorr.matching.auto.prior.network import predict
+
+TOOTH = 0  # the seed of a population that needs no meshed bodies
+
+
+@pytest.fixture(scope="module")
+def shapes(dog_and_horse):
+    return [pyramid(meshcorr.prepare(each.mesh).largest) for each in dog_and_horse[:2]]
+
+
+def batch(*seen):
+    return Invariants(*map(np.stack, zip(*seen, strict=True)))
+
+
+def test_the_network_sees_no_pose_no_choice_of_tangents_and_no_order(shapes):
+    random, (a, b) = np.random.default_rng(0), (shape.invariants.take(np.arange(64)) for shape in shapes)
+    turn, order = Rotation.random(random_state=random).as_matrix(), random.permutation(64)
+    spins = Rotation.from_rotvec(random.uniform(0, 7, (64, 1)) * [0, 0, 1]).as_matrix()
+    moved = a._replace(
+        positions=a.positions @ turn + 1,
+        frames=spins @ a.frames @ turn,
+        bearings=spins[:, :2, :2] @ a.bearings,
+    )
+    before, after = (predict(belief.parameters(), batch(each, b)) for each in (a, moved.take(order)))
+    assert np.allclose(after.embedding[0], before.embedding[0][order], atol=1e-3)
+    assert np.allclose(after.embedding[1], before.embedding[1], atol=1e-3)
+
+
+def test_reflected_invariants_are_those_of_the_mirror_image(shapes):
+    image = shapes[0].mirror_image
+    afresh = invariants(image.fine, image.coarsened, image.sketch)
+    for found, expected in zip(shapes[0].invariants.reflected(), afresh, strict=True):
+        assert np.allclose(found, expected, atol=1e-4)
+
+
+def test_numpy_runs_the_network_that_torch_trains(shapes):
+    seen = batch(*(shape.invariants.take(np.arange(64)) for shape in shapes))
+    tensors = {name: torch.tensor(each) for name, each in belief.parameters().items()}
+    trained = predict(tensors, Invariants(*map(torch.tensor, seen)), TORCH)
+    for found, expected in zip(predict(belief.parameters(), seen), trained, strict=True):
+        assert np.allclose(found, expected, atol=0.05)
+
+
+def test_the_prior_alone_knows_a_dog_on_a_horse(dog_and_horse, shapes):
+    dog, horse, _ = dog_and_horse
+    found = belief.belief(*shapes)
+    on_dog, on_horse = (
+        shape.sample_of(meshcorr.prepare(creature.mesh).largest.nearest[points])
+        for shape, creature, points in zip(shapes, (dog, horse), keypoint_pairs(dog, horse).T, strict=True)
+    )
+    assert shapes[1].sketch.distances[found.ways[0].chances.argmax(axis=1)[on_dog], on_horse].mean() < 0.08
+    assert found.alike > 2 and found.symmetric > 2
+    assert found.ways[0].shared.min() > 0.5 > found.ways[0].lid.max()
+    assert len(belief.WEIGHTS.read_bytes()) < 5e6
+
+
+def test_training_from_nothing_lowers_the_loss(tmp_path):
+    arrays = initial_parameters(np.random.default_rng(0)) | {"step": 0}
+    state = {name: torch.tensor(each, dtype=torch.float32) for name, each in arrays.items()}
+    losses = [sum(each.values()) for each in descend(state, [example(TOOTH, tmp_path)], Plan(24, 1, 1e-2))]
+    assert np.mean(losses[-6:]) < 0.85 * np.mean(losses[:3])
+
+
+def test_a_run_that_is_resumed_ends_with_the_same_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(command, "SAVED_EVERY", 2)
+    for name in "whole", "resumed":  # the second takes only the last step
+        options = (
+            f"--populations 1 --steps 3 --batch 1 --jobs 1 --device cpu -o {tmp_path / name}.npz".split()
+        )
+        done = CliRunner().invoke(command.main, [str(tmp_path), "--start", str(belief.WEIGHTS), *options])
+        assert done.exit_code == 0, done.exception
+    whole, resumed = (dict(np.load(tmp_path / f"{name}.npz")) for name in ("whole", "resumed"))
+    assert all(np.array_equal(whole[name], resumed[name]) for name in whole)
+    assert not np.array_equal(whole["embedding"], belief.parameters()["embedding"])
+    assert whole["history"][-1] == "3 pairs of 1 generated populations"
