@@ -52,7 +52,7 @@ def seamless(shapes: np.ndarray, measured: np.ndarray, edges: np.ndarray) -> np.
     that have them. A mean of positions would have a step wherever one shape's gap ends. A piece that no
     edge joins to a measured point stays where it is.
     """
-    edges = edges[~measured.all(axis=0)[edges].all(axis=1)]
+    edges = edges[~measured.min(axis=0)[edges].all(axis=1)]
     if not len(edges):
         return shapes
     start, end = edges.T

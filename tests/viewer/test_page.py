@@ -3,7 +3,6 @@
 import base64
 import io
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -28,15 +27,6 @@ def match(quadruped):
     whole, other = quadruped("horse", "walk", 2000), quadruped("horse", "trot", 2000, seed=1)
     front = part(other, other.rest[:, 0] > -0.1)
     return Correspondence.from_vertex_map(replace(whole.mesh, name=NAME), front.mesh, true_map(whole, front))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    sync_api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])
 
 
 @pytest.fixture
