@@ -45,3 +45,9 @@ def test_a_collection_takes_settings_and_resumes_only_under_the_same(dog_and_hor
         for each in (None, rough, rough)
     )
     assert np.array_equal(own, again) and not np.array_equal(own, usual)
+
+
+def test_the_prior_serves_where_no_source_applies(dog_and_horse, keypoint_error):
+    dog, horse, _ = dog_and_horse
+    match = meshcorr.align(dog.mesh, horse.mesh, settings=Settings(sources=("hints",), mending_rounds=0))
+    assert keypoint_error(match, dog, horse) < 5

@@ -12,6 +12,7 @@ from benchmarks.ablation import WITHOUT
 from meshcorr import Settings
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import pyramid
+from meshcorr.matching.auto.refine import twists
 from meshcorr.matching.auto.refine.elastic import OneWay
 from meshcorr.matching.auto.refine.stages import refine
 
@@ -69,3 +70,12 @@ def test_a_head_that_is_turned_aside_is_put_right():
         for each in (None, WITHOUT["twists"])
     ]
     assert errors[0] < 0.005 * np.ptp(vertices[:, 1]) < errors[1] / 3
+
+
+def test_the_end_of_a_limb_that_nothing_comes_back_to_is_left_as_it_is():
+    shape = pyramid(meshcorr.prepare(meshcorr.sample("dog")).largest)
+    own, share = np.arange(len(shape.surface.vertices)), twists._limb_ends(shape, Settings())[0]
+    returns = np.where(share == 1, np.abs(share - 0.5).argmin(), own)
+    maps = tuple(OneWay(shape.surface.at_vertices(each), own >= 0) for each in (own, returns))
+    forward, _ = twists.untwisted(Pair.of(shape, shape), maps)
+    assert np.array_equal(shape.surface.vertex_near(forward.points), own)

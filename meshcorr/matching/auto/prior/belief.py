@@ -31,15 +31,11 @@ class Expectation(NamedTuple):
     lid: np.ndarray  # (s,) the chance of lying on a surface that only closes a break
     area: np.ndarray  # (s,)
 
-    def likelihood(self, images: np.ndarray, is_shared: np.ndarray) -> np.ndarray:
-        """Of each sample's match (..., s), or of its having none."""
-        return np.where(
-            is_shared, self.shared * self.nearby[np.arange(len(self.area)), images], 1 - self.shared
-        )
-
     def surprise(self, images: np.ndarray, is_shared: np.ndarray) -> np.ndarray:
-        """The negative logarithm of that, in nats."""
-        return -np.log((self.likelihood(images, is_shared) + LEAST_CHANCE) / (1 + LEAST_CHANCE))
+        """In nats, at each sample's match (..., s) or at its having none."""
+        nearby = self.nearby[np.arange(len(self.area)), images]
+        chance = np.where(is_shared, self.shared * nearby, 1 - self.shared)
+        return -np.log((chance + LEAST_CHANCE) / (1 + LEAST_CHANCE))
 
 
 class Belief(NamedTuple):

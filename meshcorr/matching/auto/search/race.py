@@ -47,10 +47,10 @@ class Field(NamedTuple):
         return Field(concatenate([self.maps, other.maps]), np.concatenate([self.defects, other.defects]))
 
 
-def propose(pair: Pair) -> Candidates:
+def propose(pair: Pair) -> list[Candidates]:
     """The maps of every source that the settings name."""
     calls = [(SOURCES[name],) for name in pair.settings.sources]
-    return concatenate([maps for maps in in_threads(lambda source: source(pair), calls) if maps is not None])
+    return [maps for maps in in_threads(lambda source: source(pair), calls) if maps is not None]
 
 
 def ranked(pair: Pair, maps: Candidates) -> Field:

@@ -66,12 +66,10 @@ def local_evidence(chosen: Finalist, rivals: Sequence[Finalist]) -> list[dict[st
         local = {name: np.asarray(TERMS[name](view)) for name in LOCAL_TERMS}
         local["dissent"] = chances @ np.minimum(np.array(gaps) / view.other_size, 0.15)
         local["trunk"] = view.girths[0] - view.weights @ view.girths[0]  # skin slides where it is broad
-        if chosen.pair.belief:
+        if belief := chosen.pair.belief:
             sketch = (chosen.pair.b if side else chosen.pair.a).sketch
-            surprise = chosen.pair.belief.ways[side].surprise(
-                chosen.relaxed[side][0], view.there.shared[sketch.samples]
-            )
-            local["surprise"] = surprise[sketch.cell]
+            images, is_shared = chosen.relaxed[side][0], view.there.shared[sketch.samples]
+            local["surprise"] = belief.ways[side].surprise(images, is_shared)[sketch.cell]
         found.append(_smoothed(view, local))
     return found
 

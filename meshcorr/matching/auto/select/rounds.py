@@ -20,18 +20,12 @@ def search(pair: Pair, starts: Candidates | None = None) -> Verdict:
 
 def rounds(pair: Pair, starts: Candidates | None = None) -> Iterator[Verdict]:
     """The vote on the proposals; again with limbs reassigned; and again with maps grown from patches."""
-    settings, expected = pair.settings, []
-    if pair.belief:
-        # Deforming in turns would shrink a whole onto its part, and few modes would undo a strong pose.
-        guess = expected_map(pair)
-        expected = [
-            guess,
-            register(pair.a.sketch, pair.b.sketch, guess, settings.late_levels, settings, False),
-        ]
-    field = race(
-        pair, concatenate([propose(pair), *expected[:1], *filter(None, [starts])]), settings.survivors
-    )
-    yield (verdict := vote(finalists(pair, expected + field.leaders(pair, settings.finalists)), field))
+    settings, guess = pair.settings, expected_map(pair)
+    # Deforming in turns would shrink a whole onto its part, and few modes would undo a strong pose.
+    smoothed = register(pair.a.sketch, pair.b.sketch, guess, settings.late_levels, settings, in_turns=False)
+    field = race(pair, concatenate([*propose(pair), guess, *filter(None, [starts])]), settings.survivors)
+    leaders = field.leaders(pair, settings.finalists)
+    yield (verdict := vote(finalists(pair, [guess, smoothed, *leaders]), field))
     mended = mend(pair, field)
     fresh = mended.leaders(pair, settings.finalists, since=len(field.defects))
     yield (verdict := vote(verdict.finalists + finalists(pair, fresh), mended))
