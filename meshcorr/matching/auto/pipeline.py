@@ -128,9 +128,13 @@ def _refine_given(pair: Pair, given: Arrays, mirror: bool | None) -> WorkingMap:
     """The given map, refined where that betters it. A mirror image stays one."""
     start = given_on_samples(pair, given)
     is_mirrored = reverses_orientation(pair, start) if mirror is None else mirror
-    chosen = finalist(sides(pair, is_mirrored)[0], start)
+    problems = sides(pair, mirror)
+    # The user chose the side, so nothing is charged for it.
+    chosen = finalist(
+        next(each for each in problems if each.mirrored == is_mirrored)._replace(charges=None), start
+    )
     maps = refine(chosen.pair, chosen.maps, chosen.race_defect)
-    unaided = decide(sides(pair._replace(known=pair.known.without_landmarks()), mirror))
+    unaided = decide([each._replace(known=pair.known.without_landmarks()) for each in problems])
     return replace(
         working_map(
             chosen.pair, maps, score(chosen, aided_margin(chosen, unaided.winner)), soundness(chosen, [])

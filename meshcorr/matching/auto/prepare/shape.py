@@ -39,7 +39,7 @@ class Pyramid:
 
     @property
     def invariants(self) -> Invariants:
-        """Made on first use: close-ups do not need them."""
+        """Made on first use: most close-ups do not need them."""
         if self._invariants is None:
             self._invariants = invariants(self.fine, self.coarsened, self.sketch)
         return self._invariants
@@ -71,7 +71,7 @@ class Pyramid:
                 slopes=own.slopes[::-1],
             )
             image.limbs, image._lattice = self.limbs._replace(attitude=self.limbs.attitude * _FLIP), None
-            image._invariants = self._invariants and self._invariants.reflected()
+            image._invariants = self.invariants.reflected()
             self._mirror_image = image
         return self._mirror_image
 
