@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from assets.quadrupeds import POSES, SPECIES, quadruped
 from assets.skeleton import Body, Pose, Species
 from meshcorr import Mesh
-from meshcorr.mesh.editing.editor import Editor
-from meshcorr.mesh.editing.gltf import GltfEditor
-from meshcorr.mesh.editing.gltf_rig import set_rig
+from meshcorr.io.editing.editor import Editor
+from meshcorr.io.editing.gltf import GltfEditor
+from meshcorr.io.editing.gltf_rig import set_rig
 from meshcorr.mesh.rig import Animation, Rig, Track
 from meshcorr.mesh.topology import vertex_normals
 

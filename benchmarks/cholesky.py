@@ -15,8 +15,8 @@ from meshcorr._support.threads import serial_blas
 from meshcorr.geometry.cholesky import cholesky, solve
 from meshcorr.geometry.laplacian import edge_laplacian
 from meshcorr.geometry.shell import ElasticShell
+from meshcorr.io import as_mesh
 from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
-from meshcorr.mesh import as_mesh
 
 REACH = 0.04
 

@@ -15,8 +15,9 @@ from typing import Any
 import click
 import numpy as np
 
-from meshcorr.mesh import Mesh, load, save
-from meshcorr.mesh.formats.polygons import own_polygons, triangulate
+from meshcorr.io import load, save
+from meshcorr.io.formats.polygons import own_polygons, triangulate
+from meshcorr.mesh import Mesh
 
 KINDS = ["mesh.ply", "mesh.glb", "mesh.obj", "mesh.off", "mesh.stl", "mesh.vtp", "text.ply"]
 KINDS += ["uv.ply", "uv.glb", "uv.obj", "quads.ply", "quads.obj"]

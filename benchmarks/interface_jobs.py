@@ -12,8 +12,8 @@ from assets.creature import keypoint_pairs
 from assets.quadrupeds import quadruped
 from assets.rigged import write_rigged
 from meshcorr import Correspondence, Mesh, evaluation, outline, transfer
+from meshcorr.io import mesh_files
 from meshcorr.mesh.clutter import spread_points
-from meshcorr.mesh.files import mesh_files
 
 
 def write_pair(size: int) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from meshcorr.mesh.files import mesh_files
+from meshcorr.io import mesh_files
 from meshcorr.study import landmark_study
 from meshcorr.transfer.landmark_files import landmark_file, read_landmarks
 from meshcorr.transfer.landmark_set import paired_rows

@@ -8,8 +8,8 @@ from PIL import Image
 
 import meshcorr
 from assets.rigged import write_rigged
-from meshcorr.mesh.editing import own_editor
-from meshcorr.mesh.editing.gltf_rig import read_rig
+from meshcorr.io.editing import own_editor
+from meshcorr.io.editing.gltf_rig import read_rig
 from meshcorr.render.film import film
 from meshcorr.transfer import save_morph, save_rig, save_texture, save_wrap
 from meshcorr.transfer.sampling import colours_at

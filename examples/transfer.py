@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 import meshcorr
-from meshcorr.mesh import save
 from meshcorr.transfer import Landmarks, transfer_landmarks, transfer_texture, write_labels, write_landmarks
 
 out = Path("out/transfer")
@@ -26,8 +25,8 @@ coat = np.where((row // 16 + column // 16)[..., None] % 2, dark, (240, 235, 220)
 dog = replace(dog, uv=uv, texture=coat)
 
 match = meshcorr.align(dog, horse)
-save(dog, out / "dog.glb")
-save(transfer_texture(match), out / "horse.glb")
+meshcorr.save(dog, out / "dog.glb")
+meshcorr.save(transfer_texture(match), out / "horse.glb")
 
 names, vertices = zip(*keypoints["dog"].items(), strict=True)
 nearest = np.linalg.norm(dog.vertices[:, None] - dog.vertices[list(vertices)], axis=2).argmin(axis=1)

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from meshcorr.geometry.geodesics import geodesic_distances
     from meshcorr.geometry.laplacian import laplacian
     from meshcorr.geometry.spectrum import spectrum
+    from meshcorr.io import load, save
     from meshcorr.matching.auto.settings import Settings
-    from meshcorr.mesh import Mesh, load, save
+    from meshcorr.mesh import Mesh
     from meshcorr.study import landmark_study
 
 __all__ = [
@@ -49,9 +50,9 @@ _HOMES = {
     "geodesic_distances": "geometry.geodesics",
     "landmark_study": "study",
     "laplacian": "geometry.laplacian",
-    "load": "mesh",
+    "load": "io",
     "prepare": "api",
-    "save": "mesh",
+    "save": "io",
     "spectrum": "geometry.spectrum",
 }
 

@@ -18,6 +18,7 @@ from meshcorr._support.threads import in_threads
 from meshcorr.correspondence import Correspondence, Deferred
 from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
+from meshcorr.io import MeshLike
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.inspection import Candidate, every_candidate
 from meshcorr.matching.auto.names import checked
@@ -30,7 +31,7 @@ from meshcorr.matching.lifting import from_vertex_maps, lift, lower, lower_value
 from meshcorr.matching.method import Arrays, Method, WorkingMap
 from meshcorr.matching.prepared_mesh import PreparedMesh
 from meshcorr.matching.readings import Reading, alternatives_of, best_reading
-from meshcorr.mesh import Mesh, MeshLike
+from meshcorr.mesh import Mesh
 from meshcorr.mesh.objects import Part
 
 # Each module meets the contract in `matching.method`. They are named, not imported, as some need torch.

@@ -28,8 +28,9 @@ from meshcorr._support.tables import (
 )
 from meshcorr.correspondence import Correspondence, point_map
 from meshcorr.errors import InputError
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
-from meshcorr.mesh.formats.text import write_rows
+from meshcorr.io import MeshLike, as_mesh
+from meshcorr.io.formats.text import write_rows
+from meshcorr.mesh import Mesh
 
 FORMAT_VERSION = 2
 # A spreadsheet may have split the line into cells.

@@ -18,7 +18,8 @@ from meshcorr.geometry.shape_statistics import (
     principal_modes,
     seamless,
 )
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.io import MeshLike, as_mesh
+from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import distinct_points
 from meshcorr.mesh.topology import edge_table, vertex_areas
 from meshcorr.transfer.landmark_set import Landmarks

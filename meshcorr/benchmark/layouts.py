@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meshcorr.errors import InputError
-from meshcorr.mesh.files import mesh_files
+from meshcorr.io import mesh_files
 
 MOST_WRAPPERS = 3
 

@@ -11,8 +11,7 @@ from meshcorr._support.tables import write_rows
 from meshcorr._support.workspace import distinct_names, workspace
 from meshcorr.cli._shared import given, listed, named_mesh, overlap_share
 from meshcorr.errors import InputError
-from meshcorr.mesh import load, save
-from meshcorr.mesh.files import mesh_files
+from meshcorr.io import load, mesh_files, save
 from meshcorr.shape_model import Remeshed, ShapeModel, remeshed, shape_model
 from meshcorr.transfer.landmark_files import (
     TABLE_SUFFIXES,

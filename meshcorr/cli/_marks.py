@@ -7,9 +7,9 @@ import click
 
 from meshcorr.cli._shared import check_suffix, listed
 from meshcorr.correspondence import Correspondence
+from meshcorr.io.editing import check_output, editor_for
+from meshcorr.io.files import WRITERS
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.editing import check_output, editor_for
-from meshcorr.mesh.files import WRITERS
 from meshcorr.transfer.landmark_files import WRITTEN_SUFFIXES, read_landmarks, write_landmarks
 from meshcorr.transfer.landmarks import carry, locate
 from meshcorr.transfer.vertex_data import label_colours, read_labels, transfer_labels, write_labels

@@ -46,7 +46,7 @@ class Pair:
             )
         check_outputs([self.output], [self.source, self.target, self.map_file, *other_inputs])
 
-        from meshcorr.mesh import load
+        from meshcorr.io import load
 
         return load(self.source, textures=textures), load(self.target, textures=textures)
 

@@ -52,7 +52,7 @@ def check_outputs(outputs: Iterable[Path | str | None], inputs: Iterable[Path | 
     The files that an input mesh refers to count as inputs, and those beside an output mesh as outputs.
     """
     from meshcorr._support.storage import check_writable
-    from meshcorr.mesh.files import referenced_files, written_files
+    from meshcorr.io import referenced_files, written_files
 
     paths = [path for output in outputs if output is not None for path in written_files(Path(output))]
     names = set()

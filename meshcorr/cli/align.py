@@ -121,8 +121,8 @@ def _align_pair(
 
     from meshcorr._support.threads import in_threads
     from meshcorr.api import align
+    from meshcorr.io import load
     from meshcorr.map_files import read_map, write_map
-    from meshcorr.mesh import load
 
     source, target = in_threads(lambda path: load(path, textures=False), [(a,), (b,)])
     if landmarks:

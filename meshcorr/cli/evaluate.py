@@ -93,8 +93,8 @@ def command(
     from meshcorr.evaluation import accuracy, geodesic_errors, pck, quality, read_truth
     from meshcorr.evaluation.plots import DISTANCE_NAMES, THRESHOLDS, plot_pck
     from meshcorr.evaluation.truth import are_landmark_files
+    from meshcorr.io import load
     from meshcorr.map_files import read_map
-    from meshcorr.mesh import load
 
     if meshes:
         source, target = (load(path, textures=False) for path in meshes)

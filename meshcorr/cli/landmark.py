@@ -68,7 +68,7 @@ def command(
         )
 
     from meshcorr._support.cluster import on_cluster
-    from meshcorr.mesh.files import mesh_files
+    from meshcorr.io import mesh_files
     from meshcorr.study import landmark_study
 
     paths = mesh_files(folder)

@@ -21,7 +21,7 @@ def command(
     Use the result with `meshcorr align A B --method deep_shells --option weights=OUTPUT`.
     """
     check_suffix(output, [".safetensors"], "the weights")
-    from meshcorr.mesh.files import mesh_files
+    from meshcorr.io import mesh_files
 
     check_outputs([output], mesh_files(folder))
     from meshcorr.learn.deep_shells import train

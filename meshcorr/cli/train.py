@@ -90,10 +90,10 @@ def command(
     wishes = {name: options[name] for name in given & options.keys()}
 
     from meshcorr import learn
+    from meshcorr.io import load
     from meshcorr.learn.data.people import as_person
     from meshcorr.learn.detection import labels_for
     from meshcorr.learn.training.processes import process_group
-    from meshcorr.mesh import load
 
     loaded = [load(path) for path in meshes]
     with process_group(device) as chosen:

@@ -15,7 +15,8 @@ from meshcorr.correspondence.pulling import Kind, pulled
 from meshcorr.errors import InputError
 from meshcorr.geometry.laplacian import laplacian
 from meshcorr.geometry.spectrum import spectrum
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.io import MeshLike, as_mesh
+from meshcorr.mesh import Mesh
 from meshcorr.mesh.moving import moved
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from meshcorr._support.storage import PathLike, read_archive, write_archive
 from meshcorr.correspondence.point_maps import LEAST_CONFIDENCE, PointMap
 from meshcorr.errors import InputError
+from meshcorr.io.archive import APPEARANCE, mesh_arrays, mesh_from_arrays
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.archive import APPEARANCE, mesh_arrays, mesh_from_arrays
 from meshcorr.mesh.clean import weld
 from meshcorr.mesh.topology import edge_table, face_areas
 

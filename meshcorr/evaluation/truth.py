@@ -11,7 +11,8 @@ import numpy as np
 from meshcorr._support.storage import PathLike
 from meshcorr._support.tables import number, plain_name, read_matlab, read_rows, read_text
 from meshcorr.errors import InputError
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.io import MeshLike, as_mesh
+from meshcorr.mesh import Mesh
 from meshcorr.transfer.landmark_files import READ_SUFFIXES, read_index_pairs, read_landmarks
 from meshcorr.transfer.landmarks import landmark_pairs
 

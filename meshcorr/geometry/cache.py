@@ -17,7 +17,7 @@ from meshcorr._support.options import non_negative
 from meshcorr._support.storage import NOT_AN_ARRAY, atomic_path
 from meshcorr.geometry.geodesics.distances import geodesic_distances, vertex_indices
 from meshcorr.geometry.spectrum import spectrum
-from meshcorr.mesh import MeshLike, as_mesh
+from meshcorr.io import MeshLike, as_mesh
 
 # Part of every key: raise it when a cached quantity changes its meaning or layout.
 FORMAT_VERSION = 2

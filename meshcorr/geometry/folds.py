@@ -4,8 +4,8 @@ import numpy as np
 
 from meshcorr.geometry.closest_points import ClosestPoints
 from meshcorr.geometry.surface import Triangulation
+from meshcorr.io.formats.polygons import ranges
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.formats.polygons import ranges
 from meshcorr.mesh.topology import area_vectors, edge_table, sum_at_vertices, unit, vertex_rings
 
 ROUNDS, MOST_MOVING = 120, 600

@@ -4,7 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from meshcorr.errors import InputError
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.io import MeshLike, as_mesh
+from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import Welded, distinct_points, welded_surface
 from meshcorr.mesh.topology import ON_JUNCTION, face_areas, side_partners, sides, vertex_areas
 

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from meshcorr._support.memory import needing_memory
 from meshcorr.errors import InputError
 from meshcorr.geometry.laplacian import welded_operators
-from meshcorr.mesh import MeshLike, as_mesh
+from meshcorr.io import MeshLike, as_mesh
 from meshcorr.mesh.topology import components, sides
 
 

@@ -13,7 +13,8 @@ from meshcorr.errors import InputError
 from meshcorr.geometry.laplacian import stiffness_and_mass
 from meshcorr.geometry.projection import heaviest_corner, interpolate, walk_to_closest
 from meshcorr.geometry.spectrum import lowest_eigenpairs
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.io import MeshLike, as_mesh
+from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import FARTHEST, are_finite, distinct_points, join_pieces, standardise
 from meshcorr.mesh.debris import are_attached
 from meshcorr.mesh.reconstruction import reconstruct

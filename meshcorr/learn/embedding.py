@@ -8,7 +8,7 @@ from torch.nn.functional import embedding, normalize
 
 from meshcorr.geometry.neighbours import nearest
 from meshcorr.geometry.surface import Surface
-from meshcorr.mesh import MeshLike
+from meshcorr.io import MeshLike
 
 WORKING_VERTICES = 5000
 

@@ -17,6 +17,7 @@ from meshcorr.geometry.cholesky import Envelope
 from meshcorr.geometry.shell import ElasticShell, Springs
 from meshcorr.geometry.sliding import Osculating
 from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangulation
+from meshcorr.io.archive import mesh_arrays, mesh_from_arrays
 from meshcorr.matching.auto.prepare.grain import Curvature
 from meshcorr.matching.auto.prepare.lattice import Lattice
 from meshcorr.matching.auto.prepare.limbs import Limbs
@@ -24,7 +25,6 @@ from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.prepare.sketch import Sketch
 from meshcorr.matching.auto.prior.invariants import Invariants
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.archive import mesh_arrays, mesh_from_arrays
 from meshcorr.mesh.clean import Frame, Welded
 from meshcorr.mesh.objects import Object, Part, Scene
 

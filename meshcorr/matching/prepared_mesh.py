@@ -10,11 +10,12 @@ from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.surface import Surface
+from meshcorr.io import MeshLike, as_mesh
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.prepare.shape import FINE_VERTICES, pyramid, working_copy
 from meshcorr.matching.pieces import align_objects
 from meshcorr.matching.prepared_archive import read_prepared, write_prepared
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.mesh import Mesh
 from meshcorr.mesh.objects import Part, Scene, find_scenes
 
 

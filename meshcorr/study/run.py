@@ -14,8 +14,8 @@ from meshcorr._support.workspace import distinct_names, workspace
 from meshcorr.errors import InputError
 from meshcorr.geometry.closest_points import ClosestPoints
 from meshcorr.geometry.surface import SurfacePoints
-from meshcorr.mesh import Mesh, MeshLike
-from meshcorr.mesh.files import mesh_files
+from meshcorr.io import MeshLike, mesh_files
+from meshcorr.mesh import Mesh
 from meshcorr.study.consensus import consensus
 from meshcorr.study.corrections import EditedFile, edited_files, keep_up
 from meshcorr.study.files import check_folder, write_study

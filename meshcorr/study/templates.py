@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from meshcorr.errors import InputError
-from meshcorr.mesh import Mesh, MeshLike, as_mesh, load
+from meshcorr.io import MeshLike, as_mesh, load
+from meshcorr.mesh import Mesh
 from meshcorr.transfer.landmark_files import landmark_file, read_landmarks
 from meshcorr.transfer.landmark_set import Landmarks, paired_rows
 from meshcorr.transfer.landmarks import Located, locate, on_surface

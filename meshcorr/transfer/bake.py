@@ -9,9 +9,9 @@ from meshcorr._support.progress import progress
 from meshcorr.correspondence import Correspondence
 from meshcorr.geometry.closest_points import ClosestPoints
 from meshcorr.geometry.surface import Triangulation
+from meshcorr.io.editing.editor import Editor, Images, Layer
+from meshcorr.io.formats.materials import into_first_tile
 from meshcorr.mesh.clean import weld
-from meshcorr.mesh.editing.editor import Editor, Images, Layer
-from meshcorr.mesh.formats.materials import into_first_tile
 from meshcorr.mesh.topology import face_areas, unit
 from meshcorr.render.raster import Raster, rasterise
 from meshcorr.transfer.sampling import colours_at, is_painted, layer_at, uv_at

@@ -4,9 +4,9 @@ import numpy as np
 
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
+from meshcorr.io.editing.editor import Editor
+from meshcorr.io.formats.materials import vertex_colours
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.editing.editor import Editor
-from meshcorr.mesh.formats.materials import vertex_colours
 from meshcorr.render.paint import NO_COUNTERPART
 from meshcorr.transfer.sampling import colours_at, is_painted, is_textured
 

@@ -8,7 +8,7 @@ import numpy as np
 from meshcorr._support.storage import PathLike
 from meshcorr._support.tables import plain_name, write_text
 from meshcorr.errors import InputError
-from meshcorr.mesh.files import mesh_files
+from meshcorr.io import mesh_files
 from meshcorr.transfer.landmark_formats import MALFORMED, Specimens, editors, one_word, rohlf, slicer, tables
 from meshcorr.transfer.landmark_set import Landmarks
 

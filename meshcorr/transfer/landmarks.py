@@ -11,7 +11,8 @@ from meshcorr.errors import InputError
 from meshcorr.geometry.closest_points import ClosestPoints
 from meshcorr.geometry.projection import interpolate
 from meshcorr.geometry.surface import SurfacePoints
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.io import MeshLike, as_mesh
+from meshcorr.mesh import Mesh
 from meshcorr.transfer.landmark_set import OTHER_SPACE, Landmarks, paired_rows
 
 # Distances from the surface, as shares of the diagonal of the mesh's bounding box.

@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 
 from meshcorr.geometry.projection import interpolate
+from meshcorr.io.editing.editor import Layer
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.editing.editor import Layer
 
 
 def uv_at(uv: np.ndarray, faces: np.ndarray, barycentric: np.ndarray) -> np.ndarray:

@@ -13,11 +13,11 @@ import numpy as np
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.closest_points import ClosestPoints
+from meshcorr.io.editing.editor import Editor, Images, Layer
+from meshcorr.io.formats.atlas import Paint, single_texture
+from meshcorr.io.formats.materials import colour_bytes, into_first_tile
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import weld
-from meshcorr.mesh.editing.editor import Editor, Images, Layer
-from meshcorr.mesh.formats.atlas import Paint, single_texture
-from meshcorr.mesh.formats.materials import colour_bytes, into_first_tile
 from meshcorr.mesh.mesh import Polygons
 from meshcorr.mesh.topology import components
 from meshcorr.transfer.bake import Baker, sheets

@@ -16,12 +16,12 @@ from meshcorr._support.storage import PathLike
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.morph import Morph
+from meshcorr.io.editing import GLTF_SUFFIXES, check_output, editor_for, own_editor
+from meshcorr.io.editing.editor import Editor
+from meshcorr.io.editing.gltf import GltfEditor
+from meshcorr.io.editing.gltf_rig import move_with_rig, read_rig, set_rig
+from meshcorr.io.formats.gltf_frame import metres
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.editing import GLTF_SUFFIXES, check_output, editor_for, own_editor
-from meshcorr.mesh.editing.editor import Editor
-from meshcorr.mesh.editing.gltf import GltfEditor
-from meshcorr.mesh.editing.gltf_rig import move_with_rig, read_rig, set_rig
-from meshcorr.mesh.formats.gltf_frame import metres
 from meshcorr.mesh.rig import Animation, Rig, Track
 from meshcorr.render.film import film, write_gif
 from meshcorr.transfer.bake import further_layers

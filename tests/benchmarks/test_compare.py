@@ -18,7 +18,7 @@ from benchmarks.compare import main
 from meshcorr.benchmark.datasets import BUNDLED, Dataset
 from meshcorr.benchmark.matchers import Matcher
 from meshcorr.benchmark.trials import Trial
-from meshcorr.mesh import save
+from meshcorr.io import save
 
 NAMES = ("a", "b", "c")
 # The shapes are copies of one lumpy ball, so ranking vertices by their radius matches them exactly.

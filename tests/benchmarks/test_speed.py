@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from benchmarks import interface_jobs, interfaces
 from benchmarks.speed import main
-from meshcorr.mesh import save
+from meshcorr.io import save
 
 
 @pytest.fixture(scope="module")

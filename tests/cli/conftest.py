@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from meshcorr.cli import main
-from meshcorr.mesh import save
+from meshcorr.io import save
 
 
 @pytest.fixture

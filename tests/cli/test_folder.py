@@ -9,7 +9,7 @@ import pytest
 import meshcorr
 from meshcorr import Correspondence, load
 from meshcorr._support import jobs
-from meshcorr.mesh import save
+from meshcorr.io import save
 from meshcorr.transfer import Landmarks, read_landmarks, write_landmarks
 
 NAMES = ("=b.obj", "a.obj", "a.ply")

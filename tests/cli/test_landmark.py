@@ -12,7 +12,7 @@ from PIL import Image
 import meshcorr
 from meshcorr import Correspondence, Mesh, load
 from meshcorr.evaluation.landmark_error import landmark_errors
-from meshcorr.mesh import save
+from meshcorr.io import save
 from meshcorr.transfer import Landmarks, read_landmarks, write_landmarks
 from meshcorr.transfer.landmark_files import read_specimens
 

@@ -7,8 +7,8 @@ from PIL import Image
 from assets.rigged import write_rigged
 from meshcorr import Correspondence, Mesh, load, save
 from meshcorr.geometry.closest_points import ClosestPoints
-from meshcorr.mesh.editing import own_editor
-from meshcorr.mesh.editing.gltf_rig import read_rig
+from meshcorr.io.editing import own_editor
+from meshcorr.io.editing.gltf_rig import read_rig
 from meshcorr.mesh.topology import side_lengths
 
 

@@ -10,7 +10,7 @@ from scipy.io import savemat
 from meshcorr import Correspondence, InputError, Mesh
 from meshcorr.cli import main
 from meshcorr.evaluation import accuracy, geodesic_errors, read_keypoints, read_truth
-from meshcorr.mesh import save
+from meshcorr.io import save
 
 BALL = trimesh.creation.icosphere(1)
 A, B = (Mesh(BALL.vertices * size, BALL.faces, name=name) for name, size in (("a.off", 1), ("b.off", 2)))

@@ -9,12 +9,12 @@ import meshcorr
 from assets.creature import keypoint_pairs
 from meshcorr.cli import main
 from meshcorr.geometry.surface import Surface, Triangulation
+from meshcorr.io import save
 from meshcorr.learn.deep_shells import SpectralFilter, train
 from meshcorr.learn.deep_shells.shapes import SpectralBatch
 from meshcorr.learn.deep_shells.shells import fit_hard, fit_soft, shell, with_normals
 from meshcorr.learn.deep_shells.sinkhorn import Transport, sinkhorn
 from meshcorr.learn.deep_shells.training import registration_loss
-from meshcorr.mesh import save
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from meshcorr import InputError, Mesh, load, save
-from meshcorr.mesh.files import CLOUD_WRITERS, mesh_files
+from meshcorr.io import mesh_files
+from meshcorr.io.files import CLOUD_WRITERS
 from meshcorr.transfer.landmark_files import landmark_files
 
 RANDOM = np.random.default_rng(0)

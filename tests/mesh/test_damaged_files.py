@@ -19,9 +19,10 @@ import pytest
 import trimesh
 
 from meshcorr import InputError, Mesh, load, save
-from meshcorr.mesh.files import READERS, referenced_files
-from meshcorr.mesh.formats.glb import write_container
-from meshcorr.mesh.formats.gltf_document import read_json
+from meshcorr.io import referenced_files
+from meshcorr.io.files import READERS
+from meshcorr.io.formats.glb import write_container
+from meshcorr.io.formats.gltf_document import read_json
 
 CASES = int(os.environ.get("MESHCORR_DAMAGED_FILES", "40"))
 ISOLATED = (".vtk", ".vtp", ".laz")  # each case starts a process, so they get fewer

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from meshcorr import InputError, Mesh, load, save
-from meshcorr.mesh.files import referenced_files
+from meshcorr.io import referenced_files
 from meshcorr.transfer.texture import sample
 
 IMAGE = np.random.default_rng(0).integers(256, size=(4, 4, 3), dtype=np.uint8)

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from meshcorr import InputError, Mesh, load, save
-from meshcorr.mesh.formats.gltf_document import read_json
-from meshcorr.mesh.formats.materials import png_bytes
+from meshcorr.io.formats.gltf_document import read_json
+from meshcorr.io.formats.materials import png_bytes
 from meshcorr.transfer.texture import sample
 
 TRIANGLE = np.float32([[0, 0, 0], [1, 0, 0], [0, 1, 0]])

@@ -8,8 +8,8 @@ import pytest
 import trimesh
 
 from meshcorr import InputError, load
-from meshcorr.mesh.files import mesh_files
-from meshcorr.mesh.formats import isolation
+from meshcorr.io import mesh_files
+from meshcorr.io.formats import isolation
 
 POINTS = "POINTS 6 float\n9 9 9 0 0 0 1 0 0\n1 1 0 0 1 0 0 0 1\n"
 LEGACY = "# vtk DataFile Version 3.0\n3D Slicer output. SPACE=RAS\nASCII\nDATASET POLYDATA\n" + POINTS

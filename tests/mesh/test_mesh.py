@@ -6,8 +6,8 @@ import trimesh
 from PIL import Image
 
 from meshcorr import InputError, Mesh, load, save
-from meshcorr.mesh import as_mesh
-from meshcorr.mesh.formats.polygons import triangulate
+from meshcorr.io import as_mesh
+from meshcorr.io.formats.polygons import triangulate
 from meshcorr.mesh.mesh import MAX_FACES
 from meshcorr.mesh.topology import area_vectors
 

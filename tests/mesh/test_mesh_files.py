@@ -7,7 +7,7 @@ import trimesh
 from PIL import Image
 
 from meshcorr import InputError, Mesh, load
-from meshcorr.mesh import files, save
+from meshcorr.io import files, save
 from meshcorr.transfer.texture import sample
 
 CUBE = np.array([[x, y, z] for z in (0, 1) for y in (0, 1) for x in (0, 1)], dtype=float)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from meshcorr import InputError, Mesh, load, save
-from meshcorr.mesh.formats import compiled, text
-from meshcorr.mesh.formats.polygons import own_polygons, triangulate
+from meshcorr.io.formats import compiled, text
+from meshcorr.io.formats.polygons import own_polygons, triangulate
 
 
 @pytest.fixture(params=["plain", "compiled"])

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from meshcorr import InputError
-from meshcorr.mesh.files import referenced_files
-from meshcorr.mesh.formats.materials import png_bytes
+from meshcorr.io import referenced_files
+from meshcorr.io.formats.materials import png_bytes
 
 SQUARE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0.0]])
 IMAGE = np.arange(12, dtype=np.uint8).reshape(2, 2, 3)

@@ -11,8 +11,8 @@ from assets.rigged import quadruped_rig
 from assets.skeleton import Body
 from meshcorr import Correspondence, InputError, Mesh, load, save
 from meshcorr.geometry.procrustes import best_similarity, transformed
-from meshcorr.mesh.editing import own_editor
-from meshcorr.mesh.editing.gltf_rig import read_rig
+from meshcorr.io.editing import own_editor
+from meshcorr.io.editing.gltf_rig import read_rig
 from meshcorr.mesh.rig import Animation, Rig, Track
 from meshcorr.transfer import save_morph, save_rig, save_wrap
 from meshcorr.transfer.rig import fitted_rig

@@ -20,7 +20,8 @@ from meshcorr.geometry.geodesics.approximate import Rows, edge_paths, heat_metho
 from meshcorr.geometry.geodesics.exact import exact_rows
 from meshcorr.geometry.geodesics.unfolding import unfold
 from meshcorr.geometry.sampling import path_graph
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.io import MeshLike, as_mesh
+from meshcorr.mesh import Mesh
 from meshcorr.mesh.topology import compact, components, edge_table, proper_faces, sides
 
 METHODS: dict[str, Callable[[np.ndarray, np.ndarray], Rows]] = {

@@ -13,8 +13,9 @@ from pycocotools import mask as coco_mask
 
 from meshcorr._support.storage import PathLike, atomic_path, check_writable
 from meshcorr.errors import InputError
+from meshcorr.io import MeshLike, as_mesh
 from meshcorr.learn.data.instances import Instance, as_picture, cell_centres, look_up
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.mesh import Mesh
 
 FRAME = 256  # DensePose's points and masks lie on a grid of this side over the box.
 # κ for DensePose-COCO's body parts 1 to 24: torso, hands, feet, upper and lower legs and arms, head.

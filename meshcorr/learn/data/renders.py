@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meshcorr.geometry.surface import Surface
+from meshcorr.io import MeshLike
 from meshcorr.learn.data.bodies import as_direction, survey
 from meshcorr.learn.data.instances import Instance
 from meshcorr.learn.embedding import WORKING_VERTICES
 from meshcorr.learn.model import CanonicalMaps
-from meshcorr.mesh import MeshLike
 from meshcorr.render.scenes import Studio
 from meshcorr.transfer.texture import sample
 

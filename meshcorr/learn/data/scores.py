@@ -7,10 +7,10 @@ import numpy as np
 
 from meshcorr.evaluation.geodesic_error import DIAMETER
 from meshcorr.geometry.geodesics import Geodesics
+from meshcorr.io import MeshLike
 from meshcorr.learn.data.coco import FRAME
 from meshcorr.learn.data.instances import Instance, cell_centres, look_up
 from meshcorr.learn.data.prediction import Prediction
-from meshcorr.mesh import MeshLike
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 AREAS = {"": (0, np.inf), "m": (32**2, 96**2), "l": (96**2, np.inf)}

@@ -7,8 +7,8 @@ import numpy as np
 from meshcorr.evaluation.geodesic_error import DIAMETER
 from meshcorr.geometry.sampling import farthest_points, path_graph
 from meshcorr.geometry.surface import Surface
+from meshcorr.io import MeshLike
 from meshcorr.learn.embedding import WORKING_VERTICES
-from meshcorr.mesh import MeshLike
 
 
 @dataclass(frozen=True, eq=False)

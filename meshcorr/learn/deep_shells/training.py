@@ -11,13 +11,13 @@ from meshcorr._support.options import whole_number
 from meshcorr._support.progress import progress
 from meshcorr.errors import InputError
 from meshcorr.geometry.cache import cached_array
+from meshcorr.io import MeshLike, as_mesh, mesh_files
 from meshcorr.learn.deep_shells.shapes import FEATURE_MODES, SpectralBatch, rows, working_copy
 from meshcorr.learn.deep_shells.shells import fit_soft, shell, with_normals
 from meshcorr.learn.deep_shells.sinkhorn import sinkhorn
 from meshcorr.learn.deep_shells.spectral_filter import SpectralFilter
 from meshcorr.learn.training.processes import usable_device
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
-from meshcorr.mesh.files import mesh_files
+from meshcorr.mesh import Mesh
 
 LEVELS = 6, 7, 8, 10, 12, 14, 17, 21
 _SPECTRAL_WEIGHT = 0.3

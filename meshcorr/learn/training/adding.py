@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from meshcorr import api
 from meshcorr._support.progress import progress
 from meshcorr.correspondence import Correspondence
+from meshcorr.io import MeshLike
 from meshcorr.learn.data.bodies import as_direction, marks_along, standing, up_along
 from meshcorr.learn.data.people import as_person, limb_pairs
 from meshcorr.learn.data.renders import renders_for
@@ -19,7 +20,7 @@ from meshcorr.learn.training.examples import Examples
 from meshcorr.learn.training.optimisation import optimise
 from meshcorr.learn.training.settings import Settings
 from meshcorr.learn.training.starts import fit_embedding, pulled
-from meshcorr.mesh import Mesh, MeshLike
+from meshcorr.mesh import Mesh
 
 
 def add_mesh(

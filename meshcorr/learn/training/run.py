@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from meshcorr._support.progress import progress
 from meshcorr._support.storage import PathLike
 from meshcorr.errors import InputError
+from meshcorr.io import MeshLike, as_mesh
 from meshcorr.learn.data.bodies import as_direction, landmark_pairs, survey
 from meshcorr.learn.data.coco import VertexTable, read_vertex_table
 from meshcorr.learn.data.instances import Instance
@@ -28,7 +29,7 @@ from meshcorr.learn.training.examples import UNLABELLED, Examples
 from meshcorr.learn.training.optimisation import optimise
 from meshcorr.learn.training.settings import Settings
 from meshcorr.learn.training.starts import start_embeddings
-from meshcorr.mesh import Mesh, MeshLike, as_mesh
+from meshcorr.mesh import Mesh
 
 
 def train(

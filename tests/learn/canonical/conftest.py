@@ -8,7 +8,7 @@ from transformers import Dinov2Config, Dinov2Model
 
 import meshcorr
 from meshcorr import learn
-from meshcorr.mesh import save
+from meshcorr.io import save
 
 
 @pytest.fixture(scope="session")
