@@ -10,7 +10,6 @@ import io
 import re
 import warnings
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,7 @@ from meshcorr._support.tables import (
     read_text,
     without_totals,
 )
-from meshcorr.correspondence import Correspondence, point_map
+from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.io import MeshLike, as_mesh
 from meshcorr.io.formats.text import write_rows
@@ -199,27 +198,16 @@ def _from_table(
             stacklevel=3,
         )
     if table.shape[1] == 4:
-        return _from_weights(path, a, b, indices, table[:, 1:])
+        try:
+            return Correspondence.from_vertex_map(a, b, (indices, table[:, 1:]))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
     if table.shape[1] == 2:
         sources = _indices(path, table[:, 0], len(table), base, "vertex", lowest=0)
         if len(np.unique(sources)) < len(sources):
             raise InputError(f"{path}: its first column must name each vertex of the first mesh once")
         indices = indices[np.argsort(sources)]
     return Correspondence.from_vertex_map(a, b, indices)
-
-
-def _from_weights(path: PathLike, a: Mesh, b: Mesh, faces: np.ndarray, weights: np.ndarray) -> Correspondence:
-    is_matched = faces >= 0
-    weights = np.where(is_matched[:, None], weights, [1, 0, 0])
-    proper = (weights > -1e-3).all(axis=1) & (np.abs(weights.sum(axis=1) - 1) < 2e-2)
-    if not proper.all():
-        raise InputError(f"{path}: the weights in row {proper.argmin() + 1} must be at least 0 and sum to 1")
-    weights = np.maximum(weights, 0)
-    given = point_map(b, faces, weights / weights.sum(axis=1, keepdims=True), np.ones(len(faces)))
-    match = Correspondence.from_vertex_map(a, b, np.where(is_matched, given.vertex_map, -1))
-    faces = np.where(is_matched, faces, match.faces)
-    weights = np.where(is_matched[:, None], given.barycentric, match.barycentric)
-    return replace(match, forward=match.forward._replace(faces=faces, barycentric=weights))
 
 
 def _indices(path: PathLike, column: np.ndarray, count: int, base: int, what: str, lowest: int) -> np.ndarray:

@@ -9,12 +9,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from meshcorr._support.storage import PathLike, check_writable
+from meshcorr.correspondence import spectral
 from meshcorr.correspondence.archive import SavedMap, read_maps, write_maps
 from meshcorr.correspondence.point_maps import PointMap, corner_points, point_map, round_trip_confidence
 from meshcorr.correspondence.pulling import Kind, pulled
 from meshcorr.errors import InputError
-from meshcorr.geometry.laplacian import laplacian
-from meshcorr.geometry.spectrum import spectrum
 from meshcorr.io import MeshLike, as_mesh
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.moving import moved
@@ -33,8 +32,8 @@ Alternatives = tuple["Correspondence", ...]
 class Correspondence:
     """A map from `source` (A, n vertices) into `target` (B), indexed by the user's own vertices.
 
-    `score` in [0, 1] says how far to trust the map as a whole. Instances come from `align`, `load` and
-    `from_vertex_map`.
+    `score` in [0, 1] says how far to trust the map as a whole. Instances come from `align`, `load`,
+    `from_vertex_map` and `from_functional_map`.
     """
 
     source: Mesh
@@ -148,10 +147,12 @@ class Correspondence:
         """Values (n, ...) on A's vertices, carried to B's: `inverse.pull`."""
         return self.inverse.pull(values, kind, fill=fill, extend=extend)
 
-    def functional_map(self, count: int) -> np.ndarray:
-        """`pull` in the bases of `spectrum(mesh, count)`: C (k, k) takes coefficients on B to those on A."""
-        on_source, on_target = spectrum(self.source, count)[1], spectrum(self.target, count)[1]
-        return on_source.T @ (laplacian(self.source)[1] @ self.pull(on_target, fill=0))
+    def functional_map(self, count: int, target_count: int | None = None) -> np.ndarray:
+        """`pull` in the bases of `spectrum`: C (count, target_count) takes coefficients on B to those on A.
+
+        It is square unless `target_count` is given.
+        """
+        return spectral.functional_map(self, count, count if target_count is None else target_count)
 
     def wrap(self) -> Mesh:
         """A's own vertices, polygons and UVs, laid on B with even edges. What B lacks keeps A's shape."""
@@ -242,14 +243,29 @@ class Correspondence:
     ) -> "Correspondence":
         """The map that takes vertex i of A to vertex indices[i] of B, counted from 0; -1 is no counterpart.
 
-        `inverse` is the same from B into A. Without it, each vertex of B goes to the vertex of A that lands
-        nearest to it. Confidence comes from the round trip; `score`, `mirrored` and `scale` are measured.
+        In place of indices it takes a pair of faces (n,) of B and weights (n, 3) on their corners, or a soft
+        matrix (n, m), dense or sparse. Each row is read around its peak, and is empty for no counterpart.
+
+        `inverse` is the same from B into A. Without it, each vertex of B goes to what lands nearest to it.
+        Confidence comes from the round trip; `score`, `mirrored` and `scale` are measured.
         """
         from meshcorr.correspondence.vertex_maps import from_vertex_maps
 
         a, b = as_mesh(source), as_mesh(target)
         forward, backward, judgement = from_vertex_maps(a, b, indices, inverse)
         return cls(a, b, forward, backward, **judgement._asdict())
+
+    @classmethod
+    def from_functional_map(
+        cls, source: MeshLike, target: MeshLike, c: Any, *, bases: Any = None
+    ) -> "Correspondence":
+        """The map of a matrix (k, l) that takes coefficients on B to those on A, as `functional_map` does.
+
+        They are in the bases of `spectrum`, or in `bases`: eigenvectors (n, k) of A and (m, l) of B. Those of
+        another tool differ in sign, so pass them along with its matrix.
+        """
+        a, b = as_mesh(source), as_mesh(target)
+        return cls.from_vertex_map(a, b, spectral.vertex_map(a, b, c, bases))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,14 @@
-"""One direction of a map, and how it is made from whole vertices."""
+"""One direction of a map, and how it is made from whole vertices or from positions."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from meshcorr.errors import InputError
-from meshcorr.geometry.projection import heaviest_corner
+from meshcorr.geometry.projection import heaviest_corner, interpolate, walk_to_closest
 from meshcorr.mesh import Mesh
+from meshcorr.mesh.clean import are_finite, weld
 from meshcorr.mesh.topology import vertex_rings
 
 LEAST_CONFIDENCE = 1e-6
@@ -25,9 +26,20 @@ class PointMap(NamedTuple):
     confidence: np.ndarray
 
 
+def positions_of(way: PointMap, target: Mesh, positions: np.ndarray | None = None) -> np.ndarray:
+    """Where (n, 3) the matches lie, or would lie if the target's vertices were at `positions` (m, 3)."""
+    finite = np.nan_to_num(target.vertices if positions is None else positions, posinf=0, neginf=0)
+    return interpolate(finite, target.corners[way.faces], way.barycentric)
+
+
 def round_trip_confidence(gap: np.ndarray) -> np.ndarray:
     """Confidence in (0, 1] from how far a point lands from itself, there and back, at unit area."""
     return np.maximum(np.exp(-np.square(gap / RETURNED)), LEAST_CONFIDENCE)
+
+
+def jointly(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The product of two confidences, which is 0 only where one of them is."""
+    return np.maximum(first * second, LEAST_CONFIDENCE) * ((first > 0) & (second > 0))
 
 
 def point_map(target: Mesh, faces: np.ndarray, barycentric: np.ndarray, confidence: np.ndarray) -> PointMap:
@@ -41,6 +53,29 @@ def corner_points(mesh: Mesh, indices: np.ndarray) -> tuple[np.ndarray, np.ndarr
     start, ring = vertex_rings(mesh.corners, len(mesh.vertices))
     faces = ring[start[indices]]
     return faces, np.eye(3)[(mesh.corners[faces] == indices[:, None]).argmax(axis=1)]
+
+
+def closest_from(
+    mesh: Mesh, seeds: np.ndarray, points: np.ndarray, positions: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The faces (p,) and weights (p, 3) closest to points (p, 3), walking along the mesh from vertices (p,).
+
+    With `positions` (n, 3) the vertices lie there, and faces are left out where those are not finite.
+    What has no face to start on, as in a cloud, stays at its seed.
+    """
+    faces, weights = corner_points(mesh, seeds)
+    if mesh.is_cloud:
+        return faces, weights
+    welded = weld(mesh.vertices, mesh.faces)
+    vertices = welded.vertices if positions is None else positions[welded.origin]
+    kept = np.flatnonzero(are_finite(vertices)[welded.faces].all(axis=1))
+    rings, starts = vertex_rings(welded.faces[kept], len(vertices)), welded.index[seeds]
+    walks = (starts >= 0) & (rings[0][starts + 1] > rings[0][starts]) & are_finite(points)
+    found, weights[walks] = walk_to_closest(
+        np.nan_to_num(vertices), welded.faces[kept], rings, points[walks], starts[walks], 3
+    )
+    faces[walks] = welded.face_origin[kept[found]]
+    return faces, weights
 
 
 def usable_vertex(mesh: Mesh) -> np.ndarray:
@@ -72,22 +107,3 @@ def nearest_among(vertices: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray,
         if not len(asking):
             break
     return index, gap
-
-
-def checked_vertex_map(indices: Any, a: Mesh, b: Mesh) -> np.ndarray:
-    """The indices (n,) as int64, given that each is a vertex of b or -1, and that some are not -1."""
-    indices = np.asarray(indices)
-    if indices.shape != (len(a.vertices),) or indices.dtype.kind not in "iu":
-        raise InputError(
-            f"a vertex map needs one integer for each of the {len(a.vertices)} vertices of {a.name}, "
-            f"not {indices.dtype} of shape {indices.shape}"
-        )
-    if len(bad := np.flatnonzero((indices < -1) | (indices >= len(b.vertices)))):
-        raise InputError(
-            f"vertex {bad[0]} maps to {indices[bad[0]]}, but {b.name} has vertices 0 to "
-            f"{len(b.vertices) - 1}, and -1 stands for none"
-        )
-    indices = np.where(np.isfinite(a.vertices).all(axis=1), indices.astype(np.int64), -1)
-    if indices.max() < 0:
-        raise InputError(f"none of the {len(a.vertices)} vertices of {a.name} has a match")
-    return indices

@@ -4,6 +4,7 @@ import sys
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import scipy.sparse as sp
 
 from meshcorr.errors import InputError
 
@@ -26,6 +27,24 @@ def pulled(match: "Correspondence", values: Any, kind: Kind, fill: Any, extend: 
     if extend and fill is not None:
         raise InputError("give fill or extend, not both")
     return (_pulled_tensor if _is_tensor(values) else _pulled_array)(match, values, kind, fill, extend)
+
+
+def as_array(values: Any, what: str) -> Any:
+    """An array of the values, which may be a tensor on any device. A sparse tensor gives a sparse matrix."""
+    if _is_tensor(values):
+        import torch
+
+        values = values.detach().cpu()
+        if values.is_floating_point():  # NumPy lacks some of the narrow types
+            values = values.to(torch.promote_types(values.dtype, torch.float32))
+        if values.layout != torch.strided and values.ndim == 2:
+            entries = values.to_sparse_coo().coalesce()
+            return sp.csr_array((entries.values().numpy(), tuple(entries.indices().numpy())), values.shape)
+        return values.to_dense().numpy()
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError(f"{what} must be an array, but its rows differ in length") from None
 
 
 def _is_tensor(values: Any) -> bool:
