@@ -215,8 +215,8 @@ def _align_parts(
             )
     found = function(source, target, **options)
     if not isinstance(found, WorkingMap):
-        return lift(source, target, from_vertex_maps(source, target, *found))
-    match = lift(source, target, found, initial)
+        return lift(source, target, from_vertex_maps(source, target, *found), unfold=False)
+    match = lift(source, target, found, initial, unfold=working_copy is default_working_copy)
     return pin(match, landmarks) if len(landmarks) else match
 
 

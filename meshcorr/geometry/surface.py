@@ -138,6 +138,7 @@ class Surface(Coarsened):
     to these; `nearest` gives each of the user's vertices a working vertex, and `origin` the reverse.
     `is_matched` is false for those that it does not stand for: spikes, far debris, and any not finite.
     `anchors` are points on the copy, and for each of the user's vertices the one at which it stands.
+    `body` is the mesh at its own resolution: welded, wound outwards and in the frame.
     """
 
     def __init__(self, mesh: Mesh, max_vertices: int, even: bool) -> None:
@@ -151,7 +152,7 @@ class Surface(Coarsened):
             super().__init__(vertices, faces, max_vertices)
         except InputError as error:
             raise InputError(f"{mesh.name}: {error}") from None
-        self.detail, self.face_origin, self._body = vertices, body.face_origin[parent], body
+        self.detail, self.face_origin, self.body = vertices, body.face_origin[parent], body
         self.is_finite = are_finite(mesh.vertices)
         self.fine_index, self.is_matched = self._place_strays(meshed, body.index, spikes)
         self.anchors = self.feet, self.fine_index
@@ -193,8 +194,8 @@ class Surface(Coarsened):
             found = matched[tree.query(self.projected.sample(self.detail, points))[1]]
             return SurfacePoints(found, np.tile([1.0, 0.0, 0.0], (len(found), 1)))
         faces = self.face_origin[points.faces]
-        corners = self._body.index.take(self.mesh.faces.take(faces, axis=0))
-        origin, u, v = (self._body.vertices.take(corner, axis=0) for corner in corners.T)
+        corners = self.body.index.take(self.mesh.faces.take(faces, axis=0))
+        origin, u, v = (self.body.vertices.take(corner, axis=0) for corner in corners.T)
         offset = self.projected.sample(self.detail, points)
         for vector in (offset, u, v):
             vector -= origin

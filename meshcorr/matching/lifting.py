@@ -13,6 +13,7 @@ from meshcorr.geometry.cells import cells
 from meshcorr.geometry.plausibility import judge
 from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangulation
 from meshcorr.matching.method import Arrays, Finer, WorkingMap
+from meshcorr.matching.unfolding import without_folds
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.topology import lengths, side_lengths
 
@@ -56,8 +57,10 @@ def to_finer(
     return b.projected.closest(images, b.fine_vertex[seeds])
 
 
-def lift(a: Surface, b: Surface, found: WorkingMap, initial: Correspondence | None = None) -> Correspondence:
-    """The Correspondence between the user's meshes."""
+def lift(
+    a: Surface, b: Surface, found: WorkingMap, initial: Correspondence | None = None, *, unfold: bool = True
+) -> Correspondence:
+    """The Correspondence between the user's meshes; with `unfold`, without the folds that it has there."""
     forward, backward = in_threads(
         _lift_one_way,
         [
@@ -65,6 +68,8 @@ def lift(a: Surface, b: Surface, found: WorkingMap, initial: Correspondence | No
             (b, a, found.backward, found.confidence[1], found.finer[1], 1 / found.scale),
         ],
     )
+    if unfold:
+        forward, backward = without_folds(a, b, forward, backward, found.scale, found.mirrored)
     if initial is not None and found.kept is not None:
         forward = _keeping(forward, initial.forward, found.kept[0][a.nearest])
         backward = _keeping(backward, initial.backward, found.kept[1][b.nearest])
@@ -77,7 +82,7 @@ def lift(a: Surface, b: Surface, found: WorkingMap, initial: Correspondence | No
 
 def lift_vertex_maps(a: Surface, b: Surface, forward: np.ndarray, backward: np.ndarray) -> Correspondence:
     """The Correspondence between the user's meshes, from vertex maps between their working copies."""
-    return lift(a, b, from_vertex_maps(a, b, forward, backward))
+    return lift(a, b, from_vertex_maps(a, b, forward, backward), unfold=False)
 
 
 def lower(a: Surface, b: Surface, match: Correspondence) -> Arrays:

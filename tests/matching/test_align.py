@@ -17,7 +17,7 @@ def test_across_species_the_map_is_right_smooth_and_sure(dog_and_horse, keypoint
     assert keypoint_error(match, dog, horse) < 4
     assert keypoint_error(match.inverse, horse, dog) < 4
     figures = quality(match, distance="edges")
-    assert figures["flipped"] < 2 and figures["round_trip"] < 1
+    assert figures["flipped"] < 0.2 and figures["round_trip"] < 1
     assert match.score > 0.8 and not match.doubtful
     assert (match.barycentric.max(axis=1) < 0.99).mean() > 0.8
 
