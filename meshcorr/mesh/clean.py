@@ -151,19 +151,19 @@ def standardise(mesh: Mesh) -> tuple[Welded, Frame, np.ndarray]:
     _check_area(mesh.vertices, typical, mesh.name)
     is_near = within_reach(mesh.vertices, mesh.vertices[typical.ravel()], FARTHEST)
     vertices = np.where(is_near[:, None], mesh.vertices, np.nan)
-    body, frame = _in_frame(vertices, mesh.faces, mesh.name)
+    body, frame = welded_in_frame(vertices, mesh.faces, mesh.name)
     is_spike = on_spikes(body.vertices, body.faces)
     spikes, kept = body.face_origin[is_spike], body.face_origin[~is_spike]
     kept = kept[body_faces(body.vertices, body.faces[~is_spike] if len(spikes) else body.faces, mesh.name)]
     if len(kept) < len(body.faces) or has_area[kept].sum() < has_area.sum():
         # What was dropped must have no say in the frame.
-        body, frame = _in_frame(vertices, mesh.faces[kept], mesh.name)
+        body, frame = welded_in_frame(vertices, mesh.faces[kept], mesh.name)
         body = replace(body, face_origin=kept[body.face_origin])
     return replace(body, faces=wind_outwards(body.vertices, body.faces)), frame, spikes
 
 
-def _in_frame(vertices: np.ndarray, faces: np.ndarray, name: str) -> tuple[Welded, Frame]:
-    """Welding on the grid also closes seams whose sides differ by rounding."""
+def welded_in_frame(vertices: np.ndarray, faces: np.ndarray, name: str) -> tuple[Welded, Frame]:
+    """The faces welded in their own frame. Its grid also closes seams whose sides differ by rounding."""
     _check_area(vertices, faces, name)
     is_finite = are_finite(vertices)
     mass = vertex_areas(vertices, faces if is_finite.all() else faces[is_finite[faces].all(axis=1)])

@@ -37,16 +37,21 @@ MOST_FACES_AROUND = 500
 KEEP_TOPOLOGY, KEEP_PIECES, KEEP_NOTHING = range(3)
 
 
+def longest_affordable(length: np.ndarray, longest: float) -> float:
+    """`longest`, raised if splitting sides (m, 3) down to it would make many times MOST_SPLITS faces."""
+    return max(longest, np.sqrt(np.vdot(length, length) / MOST_SPLITS))
+
+
 def split_long_edges(
     vertices: np.ndarray, faces: np.ndarray, longest: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Halve edges until none is over `longest`: vertices (old ones first), faces, and each face's parent.
 
-    `longest` is raised where that would make more than a few times MOST_SPLITS faces, as needles do.
+    Among many needles it stops at `longest_affordable`.
     """
     parent = changed = np.arange(len(faces))
     length = side_lengths(vertices, faces)
-    longest = max(longest, np.sqrt(np.vdot(length, length) / MOST_SPLITS))
+    longest = longest_affordable(length, longest)
     while (is_long := (length[:, 0] > longest) | (length[:, 1] > longest) | (length[:, 2] > longest)).any():
         long, length, count = changed[is_long], length[is_long], len(faces)
         edges, edge_of_side, _ = edge_table(faces[long])
