@@ -8,10 +8,11 @@ exact, but costs a small fraction of `neighbours.nearest`, and grows more slowly
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
+from meshcorr._support.kernel import kernel
 from meshcorr._support.threads import in_shares
+from meshcorr.geometry.downhill import Ground, descend_from, lowest_around, measure
 from meshcorr.geometry.neighbours import nearest
 from meshcorr.mesh.topology import sides
 
@@ -73,9 +74,11 @@ def descend(
     # |q - s|² / 2 is |s|² / 2 - q·s, the seed's height less a product, plus a constant.
     seeds = points[surface.seeds, :width]
     heights = np.einsum("ij,ij->i", seeds, seeds) / 2
+    no_faces = np.empty((0, 3), np.int64)
 
     def search(first: int, last: int) -> None:
-        visitor, batch = np.full(len(points), -1), np.zeros((_BATCH, points.shape[1]), np.float32)
+        ground = Ground(points, surface.start, surface.neighbour, no_faces, np.full(len(points), -1))
+        batch = np.zeros((_BATCH, points.shape[1]), np.float32)
         for row in range(first, last, _BATCH):
             rows = slice(row, min(row + _BATCH, last))
             batch[: rows.stop - row, :width] = queries[rows]
@@ -87,50 +90,38 @@ def descend(
             for walk in range(-walks, 0):
                 best = scores.argmin(axis=1)
                 starts[:, walk], scores[np.arange(len(best)), best] = surface.seeds[best], np.inf
-            _walk_downhill(batch, points, surface, starts, visitor, row, found[rows])
+            _walk_from_starts(batch, ground, surface.home, starts, row, found[rows])
 
     in_shares(search, count)
     return found
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _walk_downhill(
+@kernel(fastmath=True)
+def _walk_from_starts(
     queries: np.ndarray,
-    points: np.ndarray,
-    surface: Terrain,
+    ground: Ground,
+    home: np.ndarray,
     starts: np.ndarray,
-    visitor: np.ndarray,
     first: int,
     found: np.ndarray,
 ) -> None:
-    """`visitor` holds the last query that measured each vertex, counted from `first`: none does so twice."""
-
-    def measure(i: int, vertex: int) -> np.float32:
-        visitor[vertex], total = first + i, np.float32(0)
-        for d in range(points.shape[1]):
-            total += (points[vertex, d] - queries[i, d]) * (points[vertex, d] - queries[i, d])
-        return total
-
-    start, neighbour = surface.start, surface.neighbour
+    """`first` is the number of the first query, which no earlier query on this ground may have had."""
+    width = queries.shape[1]
     for i in range(len(found)):
-        best, least = starts[i, 0], np.float32(3e38)
+        query, mark, best, least = queries[i], first + i, np.int64(starts[i, 0]), np.float32(3e38)
         for walk in range(starts.shape[1]):
-            here = starts[i, walk]
-            if visitor[here] == first + i or (walk and here == surface.home[best]):
+            here = np.int64(starts[i, walk])
+            if ground.visitor[here] == mark or (walk and here == home[best]):
                 continue  # it would end where another did
-            height, moved, wide = measure(i, here), True, False
-            while moved or not wide:
+            origin, height = -1, measure(ground, query, width, mark, here)
+            while here != origin:
+                origin, height = descend_from(ground, query, width, 1, mark, here, height)
+                here = origin
                 # Thin faces make false hollows, so the best walk looks two edges out before it ends.
-                origin, wide = here, not moved
-                if wide and height > least:
-                    break
-                for hub in range(start[origin], start[origin + 1] if wide else start[origin] + 1):
-                    centre = neighbour[hub] if wide else origin
-                    for slot in range(start[centre], start[centre + 1]):
-                        if visitor[neighbour[slot]] != first + i:
-                            there = measure(i, neighbour[slot])
-                            here, height = neighbour[slot] if there < height else here, min(there, height)
-                moved = here != origin
+                if height <= least:
+                    for slot in range(ground.start[origin], ground.start[origin + 1]):
+                        hub = ground.ring[slot]
+                        here, height = lowest_around(ground, query, width, 1, mark, hub, here, height)
             if height < least:
                 best, least = here, height
         found[i] = best

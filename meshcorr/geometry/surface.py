@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from scipy.spatial import KDTree
 
 from meshcorr.errors import InputError
+from meshcorr.geometry.downhill import walk_to_nearest
 from meshcorr.geometry.laplacian import stiffness_and_mass
 from meshcorr.geometry.projection import heaviest_corner, interpolate, walk_to_closest
 from meshcorr.geometry.spectrum import lowest_eigenpairs
@@ -89,8 +89,8 @@ class Triangulation:
         if len(self.vertices) <= DENSE:
             return SurfacePoints(*walk_to_closest(*arrays, positions, seeds, 3))
         order = np.argsort(seeds)  # walks from one seed then find their way in the processor's cache
-        positions, seeds = positions.take(order, axis=0), seeds[order].astype(np.int64)
-        _descend(self.vertices, self.faces, *self.rings, positions, seeds)
+        positions = positions.take(order, axis=0)
+        seeds = walk_to_nearest(*arrays, positions, seeds[order])
         found = SurfacePoints(np.empty(len(order), np.int64), np.empty((len(order), 3)))
         found.faces[order], found.barycentric[order] = walk_to_closest(*arrays, positions, seeds, 1)
         return found
@@ -269,25 +269,3 @@ class Surface(Coarsened):
             missing = index[frontier] < 0
             index[frontier[missing]] = index[frontier].max(axis=1).repeat(missing.sum(axis=1))
         return np.maximum(index, 0), is_matched
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _descend(
-    vertices: np.ndarray,
-    faces: np.ndarray,
-    start: np.ndarray,
-    ring: np.ndarray,
-    points: np.ndarray,
-    seeds: np.ndarray,
-) -> None:
-    """Move each seed along edges for as long as that brings it nearer to its point."""
-    for p in range(len(points)):
-        x, y, z, least, centre = points[p, 0], points[p, 1], points[p, 2], 1e300, -1
-        while centre != seeds[p]:
-            centre = seeds[p]
-            for slot in range(start[centre], start[centre + 1]):
-                for corner in range(3):
-                    v = faces[ring[slot], corner]
-                    gap = (vertices[v, 0] - x) ** 2 + (vertices[v, 1] - y) ** 2 + (vertices[v, 2] - z) ** 2
-                    if gap < least:
-                        least, seeds[p] = gap, v

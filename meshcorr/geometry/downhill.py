@@ -1,0 +1,78 @@
+"""Walks from vertex to vertex, for as long as each step comes nearer to a query, in any dimension.
+
+A vertex's height is its squared distance from the query, in `width` dimensions. `size` is 1 for rings of
+vertices and 3 for rings of faces. The steps are inlined, so their loops unroll where those are constants.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meshcorr._support.kernel import kernel
+
+
+class Ground(NamedTuple):
+    """Where to walk. `ring[start[v]:start[v + 1]]` has the neighbours of vertex v, or else its faces."""
+
+    points: np.ndarray  # (n, width)
+    start: np.ndarray
+    ring: np.ndarray
+    faces: np.ndarray  # (m, 3), or empty
+    visitor: np.ndarray  # (n,) the mark of the last query that measured each vertex: none does so twice
+
+
+@kernel(fastmath=True, forceinline=True)
+def measure(ground: Ground, query: np.ndarray, width: int, mark: int, vertex: int) -> float:
+    """The height of a vertex."""
+    ground.visitor[np.uint64(vertex)], height = mark, ground.points.dtype.type(0)
+    for axis in range(width):
+        gap = ground.points[np.uint64(vertex), np.uint64(axis)] - query[np.uint64(axis)]
+        height += gap * gap
+    return height
+
+
+@kernel(fastmath=True, forceinline=True)
+def lowest_around(
+    ground: Ground, query: np.ndarray, width: int, size: int, mark: int, centre: int, here: int, height: float
+) -> tuple[int, float]:
+    """The lowest of `here` and the neighbours of `centre`, with its height."""
+    for slot in range(ground.start[centre], ground.start[centre + 1]):
+        entry = np.uint64(ground.ring[np.uint64(slot)])
+        for corner in range(size):
+            vertex = np.int64(entry) if size == 1 else ground.faces[entry, corner]
+            if ground.visitor[np.uint64(vertex)] != mark:
+                there = measure(ground, query, width, mark, vertex)
+                here, height = vertex if there < height else here, min(there, height)
+    return here, height
+
+
+@kernel(fastmath=True, forceinline=True)
+def descend_from(
+    ground: Ground, query: np.ndarray, width: int, size: int, mark: int, here: int, height: float
+) -> tuple[int, float]:
+    """The hollow that the steepest steps lead to, with its height."""
+    centre = -1
+    while here != centre:
+        centre = here
+        here, height = lowest_around(ground, query, width, size, mark, centre, here, height)
+    return here, height
+
+
+def walk_to_nearest(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    rings: tuple[np.ndarray, np.ndarray],
+    points: np.ndarray,
+    seeds: np.ndarray,
+) -> np.ndarray:
+    """The vertex (p,) locally nearest to each of the points (p, 3), walking from its seed vertex (p,)."""
+    found = seeds.astype(np.int64)
+    _walk_on_faces(Ground(vertices, *rings, faces, np.full(len(vertices), -1, np.int32)), points, found)
+    return found
+
+
+@kernel(fastmath=True)
+def _walk_on_faces(ground: Ground, points: np.ndarray, seeds: np.ndarray) -> None:
+    for p in range(len(points)):
+        height = measure(ground, points[p], 3, p, seeds[p])
+        seeds[p] = descend_from(ground, points[p], 3, 3, p, seeds[p], height)[0]
