@@ -1,19 +1,17 @@
 """A net of springs that moves a mesh while each small part keeps its shape (Sorkine and Alexa 2007)."""
 
-from collections.abc import Callable
-
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial import KDTree
 
-from meshcorr.geometry.laplacian import cotangents, edge_laplacian
+from meshcorr.geometry.laplacian import edge_weights
 from meshcorr.geometry.procrustes import turned
 from meshcorr.geometry.rotations import nearest_rotation
-from meshcorr.geometry.spectrum import factorise
+from meshcorr.geometry.springs import SpringNet, contacts
 from meshcorr.geometry.surface import Coarsened, SurfacePoints, Triangulation
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import are_finite, distinct_points, standardise
-from meshcorr.mesh.topology import components, edge_table, vertex_areas, vertex_normals
+from meshcorr.mesh.topology import components, vertex_areas, vertex_normals
 
 CAGE_VERTICES = 8_000
 TIE = 0.02  # the stiffness between separate pieces; an edge has about 0.6
@@ -27,7 +25,7 @@ def blend_matrix(shape: Triangulation, points: SurfacePoints) -> sp.csr_array:
     return sp.csr_array(entries, (len(points.faces), len(shape.vertices)))
 
 
-class Cage:
+class Cage(SpringNet):
     """The springs of a mesh's reduced body, or its mirror image's, in a frame where it has unit area.
 
     Attributes:
@@ -45,35 +43,19 @@ class Cage:
         self.shape = shape = Coarsened(self.body.vertices * flip, self.faces, CAGE_VERTICES, connect=False)
         self.origin = self.body.origin[shape.fine_vertex]
         self.rest, count = self.points[self.origin], len(self.origin)
-        self.mass = vertex_areas(shape.vertices, shape.faces) + 1e-3 / count
+        mass = vertex_areas(shape.vertices, shape.faces) + 1e-3 / count
 
-        edges, edge_of_side, _ = edge_table(shape.faces)
-        halves = cotangents(shape.vertices, shape.faces).clip(-20, 20).ravel() / 2
-        ties = _ties(self.rest, components(edges, count), self.mass)
-        stiffness = np.append(np.bincount(edge_of_side.ravel(), halves).clip(0.2, 3), np.full(len(ties), TIE))
-        self.edges = np.vstack([edges, ties])
-        self._laplacian = edge_laplacian(self.edges, stiffness, count)
-        ends = self.edges.ravel(), np.arange(len(self.edges)).repeat(2)
-        self._sum = sp.csr_array((stiffness.repeat(2), ends), (count, len(self.edges)))
-        self._difference = sp.csr_array((np.outer(stiffness, [1, -1]).ravel(), ends), self._sum.shape)
+        edges, stiffness = edge_weights(shape.vertices, shape.faces, 20)
+        ties = _ties(self.rest, components(edges, count), mass)
+        stiffness = np.append(stiffness.clip(0.2, 3), np.full(len(ties), TIE))
+        super().__init__(mass, np.vstack([edges, ties]), stiffness)
+        self._sum, self._difference = (self.incidence(sign, stiffness).tocsr() for sign in (1, -1))
         self._spans = self.spans(self.rest)
         self._weights, self._row = self._carriers(mesh)
-
-    def spans(self, positions: np.ndarray) -> np.ndarray:
-        """The springs as vectors (e, 3), between their ends at these positions (c, 3)."""
-        return positions[self.edges[:, 0]] - positions[self.edges[:, 1]]
-
-    def on_springs(self, matrices: np.ndarray) -> np.ndarray:
-        """For each spring, the mean (e, 3, 3) of its ends' matrices (c, 3, 3)."""
-        return (matrices[self.edges[:, 0]] + matrices[self.edges[:, 1]]) / 2
 
     def forces(self, spans: np.ndarray) -> np.ndarray:
         """The right-hand side (c, 3) with which the springs want to be these vectors (e, 3)."""
         return self._difference @ spans
-
-    def solver(self, grip: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """Takes `forces + grip * goals` (c, d) to the positions where the springs and the goals balance."""
-        return factorise(self._laplacian + sp.diags_array(grip))
 
     def similarities(
         self, moved: np.ndarray, normals: np.ndarray | None = None
@@ -126,7 +108,5 @@ def _ties(vertices: np.ndarray, piece: np.ndarray, mass: np.ndarray) -> np.ndarr
     ties = [np.zeros((0, 2), np.int64)]
     for k in range(1, rank.max() + 1):
         own, larger = np.flatnonzero(rank == k), np.flatnonzero(rank < k)
-        gap, nearest = KDTree(vertices[larger]).query(vertices[own])
-        contact = gap <= gap.min() + np.sqrt(mass.mean())
-        ties.append(np.column_stack([own[contact], larger[nearest[contact]]]))
+        ties.append(contacts(vertices, own, larger, piece, np.sqrt(mass.mean())))
     return np.vstack(ties)

@@ -7,7 +7,7 @@ from meshcorr.errors import InputError
 from meshcorr.io import MeshLike, as_mesh
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import Welded, distinct_points, welded_surface
-from meshcorr.mesh.topology import ON_JUNCTION, face_areas, side_partners, sides, vertex_areas
+from meshcorr.mesh.topology import ON_JUNCTION, edge_table, face_areas, side_partners, sides, vertex_areas
 
 # The cotangent of about a tenth of a degree.
 SLIVER = 500.0
@@ -20,6 +20,13 @@ def cotangents(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     dots = ((np.roll(corners, 1, axis=1) - corners) * (np.roll(corners, 2, axis=1) - corners)).sum(axis=2)
     twice_area = 2 * face_areas(vertices, faces)[:, None]
     return np.divide(dots, twice_area, out=np.full(dots.shape, np.inf), where=twice_area > 0)
+
+
+def edge_weights(vertices: np.ndarray, faces: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
+    """The edges (e, 2) and their cotangent weights (e,), with no cotangent beyond ±`limit`."""
+    edges, edge_of_side, _ = edge_table(faces)
+    halves = cotangents(vertices, faces).clip(-limit, limit).ravel() / 2
+    return edges, np.bincount(edge_of_side.ravel(), halves)
 
 
 def edge_laplacian(edges: np.ndarray, weights: np.ndarray, count: int) -> sp.csr_array:

@@ -4,14 +4,13 @@ from copy import copy
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from meshcorr._support.kernel import kernel
+from meshcorr._support.kernel import kernel, njit
 from meshcorr.geometry.cholesky import Envelope, cholesky, envelope, solve
-from meshcorr.geometry.laplacian import cotangents, edge_laplacian
+from meshcorr.geometry.laplacian import edge_laplacian, edge_weights
 from meshcorr.geometry.surface import Coarsened, Triangulation
 from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
-from meshcorr.mesh.topology import edge_table, vertex_areas
+from meshcorr.mesh.topology import vertex_areas
 
 RELIEF_RADII = (0.015, 0.04)
 SCALE_REACH = 0.07
@@ -32,9 +31,8 @@ class ElasticShell:
     """A unit-area triangulation that resists stretching and bending, but not smooth changes of scale."""
 
     def __init__(self, shape: Triangulation) -> None:
-        edges, edge_of_side, _ = edge_table(shape.faces)
-        halves = cotangents(shape.vertices, shape.faces).clip(-20, 20).ravel() / 2
-        stiffness = np.bincount(edge_of_side.ravel(), halves).clip(0.05, 5)
+        edges, stiffness = edge_weights(shape.vertices, shape.faces, 20)
+        stiffness = stiffness.clip(0.05, 5)
         # A coarsened shape's Laplacian is needed anyway. Another's can cost more than all the rest here.
         is_coarse = isinstance(shape, Coarsened)
         self.mass = shape.mass if is_coarse else vertex_areas(shape.vertices, shape.faces) + 1e-12
