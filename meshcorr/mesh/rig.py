@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.transform import Rotation
 
+from meshcorr.mesh.skinning import skinned
 from meshcorr.mesh.topology import unit
 
 PATHS = ("translation", "rotation", "scale")
@@ -117,8 +118,7 @@ class Rig:
         if not self.joints:
             return vertices
         motions = self.world(animation, np.array([time]))[:, 0] @ inverted(self.world())
-        blended = (self.weights @ motions[:, :3].reshape(-1, 12)).reshape(-1, 3, 4)
-        return np.einsum("nij,nj->ni", blended[..., :3], vertices) + blended[..., 3]
+        return skinned(vertices, self.weights, motions)
 
 
 def composed(translation: np.ndarray, rotation: np.ndarray, scale: np.ndarray) -> np.ndarray:

@@ -21,8 +21,8 @@ import trimesh
 from meshcorr import InputError, Mesh, load, save
 from meshcorr.io import referenced_files
 from meshcorr.io.files import READERS
-from meshcorr.io.formats.glb import write_container
 from meshcorr.io.formats.gltf_document import read_json
+from meshcorr.io.formats.gltf_inline import write_container
 
 CASES = int(os.environ.get("MESHCORR_DAMAGED_FILES", "40"))
 ISOLATED = (".vtk", ".vtp", ".laz")  # each case starts a process, so they get fewer

@@ -12,8 +12,8 @@ from meshcorr.io.editing import own_editor
 from meshcorr.io.editing.gltf_clips import read_tracks, write_tracks
 from meshcorr.io.editing.gltf_nodes import with_descendants
 from meshcorr.io.editing.gltf_rig import read_rig
-from meshcorr.io.editing.inline import UNSIGNED_SHORT, Accessor, appended
 from meshcorr.io.formats.gltf_document import Document
+from meshcorr.io.formats.gltf_inline import UNSIGNED_SHORT, Accessor, appended
 from meshcorr.mesh.rig import Track
 from meshcorr.transfer import save_colours, save_morph, save_rig, save_texture, save_wrap
 

@@ -10,7 +10,7 @@ from meshcorr import Correspondence, Mesh, load, save
 from meshcorr.io.editing import own_editor
 from meshcorr.io.editing.editor import Editor
 from meshcorr.io.editing.gltf_rig import read_rig
-from meshcorr.io.editing.inline import Accessor, appended
+from meshcorr.io.formats.gltf_inline import Accessor, appended
 from meshcorr.mesh.topology import area_vectors, unit
 from meshcorr.transfer import save_colours, save_texture, save_uv, save_wrap
 from meshcorr.transfer.sampling import colours_at, layer_at

@@ -10,22 +10,21 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from meshcorr._support.storage import atomic_path
 from meshcorr.io.editing.editor import Editor, Images, Layer
 from meshcorr.io.editing.gltf_block import Block, direction, times
 from meshcorr.io.editing.gltf_images import add_images, image_paint, layout, own_materials, whiten
 from meshcorr.io.editing.gltf_nodes import bind_skins, parents, put_under, with_ancestors
-from meshcorr.io.editing.inline import Accessor, appended, inlined, write_inlined
 from meshcorr.io.files import load, save
 from meshcorr.io.formats import gltf, materials
+from meshcorr.io.formats.glb import FAR
 from meshcorr.io.formats.gltf_document import Document, Json, invalid_as_input_error, root_nodes, walk
 from meshcorr.io.formats.gltf_frame import metres, read_frame, write_frame
+from meshcorr.io.formats.gltf_inline import Accessor, appended, inlined, write_inlined
 from meshcorr.io.formats.gltf_materials import Painter, material_of, texture_uv
+from meshcorr.io.formats.gltf_skins import influences
 from meshcorr.mesh.mesh import Mesh
 from meshcorr.mesh.moving import deformation_gradients, moved_normals
-
-FAR = (
-    200  # times its size: a mesh so far from its origin is stored about its centre, as positions are float32
-)
 
 
 class GltfEditor(Editor):
@@ -146,32 +145,12 @@ class GltfEditor(Editor):
             if any(skin.get("skeleton") not in with_ancestors({joint}, parent) for joint in skin["joints"]):
                 skin.pop("skeleton", None)
         write_frame(self.content["asset"], self.result)
-        write_inlined(self.content, path)
+        with atomic_path(path) as scratch, scratch.open("wb") as file:
+            write_inlined(self.content, file, binary=path.suffix.lower() == ".glb")
 
     def influences(self, block: Block) -> tuple[sp.csr_array, list[int], np.ndarray]:
         """What places a block: weights (k, j) on these nodes, and each one's 4 × 4 matrix into the scene."""
-        entry, table, count = self.content["nodes"][block.node], next(block.tables()), len(block.vertices)
-        nodes, matrices, weights = [block.node], self.transforms[block.node][None], sp.csr_array((count, 1))
-        if "skin" in entry and "JOINTS_0" in table:
-            skin = self.content["skins"][entry["skin"]]
-            placed = np.array([self.transforms[joint] for joint in skin["joints"]])
-            if "inverseBindMatrices" in skin:
-                placed = placed @ skin["inverseBindMatrices"].values.reshape(-1, 4, 4).mT[: len(placed)]
-            nodes, matrices = [*nodes, *skin["joints"]], np.vstack([matrices, placed])
-            sets = [name.removeprefix("JOINTS") for name in table if name.startswith("JOINTS_")]
-            joints, shares = (
-                np.hstack([table[kind + n].values for n in sets]) for kind in ("JOINTS", "WEIGHTS")
-            )
-            rows, slots = np.nonzero(shares > 0)
-            weights = sp.csr_array(
-                (shares[rows, slots], (rows, joints[rows, slots] + 1)), (count, len(nodes))
-            )
-        # What no joint holds goes with the node itself.
-        total = weights.sum(axis=1)
-        weights = weights + sp.csr_array(
-            (total == 0, (np.arange(count), np.zeros(count, int))), weights.shape
-        )
-        return sp.csr_array(sp.diags_array(1 / (total + (total == 0))) @ weights), nodes, matrices
+        return influences(self.content, block.node, next(block.tables()), self.transforms, lambda a: a.values)
 
     def placement(self, block: Block) -> np.ndarray:
         """The matrices (k, 3, 3), or one for all, that take steps of a block's vertices into the scene."""

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from meshcorr.io.editing.inline import UNSIGNED_INT, Accessor
 from meshcorr.io.formats.gltf_document import Json
+from meshcorr.io.formats.gltf_inline import UNSIGNED_INT, Accessor
 from meshcorr.io.formats.polygons import split_seams
 from meshcorr.mesh.topology import unit
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from meshcorr.io.editing.inline import Accessor, appended, keep_only
 from meshcorr.io.formats.gltf_document import Json
+from meshcorr.io.formats.gltf_inline import Accessor, appended, keep_only
 from meshcorr.mesh.rig import PATHS, Track
 from meshcorr.mesh.topology import unit
 

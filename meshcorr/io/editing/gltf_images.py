@@ -7,10 +7,10 @@ from collections.abc import Hashable
 import numpy as np
 
 from meshcorr.io.editing.editor import NEUTRAL, Images
-from meshcorr.io.editing.inline import appended, json_objects
 from meshcorr.io.formats import materials
 from meshcorr.io.formats.atlas import Paint
 from meshcorr.io.formats.gltf_document import Document, Json
+from meshcorr.io.formats.gltf_inline import appended, json_objects
 from meshcorr.io.formats.gltf_materials import Painter, alpha_mode, base_colour, placing_of, texture_uv
 
 _CHANNELS = {"roughness": (1, "roughnessFactor"), "metalness": (2, "metallicFactor")}

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from meshcorr.io.editing.gltf_clips import keep_channels, set_channel_node, target_of
-from meshcorr.io.editing.inline import Accessor, appended, has_unknown_references, keep_only
 from meshcorr.io.formats.gltf_document import Json, local_transform
+from meshcorr.io.formats.gltf_inline import Accessor, appended, has_unknown_references, keep_only
 from meshcorr.mesh.rig import PATHS, decomposed, inverted
 from meshcorr.mesh.topology import unit
 

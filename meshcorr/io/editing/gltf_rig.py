@@ -17,9 +17,9 @@ from meshcorr.io.editing.gltf_nodes import (
     with_descendants,
 )
 from meshcorr.io.editing.gltf_shapes import add_shapes, merged_weights, read_shapes, replace_shapes
-from meshcorr.io.editing.inline import UNSIGNED_SHORT, Accessor, appended
 from meshcorr.io.formats.gltf_document import Json, invalid_as_input_error
 from meshcorr.io.formats.gltf_frame import metres
+from meshcorr.io.formats.gltf_inline import UNSIGNED_SHORT, Accessor, appended
 from meshcorr.mesh.rig import PATHS, Animation, Rig, Track
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from meshcorr.io.editing.gltf import GltfEditor
 from meshcorr.io.editing.gltf_block import direction, times
 from meshcorr.io.editing.gltf_clips import Tracks, read_tracks, write_tracks
-from meshcorr.io.editing.inline import Accessor, appended
 from meshcorr.io.formats.gltf_document import Json
+from meshcorr.io.formats.gltf_inline import Accessor, appended
 from meshcorr.mesh.rig import Track
 
 

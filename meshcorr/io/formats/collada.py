@@ -36,6 +36,7 @@ from meshcorr.io.formats.frame import unit_of_size
 from meshcorr.io.formats.polygons import ranges, unstrip
 from meshcorr.io.formats.text import whole_numbers
 from meshcorr.mesh.mesh import check_size
+from meshcorr.mesh.skinning import skinned
 
 _SURFACES = "triangles", "polylist", "polygons", "tristrips", "trifans"
 
@@ -217,6 +218,8 @@ class _Scene:
 
     def _skinned(self, points: np.ndarray, skin: Element, instance: Element) -> np.ndarray:
         """The positions (n, 3) in the scene, under the joints as they stand."""
+        from scipy.sparse import csr_array
+
         for matrix in skin.iterfind("bind_shape_matrix"):
             points = transformed(points, numbers(matrix).reshape(4, 4))
         joints = names(self.document.input(skin, "joints/input[@semantic='JOINT']"))
@@ -238,12 +241,11 @@ class _Scene:
             raise InputError("truncated or damaged: a skin's weights do not fit its vertices")
         weights = self.table(self.document.input(skin, "vertex_weights/input[@semantic='WEIGHT']")).ravel()
         weights, vertex = weights[pairs[:, offsets["WEIGHT"]]], np.repeat(np.arange(len(points)), counts)
+        total = np.bincount(vertex, weights, len(points))
+        places = vertex, np.arange(len(moves))[pairs[:, offsets["JOINT"]]]
+        shares = csr_array((weights / np.where(total, total, 1)[vertex], places), (len(points), len(moves)))
         # Blending the steps, and not the places, leaves a mesh in its bind pose exactly as it is.
-        steps = (np.array(moves) - np.eye(4))[pairs[:, offsets["JOINT"]], :3]
-        steps = np.einsum("kij,kj->ki", steps[..., :3], points[vertex]) + steps[..., 3]
-        total, moved = np.bincount(vertex, weights, len(points)), np.zeros_like(points)
-        np.add.at(moved, vertex, weights[:, None] * steps)
-        return points + moved / np.where(total, total, 1)[:, None]
+        return points + skinned(points, shares, np.array(moves) - np.eye(4))
 
     def _joint_nodes(self, instance: Element) -> dict[str | None, Element]:
         """Nodes by what a skin may call them: at best, by their `sid` within the instance's own skeletons."""

@@ -14,6 +14,6 @@ def for_steps(loop: Callable[..., Any], steps: float) -> Callable[..., Any]:
 
 @cache
 def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
-    from numba import njit
+    from meshcorr._support.kernel import njit
 
     return njit(cache=True, nogil=True)(loop)

@@ -18,6 +18,7 @@ from meshcorr.io.formats.gltf_frame import read_frame
 from meshcorr.io.formats.gltf_materials import Painter, base_colour, material_of, texture_uv
 from meshcorr.io.formats.polygons import unstrip
 from meshcorr.mesh.mesh import check_cloud_size, check_size
+from meshcorr.mesh.skinning import skinned
 
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 
@@ -70,23 +71,12 @@ def positions(
     for weight, target in zip(morph, primitive.get("targets", []), strict=False):
         if weight and "POSITION" in target:
             points = points + weight * document.accessor(target["POSITION"])
-    placed = points @ transforms[node][:3, :3].T + transforms[node][:3, 3]
-    if "skin" not in entry or "JOINTS_0" not in attributes:
-        return placed
+    if "skin" not in entry:
+        return points @ transforms[node][:3, :3].T + transforms[node][:3, 3]
+    from meshcorr.io.formats.gltf_skins import influences  # SciPy takes longer to load than most files do
 
-    # The joints alone place a skinned vertex; its own node's transform does not apply.
-    points = np.column_stack([points, np.ones(len(points))])
-    skin = document.json["skins"][entry["skin"]]
-    joints = np.array([transforms[joint][:3] for joint in skin["joints"]])
-    if "inverseBindMatrices" in skin:
-        joints = joints @ document.accessor(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT[: len(joints)]
-    skinned, total = np.zeros_like(placed), np.zeros((len(points), 1))
-    for name in filter(lambda name: name.startswith("JOINTS_"), attributes):
-        weights = document.accessor(attributes[name.replace("JOINTS", "WEIGHTS")])
-        for joint, weight in zip(document.accessor(attributes[name]).T, weights.T, strict=True):
-            skinned += np.einsum("n,nij,nj->ni", weight, joints[joint * (weight > 0)], points)
-            total += weight[:, None]
-    return np.where(total > 0, skinned / total, placed)
+    weights, _, matrices = influences(document.json, node, attributes, transforms, document.accessor)
+    return skinned(points, weights, matrices)
 
 
 def triangles(document: Document, primitive: Json, vertex_count: int) -> np.ndarray:

@@ -18,7 +18,8 @@ from meshcorr.mesh.mesh import MAX_FILE_BYTES, MAX_VERTICES, check_size
 Json = dict[str, Any]
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+VERTEX_BUFFER, INDEX_BUFFER = 34962, 34963
 _DRACO, _MESHOPT = "KHR_draco_mesh_compression", ("EXT_meshopt_compression", "KHR_meshopt_compression")
 _MOST_SHRINKAGE = 1024  # meshopt's codecs make nothing smaller by more than this
 
@@ -90,8 +91,8 @@ class Document:
         for listing in "extensionsUsed", "extensionsRequired":
             if names := [name for name in self.json.pop(listing, []) if name not in (_DRACO, *_MESHOPT)]:
                 self.json[listing] = names
-        stored = (entry["count"] for entry in self.json.get("accessors", []) if "bufferView" in entry)
-        self._longest_stored = max(stored, default=0)
+        counts = (entry["count"] for entry in self.json.get("accessors", []) if "bufferView" in entry)
+        self._longest_stored = max(counts, default=0)
 
     def resource(self, uri: str) -> bytes | None:
         if uri.startswith("data:"):
@@ -147,7 +148,7 @@ class Document:
             raise InputError(f"its Draco data is damaged ({error})") from None
         for name, number in packed["attributes"].items():
             self._store(
-                accessors[attributes[name]], decoded.get_attribute_by_unique_id(number)["data"], 34962
+                accessors[attributes[name]], decoded.get_attribute_by_unique_id(number)["data"], VERTEX_BUFFER
             )
         if hasattr(decoded, "faces"):
             primitive.pop("mode", None)  # a strip is decoded as triangles
@@ -155,22 +156,17 @@ class Document:
             if primitive["indices"] == len(accessors):
                 accessors.append({"type": "SCALAR"})
             accessors[primitive["indices"]]["componentType"] = 5125
-            self._store(accessors[primitive["indices"]], decoded.faces.reshape(-1, 1), 34963)
+            self._store(accessors[primitive["indices"]], decoded.faces.reshape(-1, 1), INDEX_BUFFER)
 
     def _store(self, accessor: Json, values: np.ndarray, target: int) -> None:
         """Make an accessor hold these values, in a new bufferView."""
-        values = values.astype(COMPONENTS[accessor["componentType"]], order="C")
-        rows = values.view(np.uint8).reshape(len(values), -1)
-        view = {"buffer": 0, "target": target}
-        if rows.shape[1] % 4:  # a vertex's data must start on a multiple of four bytes
-            rows = np.pad(rows, [(0, 0), (0, -rows.shape[1] % 4)])
-            view["byteStride"] = rows.shape[1]
+        values = np.ascontiguousarray(values, COMPONENTS[accessor["componentType"]]).reshape(len(values), -1)
         index = len(self.json["bufferViews"])
-        self.json["bufferViews"].append(view | {"byteLength": rows.size})
-        self._decoded[index] = rows.tobytes()
+        self._decoded[index], view = stored(values, target)
+        self.json["bufferViews"].append(view | {"buffer": 0, "byteLength": len(self._decoded[index])})
         accessor |= {"bufferView": index, "byteOffset": 0, "count": len(values)}
         if "min" in accessor:
-            accessor |= {"min": values.min(axis=0).tolist(), "max": values.max(axis=0).tolist()}
+            accessor |= bounds(values)
 
     def _table(self, place: Json, component: int, count: int, width: int) -> np.ndarray:
         kind = np.dtype(COMPONENTS[component])
@@ -187,7 +183,7 @@ class Document:
     def accessor(self, index: int) -> np.ndarray:
         """(count, width) int64 or float64."""
         entry = self.json["accessors"][index]
-        component, width = entry["componentType"], _WIDTHS[entry["type"]]
+        component, width = entry["componentType"], WIDTHS[entry["type"]]
         check_size(entry["count"])
         values = self._table(entry, component, entry["count"], width)
         if sparse := entry.get("sparse"):
@@ -197,6 +193,21 @@ class Document:
         if entry.get("normalized") and values.dtype.kind != "f":
             return np.maximum(values / np.iinfo(values.dtype).max, -1)
         return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+
+
+def stored(values: np.ndarray, target: int | None) -> tuple[bytes, Json]:
+    """The bytes of contiguous values (count, width), and what their bufferView must say of them."""
+    if target != VERTEX_BUFFER:
+        return values.tobytes(), {"target": target} if target else {}
+    rows = values.view(np.uint8)
+    if missing := -rows.shape[1] % 4:  # each vertex starts on a multiple of four bytes
+        rows = np.pad(rows, [(0, 0), (0, missing)])
+    return rows.tobytes(), {"target": target, "byteStride": rows.shape[1]}
+
+
+def bounds(values: np.ndarray) -> Json:
+    """The `min` and `max` of an accessor with these values (count, width)."""
+    return {"min": [axis.min().item() for axis in values.T], "max": [axis.max().item() for axis in values.T]}
 
 
 def walk(nodes: list[Json], roots: list[int]) -> Iterator[tuple[int, np.ndarray]]:

@@ -6,21 +6,28 @@ It can be changed like any other nested data. What is not changed is written as 
 import base64
 import copy
 import json
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from meshcorr._support.storage import atomic_path
-from meshcorr.io.formats.glb import write_container
-from meshcorr.io.formats.gltf_document import COMPONENTS, Document, Json
+from meshcorr.io.formats.gltf_document import (
+    COMPONENTS,
+    INDEX_BUFFER,
+    VERTEX_BUFFER,
+    WIDTHS,
+    Document,
+    Json,
+    bounds,
+    stored,
+)
 
 FLOAT, UNSIGNED_SHORT, UNSIGNED_INT = 5126, 5123, 5125
-_VERTEX_BUFFER, _INDEX_BUFFER = 34962, 34963
-_TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
+_TYPES = {width: name for name, width in WIDTHS.items()}
+_TARGETS = {"vertex": VERTEX_BUFFER, "shape": VERTEX_BUFFER, "index": INDEX_BUFFER}
 _NOTES = "name", "extras", "extensions"
 _MEDIA = {b"\x89PNG": "png", b"\xff\xd8": "jpeg", b"RIFF": "webp", b"\xabKTX": "ktx2"}
 
@@ -69,8 +76,8 @@ def inlined(document: Document) -> Json:
     return content
 
 
-def write_inlined(content: Json, path: Path) -> None:
-    """Write .glb, or .gltf with its buffer inside it. The content is used up."""
+def write_inlined(content: Json, file: BinaryIO, binary: bool) -> None:
+    """Write GLB, or glTF with its buffer inside it. The content is used up."""
     slots, added = list(_accessor_slots(content)), {}
     for holder, key, role in slots:
         # Accessors hash by identity, so one that was shared stays shared.
@@ -82,7 +89,7 @@ def write_inlined(content: Json, path: Path) -> None:
         holder[key] = added[use] if holder[key].index is None else holder[key].index
     for holder in list(json_objects(content)):
         if isinstance(holder.get("bufferView"), bytes):
-            holder["bufferView"] = _add_view(content, holder["bufferView"])
+            holder["bufferView"] = appended(content, "bufferViews", {"data": holder["bufferView"]})
     if not has_unknown_references(content):
         _drop_unused_images(content)
         keep_only(content, "accessors", [slot[:2] for slot in slots])
@@ -91,20 +98,29 @@ def write_inlined(content: Json, path: Path) -> None:
             "bufferViews",
             [(use, "bufferView") for use in json_objects(content) if "bufferView" in use],
         )
-    data = bytearray()
+    pieces, length = [], 0
     for view in content["bufferViews"]:
-        view |= {"buffer": 0, "byteOffset": len(data), "byteLength": len(view["data"])}
-        data += view.pop("data")
-        data += bytes(-len(data) % 4)
-    entry = {key: buffer[key] for buffer in content["buffers"][:1] for key in _NOTES if key in buffer}
-    content["buffers"], entry["byteLength"] = [entry], len(data)
+        data = view.pop("data")
+        view |= {"buffer": 0, "byteOffset": length, "byteLength": len(data)}
+        pieces += [data, bytes(-len(data) % 4)]
+        length += len(data) + len(pieces[-1])
+    entry = {key: buffer[key] for buffer in content.get("buffers", [])[:1] for key in _NOTES if key in buffer}
+    content["buffers"], entry["byteLength"] = [entry], length
     content = {key: value for key, value in content.items() if value != []}
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
-        if path.suffix.lower() == ".glb":
-            write_container(file, content, data)
-        else:
-            entry["uri"] = "data:application/octet-stream;base64," + base64.b64encode(data).decode()
-            file.write(json.dumps(content).encode())
+    if binary:
+        write_container(file, content, *pieces)
+    else:
+        entry["uri"] = "data:application/octet-stream;base64," + base64.b64encode(b"".join(pieces)).decode()
+        file.write(json.dumps(content).encode())
+
+
+def write_container(file: BinaryIO, document: Json, *pieces: bytes) -> None:
+    """Write a GLB file of this JSON, and the bytes of its first buffer in any number of pieces."""
+    text, length = json.dumps(document).encode(), sum(map(len, pieces))
+    text, padding = text + b" " * (-len(text) % 4), bytes(-length % 4)
+    length += len(padding)
+    file.write(struct.pack("<4s3I4s", b"glTF", 2, 28 + len(text) + length, len(text), b"JSON") + text)
+    file.writelines([struct.pack("<I4s", length, b"BIN\0"), *pieces, padding])
 
 
 def appended(content: Json, kind: str, entry: Any) -> int:
@@ -173,10 +189,6 @@ def _accessor_slots(content: Json) -> Iterator[tuple[Json, str, str]]:
         yield from ((copies, name, "data") for name in copies)
 
 
-def _add_view(content: Json, data: bytes, **extra: int) -> int:
-    return appended(content, "bufferViews", {"data": data, **extra})
-
-
 def _add_accessor(content: Json, accessor: Accessor, role: str, bounded: bool) -> int:
     values, kind = accessor.values, np.dtype(COMPONENTS[accessor.component])
     entry = {"componentType": accessor.component, "count": len(values), "type": _TYPES[values.shape[1]]}
@@ -184,7 +196,7 @@ def _add_accessor(content: Json, accessor: Accessor, role: str, bounded: bool) -
         values, entry["normalized"] = np.round(values * np.iinfo(kind).max), True
     values = np.ascontiguousarray(values, kind)
     if bounded:
-        entry |= {"min": values.min(axis=0).tolist(), "max": values.max(axis=0).tolist()}
+        entry |= bounds(values)
     if role == "shape" and len(rows := np.flatnonzero(values.any(axis=1))) < len(values) / 2:
         rows = rows if len(rows) else np.zeros(1, int)
         indices = {"bufferView": rows.astype("<u4").tobytes(), "componentType": UNSIGNED_INT}
@@ -193,13 +205,7 @@ def _add_accessor(content: Json, accessor: Accessor, role: str, bounded: bool) -
             "indices": indices,
             "values": {"bufferView": values[rows].tobytes()},
         }
-    elif role in ("vertex", "shape"):
-        raw = values.view(np.uint8)
-        raw = np.pad(raw, [(0, 0), (0, -raw.shape[1] % 4)])  # each vertex starts on a multiple of four
-        entry["bufferView"] = _add_view(
-            content, raw.tobytes(), target=_VERTEX_BUFFER, byteStride=raw.shape[1]
-        )
     else:
-        target = {"target": _INDEX_BUFFER} if role == "index" else {}
-        entry["bufferView"] = _add_view(content, values.tobytes(), **target)
+        data, view = stored(values, _TARGETS.get(role))
+        entry["bufferView"] = appended(content, "bufferViews", view | {"data": data})
     return appended(content, "accessors", entry | accessor.notes)
