@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from meshcorr._support.digests import code_digest
+from meshcorr._support.nesting import flattened, nested
 from meshcorr._support.progress import progress
 from meshcorr._support.storage import PathLike, read_archive, write_archive
 from meshcorr.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def run_jobs(
@@ -40,7 +41,7 @@ def run_jobs(
     results: dict[int, Any] = {}
     for k, file in enumerate(files):
         with suppress(FileNotFoundError, InputError):  # a damaged result is computed again
-            results[k] = _nested(read_archive(file, "job", FORMAT_VERSION), "result")
+            results[k] = nested(read_archive(file, "job", FORMAT_VERSION))
     waiting = [
         joblib.delayed(_numbered)(k, function, *call) for k, call in enumerate(calls) if k not in results
     ]
@@ -55,7 +56,7 @@ def run_jobs(
         for k, result in progress(workers(waiting), label=label, total=len(waiting)):
             results[k] = result
             if files:
-                write_archive(files[k], "job", FORMAT_VERSION, _flat(result, "result"))
+                write_archive(files[k], "job", FORMAT_VERSION, flattened(_on_leaves(_plain, result)))
     return [results[k] for k in range(len(calls))]
 
 
@@ -64,7 +65,7 @@ def _result_files(folder: Path, label: str, keys: Sequence[Any]) -> list[Path]:
 
     folder.mkdir(parents=True, exist_ok=True)
     code = code_digest()
-    return [folder / f"{joblib.hash(repr(_flat((code, label, key), '', _digest)))}.npz" for key in keys]
+    return [folder / f"{joblib.hash(repr(_on_leaves(_digest, (code, label, key))))}.npz" for key in keys]
 
 
 def _digest(value: Any) -> str | None:
@@ -74,20 +75,12 @@ def _digest(value: Any) -> str | None:
     return joblib.hash(np.array(value, order="C"))
 
 
-def _flat(value: Any, name: str, leaf: Callable[[Any], Any] = np.asarray) -> dict[str, Any]:
-    """Nested tuples as arrays named by their place, such as result.1.0."""
-    if not isinstance(value, tuple):
-        return {name: leaf(value)}
-    flat = {f"{name}.length": len(value)}
-    for k, part in enumerate(value):
-        flat |= _flat(part, f"{name}.{k}", leaf)
-    return flat
+def _plain(value: Any) -> Any:
+    return np.asarray(value) if np.ndim(value) else np.asarray(value).item()
 
 
-def _nested(arrays: Mapping[str, np.ndarray], name: str) -> Any:
-    if name in arrays:
-        return arrays[name] if arrays[name].ndim else arrays[name].item()
-    return tuple(_nested(arrays, f"{name}.{k}") for k in range(int(arrays[f"{name}.length"])))
+def _on_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
+    return tuple(_on_leaves(function, part) for part in nest) if isinstance(nest, tuple) else function(nest)
 
 
 def _numbered(number: int, function: Callable[..., Any], *arguments: Any) -> tuple[int, Any]:

@@ -108,8 +108,18 @@ def read_archive(path: PathLike, kind: str, version: int) -> dict[str, np.ndarra
         except Exception as error:  # a changed byte can name any of zip's features, each with its own errors
             raise InputError(f"{path}: damaged, or not a meshcorr {kind} file ({error})") from None
     arrays.path = path
-    if str(arrays["kind"]) != kind:
-        raise InputError(f"{path}: holds a {arrays['kind']}, not a {kind}")
-    if int(arrays["version"]) > version:
-        raise InputError(f"{path}: format version {arrays['version']} needs a newer meshcorr")
+    check_kind(path, str(arrays["kind"]), kind)
+    check_version(path, int(arrays["version"]), version)
     return arrays
+
+
+def check_kind(path: PathLike, found: str, wanted: str) -> None:
+    """Refuse a saved file that holds something else."""
+    if found != wanted:
+        raise InputError(f"{path}: holds a {found}, not a {wanted}")
+
+
+def check_version(path: PathLike, found: int, newest: int) -> None:
+    """Refuse a saved file whose format is newer than this release knows."""
+    if found > newest:
+        raise InputError(f"{path}: format version {found} needs a newer meshcorr")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from meshcorr._support.storage import check_writable
+from meshcorr._support.storage import check_version, check_writable
 from meshcorr._support.tables import write_text
 from meshcorr.errors import InputError
 
@@ -36,8 +36,7 @@ class Workspace:
         """The digests that each published file may have, by its path within the output folder."""
         try:
             record = json.loads(self._record.read_bytes())
-            if record["version"] > FORMAT_VERSION:
-                raise InputError(f"{self.output}: format version {record['version']} needs a newer meshcorr")
+            check_version(self.output, record["version"], FORMAT_VERSION)
             return dict(record["files"])
         except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             return {}

@@ -1,17 +1,16 @@
 """The .npz file of a prepared mesh: the user's mesh, and what one release of the code derived from it.
 
-The derived objects are a JSON list of nodes [kind, content], children before parents, beside their arrays.
-They are read only if a digest shows that this very code made them from that very mesh.
+The derived objects are read only if a digest shows that this very code made them from that very mesh.
 """
 
 import hashlib
-import json
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from meshcorr._support.digests import code_digest
+from meshcorr._support.nesting import flattened, nested
 from meshcorr._support.storage import PathLike, read_archive, write_archive
 from meshcorr.geometry.cholesky import Envelope
 from meshcorr.geometry.shell import ElasticShell, Springs
@@ -44,50 +43,21 @@ _DROPPED, _EMPTIED = {"_cloud_tree"}, {"_mirror_image": None}
 
 def write_prepared(path: PathLike, mesh: Mesh, derived: Any) -> None:
     """Save a mesh, and any nest of tuples, dicts, arrays and stored classes that may refer to it."""
-    nodes: list[tuple[str, Any]] = [("mesh", None)]
-    arrays = mesh_arrays(mesh, "mesh")
-    seen: dict[int, tuple[int, Any]] = {id(mesh): (0, mesh)}  # holding a value keeps its id from reuse
-
-    def number(value: Any) -> int:
-        if id(value) not in seen:
-            kind, content = _taken_apart(value)
-            if kind in ("array", "scalar"):
-                arrays[f"node_{len(nodes)}"], content = content, None
-            elif kind != "plain":
-                content = [number(each) for each in content]
-            seen[id(value)] = len(nodes), value
-            nodes.append((kind, content))
-        return seen[id(value)][0]
-
-    number(derived)
-    arrays["nodes"] = np.frombuffer(json.dumps(nodes).encode(), np.uint8)
+    arrays = mesh_arrays(mesh, "mesh") | flattened(derived, _taken_apart, given=[mesh])
     write_archive(path, KIND, FORMAT_VERSION, arrays | {"digest": _digest(arrays)}, compress=False)
 
 
 def read_prepared(path: PathLike) -> tuple[Mesh, Any]:
     """The mesh, and what was derived from it, or None if that has to be done again."""
     arrays = read_archive(path, KIND, FORMAT_VERSION)
-    values: list[Any] = [mesh_from_arrays(path, arrays, "mesh")]
-    if str(arrays["digest"]) != _digest(arrays):
-        return values[0], None
-    for kind, content in json.loads(arrays["nodes"].tobytes())[1:]:
-        if kind in ("array", "scalar"):
-            array = arrays[f"node_{len(values)}"]
-            values.append(array if kind == "array" else array[()])
-        else:
-            values.append(content if kind == "plain" else _put_together(kind, [values[k] for k in content]))
-    return values[0], values[-1]
+    mesh = mesh_from_arrays(path, arrays, "mesh")
+    is_current = str(arrays["digest"]) == _digest(arrays)
+    return mesh, nested(arrays, _put_together, given=[mesh]) if is_current else None
 
 
 def _taken_apart(value: Any) -> tuple[str, Any]:
-    if isinstance(value, np.ndarray | np.generic):
-        return "array" if isinstance(value, np.ndarray) else "scalar", value
-    if isinstance(value, str | int | float | None):
-        return "plain", value
     if isinstance(value, sp.csr_array):
         return "sparse", ((value.data, value.indices, value.indptr), value.shape)
-    if type(value) in (tuple, dict):
-        return type(value).__name__, value.items() if isinstance(value, dict) else value
     if _CLASSES.get(kind := type(value).__name__) is not type(value):
         raise TypeError(f"a prepared mesh cannot be saved with a {kind} in it")
     if isinstance(value, tuple):
@@ -100,8 +70,6 @@ def _taken_apart(value: Any) -> tuple[str, Any]:
 def _put_together(kind: str, parts: list[Any]) -> Any:
     if kind == "sparse":
         return sp.csr_array(parts[0], shape=parts[1])
-    if kind in ("tuple", "dict"):
-        return tuple(parts) if kind == "tuple" else dict(parts)
     if issubclass(stored := _CLASSES[kind], tuple):
         return stored(*parts)
     value: object = object.__new__(stored)

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from meshcorr._support.storage import PathLike, atomic_path
+from meshcorr._support.storage import PathLike, atomic_path, check_kind, check_version
 from meshcorr.errors import InputError
 
 
@@ -42,10 +42,8 @@ def read_tensors(path: PathLike, kind: str, version: int) -> tuple[dict[str, Ten
     try:
         with safe_open(path, "pt") as file:
             notes = json.loads((file.metadata() or {})["meshcorr"])
-            if notes["kind"] != kind:
-                raise InputError(f"{path}: holds a {notes['kind']}, not a {kind}")
-            if notes["version"] > version:
-                raise InputError(f"{path}: format version {notes['version']} needs a newer meshcorr")
+            check_kind(path, notes["kind"], kind)
+            check_version(path, notes["version"], version)
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError):
         raise InputError(f"{path}: damaged, or not a meshcorr {kind} file") from None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from meshcorr._support.storage import check_version
 from meshcorr._support.tables import (
     csv_text,
     is_missing,
@@ -173,8 +174,8 @@ def _read_wide(path: Path, table: Table) -> Specimens:
 def _stated_base(path: Path, table: Table, base: int) -> int:
     comments = "\n".join(re.findall(r'(?m)^"?[#%].*', read_text(path)))
     version = re.search(r"meshcorr landmarks\W+format (\d+)", comments)
-    if version and int(version[1]) > FORMAT_VERSION:
-        raise InputError(f"{path}: format version {version[1]} needs a newer meshcorr")
+    if version:
+        check_version(path, int(version[1]), FORMAT_VERSION)
     stated = re.search(r"\b([01])[- ]based\b", " ".join([comments, *table.heading]))
     return int(stated[1]) if stated else base
 
