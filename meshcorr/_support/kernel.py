@@ -1,18 +1,79 @@
-"""The options that the matcher's compiled loops share."""
+"""Compiled loops: the options that they share, and a cache that notices a change in any of their sources."""
 
-from collections.abc import Callable
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from types import CodeType
 from typing import Any, TypeVar
 
-from numba import njit
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
+
+from meshcorr._support.digests import file_digest
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def njit(*, cache: bool = False, **options: Any) -> Callable[[_Function], _Function]:
+    """`numba.njit`, but what is cached is compiled again after a change to anything that it is built from.
+
+    Numba watches only the function's own file, so it would go on running the old code of a kernel or a
+    constant that the function takes from another.
+    """
+
+    def decorate(function: _Function) -> _Function:
+        compiled: Any = numba.njit(**options)(function)
+        if cache:
+            compiled._cache = _Cache(function)
+        return compiled
+
+    return decorate
 
 
 def kernel(**options: Any) -> Callable[[_Function], _Function]:
     """`njit` for a function that is given all its arrays, which makes it quicker to compile and to call.
 
-    It is cached, releases the GIL and counts no references. Numba renews the cache only when the function's
-    own file changes: after editing what it calls in another file, delete the `__pycache__` folders.
+    It is cached, releases the GIL and counts no references.
     """
     shared: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
     return njit(**shared | options)
+
+
+class _Cache(FunctionCache):
+    _py_func: Callable[..., Any]
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple:
+        # Asked at the first call, by when the kernels further down the function's file are defined.
+        sources = sorted({_digest_of(__file__), *_sources(self._py_func, set())})
+        return super()._index_key(signature, codegen), hashlib.sha256(repr(sources).encode()).hexdigest()
+
+
+def _sources(function: Any, seen: set) -> Iterator[str]:
+    """The digest of a function's file, the constants and classes that it names, and its callees' sources."""
+    seen.add(function)
+    yield _digest_of(inspect.getfile(function))
+    named = {name: function.__globals__.get(name) for name in _names(function.__code__)}
+    value: Any
+    for name, value in [*named.items(), *function.__annotations__.items()]:
+        if isinstance(value, int | float | str | tuple | np.generic | np.ndarray):
+            yield f"{name} {value.tolist() if isinstance(value, np.ndarray) else value}"
+        elif isinstance(value, Dispatcher | _Intrinsic) and value.__wrapped__ not in seen:
+            yield from _sources(value.__wrapped__, seen)
+        elif hasattr(value, "_fields"):  # a named tuple's members are compiled to their places
+            yield f"{name} {value._fields}"
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _names(inner)
+
+
+@cache
+def _digest_of(path: str) -> str:
+    return file_digest([Path(path)])

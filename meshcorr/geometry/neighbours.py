@@ -5,9 +5,9 @@ product, in tiles that stay in the processor's cache and are reduced to their mi
 """
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
 
+from meshcorr._support.kernel import njit
 from meshcorr._support.threads import in_threads, thread_count
 from meshcorr.errors import InputError
 

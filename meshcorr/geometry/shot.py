@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
+
+from meshcorr._support.kernel import njit
 
 _AZIMUTHS, _ELEVATIONS, _RADII, _SLOTS = 8, 2, 2, 11
 SHOT_SIZE = _AZIMUTHS * _ELEVATIONS * _RADII * _SLOTS

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 
-from meshcorr._support.kernel import kernel
+from meshcorr._support.kernel import kernel, njit
 from meshcorr._support.lanes import WIDTH, least, load
 from meshcorr.geometry.surface import Triangulation
 from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write

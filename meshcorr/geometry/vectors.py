@@ -1,8 +1,9 @@
 """Vectors in space for compiled kernels. They are tuples, which stay in registers."""
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
+
+from meshcorr._support.kernel import njit
 
 Vector = tuple[float, float, float]
 

@@ -8,8 +8,8 @@ fast-simplification 0.2 leaves 19% and libigl's qslim 18%, and it is faster than
 from functools import reduce
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import njit
 from meshcorr.errors import InputError
 from meshcorr.mesh.topology import (
     ON_RIM,

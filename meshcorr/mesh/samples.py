@@ -1,9 +1,9 @@
 """From a point cloud as scanned to some thousands of even, quiet samples of its surface."""
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
 
+from meshcorr._support.kernel import njit
 from meshcorr.errors import InputError
 from meshcorr.mesh.topology import lengths, sum_by, unit
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
+
+from meshcorr._support.kernel import njit
 
 # What `side_partners` gives for a side that is alone on its edge, and for one of three or more.
 ON_RIM, ON_JUNCTION = -1, -2

@@ -1,8 +1,8 @@
 """What an appearance model sees: a photograph brought to the model's pose and size, as grey or dense SIFT."""
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import njit
 from meshcorr.outline.curves import apply_similarity
 
 # Name: orientations, cell size in pixels, cells along each side.

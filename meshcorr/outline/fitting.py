@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from scipy.linalg.lapack import dgesv
 
+from meshcorr._support.kernel import njit
 from meshcorr.outline.features import sample_features
 
 # RMS movements in pixels: one that ends the descent, and the longest over which the linearisation holds.

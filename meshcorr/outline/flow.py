@@ -11,8 +11,9 @@ is found in turn by the primal-dual algorithm of Chambolle and Pock (2011).
 from collections.abc import Callable
 
 import numpy as np
-from numba import get_num_threads, njit
+from numba import get_num_threads
 
+from meshcorr._support.kernel import njit
 from meshcorr._support.threads import in_shares
 
 _FLOAT = np.float32

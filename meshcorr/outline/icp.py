@@ -8,11 +8,11 @@ the matches here are the best ones that keep their order along each curve, by po
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial import Delaunay
 
+from meshcorr._support.kernel import njit
 from meshcorr.outline.curves import (
     Outline,
     apply_similarity,

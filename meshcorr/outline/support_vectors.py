@@ -5,8 +5,8 @@ bright at corners, and where two stretches of the curve run close, as anywhere e
 """
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import njit
 from meshcorr.outline.curves import Outline, arc_lengths, resample
 
 # In kernel widths: the radius of the kernel, and the ring around the curve that holds the negatives.

@@ -1,9 +1,10 @@
 """Maps of the plane that are stored at pixels: reading them, inverting them, and taking out their folds."""
 
 import numpy as np
-from numba import njit
 from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
+
+from meshcorr._support.kernel import njit
 
 _LEAST_AREA, _RESTORED_AREA = 0.02, 0.06
 _MOST_SWEEPS = 400

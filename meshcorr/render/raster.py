@@ -6,9 +6,10 @@ pixel (row, column) has its centre at (column + 0.5, row + 0.5).
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
+
+from meshcorr._support.kernel import njit
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,7 @@ def shade(normals: np.ndarray, light: ArrayLike = (-0.35, 0.6, 0.72), ambient: f
     return ambient + (1 - ambient) * lit
 
 
-@numba.njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True)
 def _draw(
     points: np.ndarray,
     faces: np.ndarray,
@@ -152,7 +153,7 @@ def _draw(
                     barycentric[row, column, 2] = w / total
 
 
-@numba.njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True)
 def _interpolate(
     nearest: np.ndarray, barycentric: np.ndarray, faces: np.ndarray, values: np.ndarray, image: np.ndarray
 ) -> None:

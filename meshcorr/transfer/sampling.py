@@ -1,8 +1,8 @@
 """Looking up images, and whatever else colours a mesh, at points on its faces."""
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import njit
 from meshcorr.geometry.projection import interpolate
 from meshcorr.io.editing.editor import Layer
 from meshcorr.mesh import Mesh

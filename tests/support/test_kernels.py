@@ -3,13 +3,14 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
 
 import meshcorr
-from meshcorr._support import compiling
+from meshcorr._support import compiling, kernel
 
 NEAREST = "import meshcorr; print(meshcorr.geometry.neighbours.nearest([[0.9]], [[0], [1], [2]]))"
 
@@ -44,3 +45,24 @@ def test_a_helper_leaves_its_share_in_the_cache(tmp_path, monkeypatch):
     names = [name for name, _ in compiling.listed()][::-1]
     assert compiling._start_helper(0, len(names)).wait() == 0
     assert list(tmp_path.rglob(f"*.{names[0].partition(':')[2]}-*.nbc"))
+
+
+def test_a_kernel_is_compiled_again_when_another_file_that_it_uses_changes(tmp_path, monkeypatch):
+    top = "from meshcorr._support.kernel import kernel\n"
+    outer = "from callee import SHIFT, scaled\n@kernel()\ndef f(x): return scaled(x) + SHIFT\n"
+    (tmp_path / "caller.py").write_text(top + outer)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def run(factor, shift):
+        """What a new process would compute, and whether it would find the kernel in the cache."""
+        inner = f"@kernel()\ndef scaled(x): return {factor} * x\n"
+        (tmp_path / "callee.py").write_text(top + inner)
+        kernel._digest_of.cache_clear()
+        for name in "callee", "caller":
+            spec = spec_from_file_location(name, tmp_path / f"{name}.py")
+            monkeypatch.setitem(sys.modules, name, module := module_from_spec(spec))
+            spec.loader.exec_module(module)
+            module.SHIFT = shift
+        return module.f(1), bool(module.f.stats.cache_hits)
+
+    assert [run(2, 0), run(2, 0), run(30, 0), run(30, 5)] == [(2, False), (2, True), (30, False), (35, False)]

@@ -15,8 +15,8 @@ from math import atan2, copysign, cos, inf, nan, pi, sin, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import njit
 from meshcorr.errors import InputError
 from meshcorr.geometry.geodesics.unfolding import (
     APEX,
