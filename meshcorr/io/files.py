@@ -124,7 +124,8 @@ def save(mesh: MeshLike, path: PathLike) -> None:
         if texture is not None and paths[1:]:
             scratch[1].write_bytes(materials.png_bytes(texture))
         if texture is not None and paths[2:]:
-            scratch[2].write_text(mtl.library_text(paths[1].name, materials.is_transparent(texture)))
+            library = mtl.library_text(paths[1].name, materials.is_transparent(texture))
+            scratch[2].write_bytes(library.encode())
 
 
 def check_writable(path: Path, uv: bool = False, cloud: bool = False) -> None:
@@ -134,8 +135,8 @@ def check_writable(path: Path, uv: bool = False, cloud: bool = False) -> None:
         raise InputError(f"{path}: {'clouds' if cloud else 'meshes'} are written as {', '.join(writers)}")
     if uv and suffix == ".off":
         raise InputError(f"{path}: OFF cannot hold a texture; use .obj, .glb or .ply")
-    if suffix == ".laz":
-        las.need_lazrs()
+    if suffix in (".las", ".laz"):
+        las.need_libraries(compressed=suffix == ".laz")
     storage.check_writable(path)
 
 

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import struct
+import sys
 import time
 import tracemalloc
 import warnings
@@ -119,6 +120,24 @@ def folder(tmp_path_factory):
     stream = {"buffer": 0, "byteLength": len(data), "count": 6, "byteStride": 12, "mode": "ATTRIBUTES"}
     compressed("meshopt.glb", data, {"EXT_meshopt_compression": stream}, {}, bufferView=0)
     return folder
+
+
+@pytest.mark.parametrize(
+    ("name", "package"),
+    [
+        ("draco.glb", "DracoPy"),
+        ("meshopt.glb", "meshopt"),
+        ("packed.pcd", "lzf"),
+        ("a.las", "laspy"),
+        ("a.xaml", "lxml"),
+    ],
+)
+def test_only_the_rare_formats_need_their_extra(folder, monkeypatch, name, package):
+    (folder / "a.xaml").write_text("<Page/>")
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(InputError, match=f"{name}: .* needs {package}, from meshcorr's `formats` extra: "):
+        load(folder / name)
+    assert all(len(load(folder / common).vertices) for common in ("a.glb", "a.pcd", "a.dae", "a.3mf"))
 
 
 def damaged(data, random):

@@ -7,7 +7,7 @@ import trimesh
 from PIL import Image
 
 from meshcorr import InputError, Mesh, load
-from meshcorr.io import files, save
+from meshcorr.io import as_mesh, files, referenced_files, save, written_files
 from meshcorr.transfer.texture import sample
 
 CUBE = np.array([[x, y, z] for z in (0, 1) for y in (0, 1) for x in (0, 1)], dtype=float)
@@ -253,7 +253,7 @@ def test_appearance_survives_saving(tmp_path, painted, suffix):
 @pytest.mark.parametrize("suffix", [".obj", ".ply", ".glb"])
 def test_another_reader_sees_the_same_texture(tmp_path, painted, suffix):
     save(replace(painted, colours=None), tmp_path / f"a{suffix}")
-    mesh = files.as_mesh(trimesh.load(tmp_path / f"a{suffix}", process=False))
+    mesh = as_mesh(trimesh.load(tmp_path / f"a{suffix}", process=False))
     assert np.allclose(mesh.uv, painted.uv, atol=1e-6)
     assert np.array_equal(mesh.texture, painted.texture)
 
@@ -281,11 +281,11 @@ def test_saving_leaves_the_texture_that_a_copy_shares(tmp_path, painted):
     for suffix in ".obj", ".ply":
         save(painted, tmp_path / f"a{suffix}")
         (tmp_path / f"copy{suffix}").write_bytes((tmp_path / f"a{suffix}").read_bytes())
-        planned = files.written_files(tmp_path / f"a{suffix}")
+        planned = written_files(tmp_path / f"a{suffix}")
         save(replace(painted, texture=painted.texture * 0), tmp_path / f"a{suffix}")
         assert np.array_equal(load(tmp_path / f"copy{suffix}").texture, painted.texture)
         assert not load(tmp_path / f"a{suffix}").texture.any()
-        assert set(files.referenced_files(tmp_path / f"a{suffix}")) == set(planned[1:])
+        assert set(referenced_files(tmp_path / f"a{suffix}")) == set(planned[1:])
 
 
 def test_a_failed_save_leaves_the_old_texture(tmp_path, painted, monkeypatch):
@@ -307,9 +307,9 @@ def test_every_file_that_a_mesh_names_is_listed(tmp_path):
     (tmp_path / "a.gltf").write_text(
         '{"buffers": [{"uri": "a%20b.bin"}], "images": [{"uri": "maps/skin.png"}]}'
     )
-    assert files.referenced_files(tmp_path / "a.obj") == named[:3]
-    assert files.referenced_files(tmp_path / "a.gltf") == [named[3], named[1]]
-    assert files.referenced_files(named[0]) == files.referenced_files(tmp_path / "none.ply") == []
+    assert referenced_files(tmp_path / "a.obj") == named[:3]
+    assert referenced_files(tmp_path / "a.gltf") == [named[3], named[1]]
+    assert referenced_files(named[0]) == referenced_files(tmp_path / "none.ply") == []
 
 
 @pytest.mark.parametrize("binary", [False, True])

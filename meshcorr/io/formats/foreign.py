@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from meshcorr._support.extras import needs_extra
 from meshcorr.errors import InputError
 from meshcorr.io.formats.frame import named_frame, unit_of_size
 from meshcorr.io.formats.isolation import isolated
@@ -14,6 +15,10 @@ SUFFIXES = ".3dxml", ".xaml"
 
 
 def read(path: Path, textures: bool) -> dict[str, Any]:
+    with needs_extra("formats", f"reading a {path.suffix} file"):  # what trimesh's readers import
+        import lxml  # noqa: F401
+        import networkx  # noqa: F401
+
     fields = isolated(_read, path, path.suffix[1:].upper())
     return fields if textures else fields | {"texture": None}
 

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from meshcorr._support.extras import needs_extra
 from meshcorr.errors import InputError
 from meshcorr.io.formats import materials
 from meshcorr.mesh.mesh import MAX_FILE_BYTES, MAX_VERTICES, check_size
@@ -120,7 +121,8 @@ class Document:
         return self._buffers[place["buffer"]][place.get("byteOffset", 0) :][: place["byteLength"]]
 
     def _from_meshopt(self, packed: Json) -> bytes:
-        from meshopt import decode_gltf_buffer
+        with needs_extra("formats", "meshopt compression"):
+            from meshopt import decode_gltf_buffer
 
         data, count, stride = bytes(self._stretch(packed)), packed["count"], packed["byteStride"]
         if not 0 < count * stride <= min(_MOST_SHRINKAGE * len(data), MAX_FILE_BYTES):
@@ -131,8 +133,6 @@ class Document:
             raise InputError(f"its meshopt data is damaged ({error})") from None
 
     def _from_draco(self, primitive: Json, packed: Json) -> None:
-        import DracoPy
-
         accessors, attributes = self.json["accessors"], primitive["attributes"]
         positions = accessors[attributes["POSITION"]]
         if (
@@ -140,6 +140,9 @@ class Document:
             and "bufferView" in accessors[primitive.get("indices", attributes["POSITION"])]
         ):
             return  # there is an uncompressed copy, or another primitive shares this one
+        with needs_extra("formats", "Draco compression"):
+            import DracoPy
+
         check_size(positions["count"])
         data = bytes(self.view(packed["bufferView"]))
         try:

@@ -30,15 +30,16 @@ def read(path: Path, textures: bool) -> dict[str, Any]:
     compressed = layout >= 128
     if records * _RECORD_HEADER > start or start + (0 if compressed else count * width) > path.stat().st_size:
         raise InputError(f"truncated or damaged: it lacks some of the {count:,} points that it promises")
-    if not compressed:
-        return _read(path)
-    need_lazrs()
-    return isolated(_read, path, "LAZ")
+    need_libraries(compressed)
+    return isolated(_read, path, "LAZ") if compressed else _read(path)
 
 
-def need_lazrs() -> None:
-    with needs_extra("laz", "a compressed LAS file"):
-        import lazrs  # noqa: F401
+def need_libraries(compressed: bool) -> None:
+    with needs_extra("laz", "a compressed LAS file") if compressed else needs_extra("formats", "a LAS file"):
+        import laspy  # noqa: F401
+
+        if compressed:
+            import lazrs  # noqa: F401
 
 
 def _read(path: Path) -> dict[str, Any]:

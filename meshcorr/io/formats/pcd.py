@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from meshcorr._support.extras import needs_extra
 from meshcorr.errors import InputError
 from meshcorr.io.formats import materials
 from meshcorr.io.formats.elements import narrowest_exact
@@ -90,7 +91,8 @@ def _binary(path: Path, start: int, entry: np.dtype, count: int) -> list[np.ndar
 
 def _compressed(path: Path, start: int, entry: np.dtype, count: int) -> list[np.ndarray]:
     """One LZF block, which holds all points' values of one field before those of the next."""
-    import lzf
+    with needs_extra("formats", "a compressed PCD file"):
+        import lzf
 
     data = path.read_bytes()[start:]
     try:
