@@ -18,6 +18,8 @@ from typing import Any, NamedTuple
 
 import click
 
+from benchmarks.peak_memory import wait_for_peak
+
 
 class Job(NamedTuple):
     inputs: str  # the function of `interface_jobs` that writes them
@@ -104,10 +106,10 @@ def _timed_command(command: str, folder: Path) -> tuple[float, float]:
     _empty(folder / "out")
     start = time.perf_counter()
     with subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
+        status, peak = wait_for_peak(process)
     if status:
         raise click.ClickException(f"`meshcorr {command}` failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+    return time.perf_counter() - start, peak
 
 
 def _empty(folder: Path) -> None:

@@ -7,7 +7,6 @@ Each case runs in a process of its own, under the caps. A case is rebuilt by `ma
 
 import multiprocessing
 import os
-import resource
 import sys
 import time
 import traceback
@@ -181,6 +180,8 @@ def is_refused(stage: Callable[[Arrays], None], mesh: Arrays) -> bool:
 
 
 def _capped(stage: Callable[[Arrays], None], mesh: Arrays, seconds: int, gibibytes: int) -> None:
+    import resource  # Windows has none, and the tests use the rest of this file there
+
     for limit, most in (
         (resource.RLIMIT_CPU, seconds),
         (resource.RLIMIT_AS, gibibytes << 30),
@@ -202,6 +203,10 @@ def _capped(stage: Callable[[Arrays], None], mesh: Arrays, seconds: int, gibibyt
 @click.option("--gibibytes", default=4, show_default=True, help="The cap on a case's address space.")
 @click.option("--minutes", default=np.inf, help="Start no more cases after this long.")
 def main(cases: int, first: int, through: str, seconds: int, gibibytes: int, minutes: float) -> None:
+    if sys.platform != "linux":
+        raise click.ClickException("capping each case's memory needs Linux")
+    import resource
+
     stage, counts, slowest = STAGES[through], Counter[str](), (0.0, first)
     deadline = time.monotonic() + 60 * minutes
     for mesh in intact(0), (intact(2)[0], intact(2)[1][:0]), *(mangled(seed)[0] for seed in (1, 2)):

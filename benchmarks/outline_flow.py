@@ -1,6 +1,5 @@
 """Accuracy and speed of shape flow: `python -m benchmarks.outline_flow accuracy|speed DATA`."""
 
-import resource
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from benchmarks.outline_data import hands, leaves, retraced
+from benchmarks.peak_memory import own_peak
 from meshcorr.outline import Outline, align, point_errors
 from meshcorr.outline.curves import apply_similarity, invert_similarity, points_along, project, resample
 from meshcorr.outline.icp import deformation_operator, sample_evenly
@@ -128,10 +128,7 @@ def speed(data: Path) -> None:
     for count in (len(paths) // 4, len(paths) // 2, len(paths)):
         began = time.perf_counter()
         flow = align(paths[:count])
-        seconds, peak = (
-            time.perf_counter() - began,
-            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
-        )
+        seconds, peak = time.perf_counter() - began, own_peak()
         click.echo(
             f"| {count} | {seconds:.1f} | {seconds / count:.3f} | {peak:.2f} | {flow.folded.mean():.4%} |"
         )

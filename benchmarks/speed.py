@@ -1,7 +1,6 @@
 """Speed against the peers, one part at a time: `python -m benchmarks.speed --help`."""
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from scipy.sparse.linalg import eigsh
 
 import meshcorr
 from assets.quadrupeds import quadruped
+from benchmarks.peak_memory import own_peak
 from meshcorr import Mesh
 from meshcorr.benchmark.datasets import BUNDLED, Dataset
 from meshcorr.benchmark.tables import markdown_table
@@ -229,8 +229,7 @@ def _warm_alignment(a: Mesh, b: Mesh) -> tuple[float, float]:
     """Seconds, and the process's peak resident memory in GiB, the two meshes included."""
     meshcorr.align(*_animals(min(len(a.vertices), 20_000)))
     seconds = timed(meshcorr.align, a, b)[0]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak / (2**30 if sys.platform == "darwin" else 2**20)
+    return seconds, own_peak()
 
 
 def _first_calls() -> list[float]:

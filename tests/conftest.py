@@ -1,9 +1,13 @@
 """Fixtures for every test."""
 
+import errno
 import json
+import os
 import shutil
 import subprocess
+import sys
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +41,24 @@ def quadruped():
         return creature
 
     return lambda species, pose="stand", vertices=1000, seed=0: build(species, pose, vertices, seed)
+
+
+@pytest.fixture
+def like_windows(monkeypatch):
+    """Makes Linux refuse, as Windows does, to rename, replace or delete a file that is mapped."""
+
+    def guarded(function):
+        def call(*paths, **options):
+            mapped = Path("/proc/self/maps").read_text()
+            folder = f"/proc/self/fd/{options['dir_fd']}" if options.get("dir_fd") else ""
+            if any(f" {os.path.realpath(Path(folder, path))}\n" in mapped for path in paths):
+                raise PermissionError(errno.EACCES, "used by another process", str(paths[-1]))
+            return function(*paths, **options)
+
+        return call
+
+    for name in ("rename", "replace", "unlink") if sys.platform == "linux" else ():
+        monkeypatch.setattr(os, name, guarded(getattr(os, name)))
 
 
 @pytest.fixture(scope="module")

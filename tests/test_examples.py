@@ -41,7 +41,9 @@ def example(tmp_path_factory):
     @cache
     def run(name):
         folder = tmp_path_factory.mktemp("example")
-        (folder / "assets").symlink_to(ROOT / "assets")
+        shutil.copytree(
+            ROOT / "assets", folder / "assets", ignore=shutil.ignore_patterns("*.py", "__pycache__")
+        )
         with chdir(folder), redirect_stdout(StringIO()) as printed:
             runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
         return folder, printed.getvalue()

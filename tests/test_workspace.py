@@ -13,6 +13,7 @@ def publish(output, **files):
 def test_a_second_run_replaces_and_removes_only_what_the_first_wrote(tmp_path):
     publish(tmp_path, same="1", stale="1", edited="1")
     (tmp_path / "same").chmod(0o600)
+    private = (tmp_path / "same").stat().st_mode
     for name in "edited", "notes":
         (tmp_path / name).write_text("mine")
     with pytest.raises(InputError, match="edited: has been changed"):
@@ -21,7 +22,7 @@ def test_a_second_run_replaces_and_removes_only_what_the_first_wrote(tmp_path):
     publish(tmp_path, same="2")
     found = {path.name: path.read_text() for path in tmp_path.iterdir() if path.is_file()}
     assert found == {"same": "2", "edited": "mine", "notes": "mine"}
-    assert (tmp_path / "same").stat().st_mode & 0o777 == 0o600
+    assert (tmp_path / "same").stat().st_mode == private
 
 
 def test_two_runs_do_not_share_a_folder(tmp_path):

@@ -34,6 +34,8 @@ def check_writable(path: PathLike) -> None:
         # Renaming over a file asks only its folder's leave, and `access` lets root write anything.
         if not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
             raise InputError(f"{path}: is read-only, so it is not replaced; choose another name")
+        with _unless_in_use(path):
+            target.rename(target)  # changes nothing, and fails where replacing it would
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"{path}: no permission to write in the folder {target.parent}")
 
@@ -59,9 +61,23 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
                     os.chown(scratch, owner, group)
             with suppress(OSError):  # nor has FAT any modes
                 scratch.chmod(stat.S_IMODE(before.st_mode))
-        scratch.replace(target)
+        with _unless_in_use(path):
+            scratch.replace(target)
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):  # which must not hide why the block failed
+            scratch.unlink()
+
+
+@contextmanager
+def _unless_in_use(path: PathLike) -> Iterator[None]:
+    """Windows cannot rename or replace a file that any program has open or mapped."""
+    try:
+        yield
+    except PermissionError:
+        raise InputError(
+            f"{path}: is in use or protected, so it is not replaced; close the program or delete the "
+            "mapped array that has it open, or choose another name"
+        ) from None
 
 
 def write_archive(

@@ -67,12 +67,10 @@ def _entry(key: tuple, write: Callable[[Path], object]) -> np.ndarray:
     path = folder / "array.npy"
     with suppress(OSError, *NOT_AN_ARRAY):
         return _read(path)
-    with suppress(OSError):
-        folder.parent.mkdir(parents=True, exist_ok=True)
-    if not (folder.parent.is_dir() and os.access(folder.parent, os.W_OK)):  # then nothing is kept
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            write(Path(scratch, path.name))
-            return _read(Path(scratch, path.name))
+    with suppress(OSError):  # Windows tells whether a folder can be written only by refusing
+        folder.mkdir(parents=True, exist_ok=True)
+    if not (folder.is_dir() and os.access(folder.parent, os.W_OK)):
+        return _unkept(write)
     # The system releases the lock of a killed writer, and whoever comes next clears what it left.
     with FileLock(folder.with_suffix(".lock")):
         with suppress(OSError, *NOT_AN_ARRAY):
@@ -85,6 +83,19 @@ def _entry(key: tuple, write: Callable[[Path], object]) -> np.ndarray:
     return array
 
 
+def _unkept(write: Callable[[Path], object]) -> np.ndarray:
+    """The array, mapped from a file that the system deletes once nothing uses it, as even Windows can."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as copy:
+        write(path := Path(folder, "array.npy"))
+        with path.open("rb") as file:
+            np.lib.format.read_magic(file)
+            shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
+            start = file.tell()
+            file.seek(0)
+            shutil.copyfileobj(file, copy)
+        return np.asarray(np.memmap(copy, dtype, "r", start, shape, "F" if is_fortran else "C"))
+
+
 def _read(path: Path) -> np.ndarray:
     array = np.asarray(np.load(path, mmap_mode="r"))
     with suppress(OSError):
@@ -93,7 +104,10 @@ def _read(path: Path) -> np.ndarray:
 
 
 def _trim(cache: Path, limit: float) -> None:
-    """Delete the entries unused for longest, and any that is too large alone. Mapped arrays stay valid."""
+    """Delete the entries unused for longest, and any that is too large alone.
+
+    Mapped arrays stay valid. Windows does not let theirs be deleted, so those wait for a later call.
+    """
     entries = []
     for folder in cache.glob("[0-9a-f]" * 40):
         for path in folder.glob("*.npy"):  # with what killed writers left

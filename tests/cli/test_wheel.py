@@ -90,7 +90,7 @@ def test_the_command_aligns_without_torch(run, tmp_path, dogs):
 
 def test_a_missing_extra_names_its_own_packages_for_this_python(run, dogs):
     done = run(COMMAND, "align", "a.obj", "b.ply", "-o", "map.txt", "--method", "deep_shells")
-    python, *words = shlex.split(done.stderr.partition("extra: ")[2])
+    python, *words = shlex.split(done.stderr.partition("extra: ")[2].replace("\\", "\\\\"))
     extra = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"][
         "learn"
     ]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -81,7 +82,10 @@ def test_a_truncated_entry_is_computed_again(folder, kept):
     assert cached_array(("key",), lambda: np.ones(100)).sum() == 100
 
 
-def test_the_entries_unused_for_longest_make_room(folder, monkeypatch):
+@pytest.mark.parametrize("windows", [False, True])
+def test_the_entries_unused_for_longest_make_room(folder, monkeypatch, request, windows):
+    if windows:
+        request.getfixturevalue("like_windows")
     monkeypatch.setenv("MESHCORR_CACHE_GIB", str(20_000 / 2**30))  # two entries of 8 kB
     folder.mkdir()
     np.save(folder / "own.npy", np.zeros(9000))
@@ -91,14 +95,19 @@ def test_the_entries_unused_for_longest_make_room(folder, monkeypatch):
         time.sleep(0.01)
         return cached_array((name,), lambda: computed.append(name) or np.ones(size))
 
-    held = [ask(name) for name in "abacab"]
+    assert [ask(name).sum() for name in "abacab"] == [1000] * 6
     assert computed == list("abcb")
-    assert ask("too large", 5000).sum() == 5000
-    assert [array.sum() for array in held] == [1000] * 6
+    held = [ask("a"), ask("too large", 5000), ask("d"), ask("e")]
+    assert [array.sum() for array in held] == [1000, 5000, 1000, 1000]
+    del held
+    ask("f")
     assert [path.stat().st_size for path in folder.glob("*/*")] == [8128] * 2
     assert (folder / "own.npy").exists()
 
 
-def test_without_a_writable_folder_the_result_is_computed(folder):
+def test_without_a_writable_folder_the_result_is_computed(folder, monkeypatch, like_windows):
     folder.touch()
-    assert cached_array(("key",), lambda: np.ones(3)).tolist() == [1, 1, 1]
+    monkeypatch.setattr(tempfile, "tempdir", str(folder.parent))
+    for array in np.arange(6.0).reshape(2, 3), np.arange(6).reshape(2, 3).T, np.zeros((0, 3)):
+        assert np.array_equal(cached_array(("key",), array.view), array)
+    assert list(folder.parent.iterdir()) == [folder]

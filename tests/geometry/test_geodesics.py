@@ -1,5 +1,6 @@
 import _thread
 import itertools
+import sys
 import threading
 import time
 
@@ -230,6 +231,17 @@ def test_output_to_a_file(tmp_path):
     assert geodesic_distances(ball(), []).shape == (0, 162)
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS replaces mapped files")
+def test_a_file_that_is_still_mapped_is_refused_before_any_work(tmp_path, like_windows):
+    held = geodesic_distances(ball(), 0, out=(path := tmp_path / "d.npy"))
+    with pytest.raises(InputError, match=r"d\.npy: is in use"):
+        geodesic_distances(ball(), 1, out=path, method="never looked up")
+    assert held[0] == 0
+    del held
+    assert geodesic_distances(ball(), 1, out=path)[1] == 0
+    assert list(tmp_path.iterdir()) == [path]
+
+
 def test_a_matrix_that_cannot_fit_is_refused(tmp_path):
     huge = np.resize(RHOMBUS, (4_000_000, 3)), [[0, 1, 2]]
     with pytest.raises(InputError, match=r"GiB of memory.*out="):
@@ -256,7 +268,7 @@ def test_bad_arguments(options, message):
         geodesic_distances(ball(), **options)
 
 
-def test_interrupt_stops_the_threads_and_keeps_the_old_file(tmp_path):
+def test_interrupt_stops_the_threads_and_keeps_the_old_file(tmp_path, like_windows):
     path, sphere = tmp_path / "d.npy", trimesh.creation.icosphere(5)
     before = np.array(geodesic_distances(ball(), 0, out=path))
 

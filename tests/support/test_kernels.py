@@ -15,6 +15,7 @@ from meshcorr._support import compiling, kernel
 NEAREST = "import meshcorr; print(meshcorr.geometry.neighbours.nearest([[0.9]], [[0], [1], [2]]))"
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows always has a folder for its user's cache")
 @pytest.mark.parametrize("first", ["", "import numba; "])
 def test_a_read_only_install_without_a_home_works(tmp_path, first):
     package = Path(meshcorr.__file__).parent

@@ -20,15 +20,23 @@ def kept(tmp_path):
     return path
 
 
+def link_to(path, name):
+    try:
+        (link := path.with_name(name)).symlink_to(path.name)
+    except OSError:
+        pytest.skip("Windows makes symbolic links only in its developer mode")
+    return link
+
+
 @pytest.mark.parametrize("through_link", [False, True])
 def test_a_read_only_file_is_not_replaced(kept, through_link):
     kept.chmod(0o444)
-    (link := kept.with_name("link.txt")).symlink_to(kept.name)
     with pytest.raises(InputError, match="read-only"):
-        write(link if through_link else kept, "new")
+        write(link_to(kept, "link.txt") if through_link else kept, "new")
     assert kept.read_text() == "old"
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no such permissions")
 @pytest.mark.parametrize("mode", [0o600, 0o664, 0o750])
 def test_a_replaced_file_keeps_its_permissions(kept, mode):
     kept.chmod(mode)
@@ -39,7 +47,7 @@ def test_a_replaced_file_keeps_its_permissions(kept, mode):
 
 
 def test_a_link_stays_and_its_file_is_written(kept):
-    (link := kept.with_name("link.csv")).symlink_to(kept.name)
+    link = link_to(kept, "link.csv")
     write(link, "new")
     assert link.is_symlink() and kept.read_text() == "new"
     kept.unlink()
@@ -47,6 +55,7 @@ def test_a_link_stays_and_its_file_is_written(kept):
     assert link.is_symlink() and kept.read_text() == "again"
 
 
+@pytest.mark.skipif(os.name != "posix", reason="makes a named pipe")
 def test_pipes_and_loops_of_links_are_not_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe.txt")
     (tmp_path / "loop.txt").symlink_to("loop.txt")

@@ -1,10 +1,12 @@
 """Geodesic distances between the user's own vertices: seams, threads, progress and room for the result."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -35,6 +37,8 @@ NO_DATA = 1e30  # scanners write the largest float where they measured nothing
 DISTANCES_PER_TASK = 100_000
 # From this many vertices an exact row costs many approximate ones, so those find the ends of the diameter.
 SCOUTED = 15_000
+
+Keep = Callable[[np.ndarray, np.ndarray], None]  # takes some rows' numbers (r,) and values (r, n)
 
 
 def geodesic_distances(
@@ -67,7 +71,7 @@ def geodesic_distances(
     if out is None:
         with needing_memory(size, work, f"use out='distances.npy', {remedy}"):
             result = np.empty(shape, dtype)
-            Geodesics(mesh, method).fill(result.reshape(-1, count), indices.ravel())
+            Geodesics(mesh, method).stream(indices.ravel(), result.reshape(-1, count).__setitem__)
         return result
     if Path(out).suffix != ".npy":
         raise InputError(f"{out}: distances are written as a NumPy array, so the name must end in .npy")
@@ -78,14 +82,32 @@ def geodesic_distances(
                 f"use another disk, {remedy}"
             )
         try:
-            result = np.lib.format.open_memmap(scratch, "w+", dtype, shape)
-        except OSError as error:  # as when the address space is limited
+            with needing_memory(0, work, "use a coarser mesh"), _row_writer(scratch, shape, dtype) as write:
+                Geodesics(mesh, method).stream(indices.ravel(), write)
+            np.load(scratch, mmap_mode="r")  # not kept: Windows cannot rename a mapped file
+        except OSError as error:  # as when the disk fills up, or the address space is limited
             raise InputError(f"{out}: cannot hold {work} ({error.strerror}): use {remedy}") from None
-        with needing_memory(0, work, "use a coarser mesh"):
-            Geodesics(mesh, method).fill(result.reshape(-1, count), indices.ravel())
-        result.flush()
-        del result  # Windows cannot rename a mapped file
     return np.load(out, mmap_mode="r")
+
+
+@contextmanager
+def _row_writer(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> Iterator[Keep]:
+    """Writes an .npy file's rows in any order, from any thread.
+
+    The file is not mapped: an error's traceback would hold the mapping, and Windows could not delete it.
+    """
+    with path.open("wb") as file:
+        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        start, lock = file.tell(), Lock()
+
+        def write(rows: np.ndarray, values: np.ndarray) -> None:
+            for row, own in zip(rows.tolist(), np.ascontiguousarray(values, dtype), strict=True):
+                with lock:
+                    file.seek(start + row * own.nbytes)
+                    file.write(own)
+
+        yield write
 
 
 class Geodesics:
@@ -98,17 +120,16 @@ class Geodesics:
         self._vertices, self._faces, self._node = _close_seams(self.mesh)
         self._rows = METHODS[method](self._vertices, self._faces)
 
-    def fill(self, out: np.ndarray, sources: np.ndarray) -> None:
-        """Write the distances from the sources (k,) into `out` (k, n)."""
+    def stream(self, sources: np.ndarray, keep: Keep) -> None:
+        """Hand `keep` the distances from the sources (k,) to every vertex, a few rows at a time."""
         node = self._node[sources]
         for row in np.flatnonzero(node < 0):
-            out[row] = np.inf
-            out[row, sources[row]] = 0
+            keep(row[None], np.where(np.arange(len(self._node)) == sources[row], 0, np.inf)[None])
 
-        def keep(rows: np.ndarray, found: np.ndarray) -> None:
-            out[rows] = np.where(self._node < 0, np.inf, found[:, self._node])
+        def on_vertices(rows: np.ndarray, found: np.ndarray) -> None:
+            keep(rows, np.where(self._node < 0, np.inf, found[:, self._node]))
 
-        self._run(np.flatnonzero(node >= 0), node, np.full(len(node), -1), keep)
+        self._run(np.flatnonzero(node >= 0), node, np.full(len(node), -1), on_vertices)
 
     def between(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """The distance (k,) from each of the first vertices to its own second one; quick for near ones."""
@@ -141,13 +162,7 @@ class Geodesics:
         found = row(_longest_sweep(lambda i: dijkstra(graph, indices=inside[i])[inside], first)[0])
         return float(row(int(found.argmax())).max())
 
-    def _run(
-        self,
-        rows: np.ndarray,
-        sources: np.ndarray,
-        goals: np.ndarray,
-        keep: Callable[[np.ndarray, np.ndarray], None],
-    ) -> None:
+    def _run(self, rows: np.ndarray, sources: np.ndarray, goals: np.ndarray, keep: Keep) -> None:
         """Hand `keep` the distances for these rows of `sources`, a few at a time, from several threads."""
         threads, stop = thread_count(), np.zeros(1, bool)
         step = max(1, min(DISTANCES_PER_TASK // len(self._node), len(rows) // (8 * threads)))
