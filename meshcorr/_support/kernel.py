@@ -17,6 +17,7 @@ from numba.core.extending import _Intrinsic
 from meshcorr._support.digests import file_digest
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_COMPILED: Any = Dispatcher, _Intrinsic
 
 
 def njit(*, cache: bool = False, **options: Any) -> Callable[[_Function], _Function]:
@@ -62,7 +63,7 @@ def _sources(function: Any, seen: set) -> Iterator[str]:
     for name, value in [*named.items(), *function.__annotations__.items()]:
         if isinstance(value, int | float | str | tuple | np.generic | np.ndarray):
             yield f"{name} {value.tolist() if isinstance(value, np.ndarray) else value}"
-        elif isinstance(value, Dispatcher | _Intrinsic) and value.__wrapped__ not in seen:
+        elif isinstance(value, _COMPILED) and value.__wrapped__ not in seen:
             yield from _sources(value.__wrapped__, seen)
         elif hasattr(value, "_fields"):  # a named tuple's members are compiled to their places
             yield f"{name} {value._fields}"

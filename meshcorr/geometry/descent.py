@@ -5,7 +5,7 @@ nearest of some spread-out seeds, all but always ends at the nearest vertex or b
 exact, but costs a small fraction of `neighbours.nearest`, and grows more slowly with the vertices.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -108,9 +108,10 @@ def _walk_from_starts(
     """`first` is the number of the first query, which no earlier query on this ground may have had."""
     width = queries.shape[1]
     for i in range(len(found)):
-        query, mark, best, least = queries[i], first + i, np.int64(starts[i, 0]), np.float32(3e38)
+        query, mark, best = queries[i], first + i, np.int64(starts[i, 0])
+        least: Any = np.float32(3e38)
         for walk in range(starts.shape[1]):
-            here = np.int64(starts[i, walk])
+            here: Any = np.int64(starts[i, walk])
             if ground.visitor[here] == mark or (walk and here == home[best]):
                 continue  # it would end where another did
             origin, height = -1, measure(ground, query, width, mark, here)

@@ -4,7 +4,7 @@ A vertex's height is its squared distance from the query, in `width` dimensions.
 vertices and 3 for rings of faces. The steps are inlined, so their loops unroll where those are constants.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def lowest_around(
     for slot in range(ground.start[centre], ground.start[centre + 1]):
         entry = np.uint64(ground.ring[np.uint64(slot)])
         for corner in range(size):
-            vertex = np.int64(entry) if size == 1 else ground.faces[entry, corner]
+            vertex: Any = np.int64(entry) if size == 1 else ground.faces[entry, corner]
             if ground.visitor[np.uint64(vertex)] != mark:
                 there = measure(ground, query, width, mark, vertex)
                 here, height = vertex if there < height else here, min(there, height)

@@ -124,7 +124,7 @@ class Geodesics:
         """Hand `keep` the distances from the sources (k,) to every vertex, a few rows at a time."""
         node = self._node[sources]
         for row in np.flatnonzero(node < 0):
-            keep(row[None], np.where(np.arange(len(self._node)) == sources[row], 0, np.inf)[None])
+            keep(np.array([row]), np.where(np.arange(len(self._node)) == sources[row], 0, np.inf)[None])
 
         def on_vertices(rows: np.ndarray, found: np.ndarray) -> None:
             keep(rows, np.where(self._node < 0, np.inf, found[:, self._node]))
