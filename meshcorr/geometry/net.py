@@ -18,7 +18,8 @@ class Net(SpringNet):
     """A node at each position of the vertices (n, 3), joined by the faces' edges or to its neighbours.
 
     Vertices at one position stay apart if they differ in `side` (n,). Each piece is tied where it comes
-    nearest to the main one, which has the most area that is `wanted` (n,).
+    nearest to the main one, which has the most area that is `wanted` (n,). One that has none is tied to
+    whichever has some, as an eye is to a head that is a piece of its own.
 
     Attributes:
         node: (n,) each vertex's node, or -1 if it is not finite. `origin` (k,) is a vertex at each node.
@@ -50,9 +51,15 @@ class Net(SpringNet):
         self.size = np.sqrt(mass.sum())
         self.points, mass = points / self.size, mass / mass.sum() + 1e-6 / count
         self.piece = piece = components(edges, count)
-        is_main = piece == np.bincount(piece, mass * wanted[self.origin]).argmax()
-        loose, main = np.flatnonzero(~is_main), np.flatnonzero(is_main)
-        ties = contacts(self.points, loose, main, piece, np.sqrt(mass.mean()) / 2)
+        areas, slack = np.bincount(piece, mass * wanted[self.origin]), np.sqrt(mass.mean()) / 2
+        is_main = piece == areas.argmax()
+        is_wanted = is_main | (areas[piece] > 0)
+        ties = np.vstack(
+            [
+                contacts(self.points, np.flatnonzero(loose), np.flatnonzero(fixed), piece, slack)
+                for loose, fixed in ((is_wanted & ~is_main, is_main), (~is_wanted, is_wanted))
+            ]
+        )
         tied = piece[ties[:, 0]]
         stiffness = np.append(stiffness.clip(SLACKEST), SLACKEST / np.bincount(tied)[tied])
         super().__init__(mass, np.vstack([edges, ties]), stiffness)
