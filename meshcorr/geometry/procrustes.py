@@ -24,14 +24,17 @@ def best_similarity(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.nda
     return motion
 
 
-def level_similarity(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def level_similarity(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, core: np.ndarray | None = None
+) -> np.ndarray:
     """`best_similarity`, with the y and z axes taken onto axes where the fit leaves room for that.
 
-    Files mostly have one of them pointing up, and a long neck must not tilt the floor.
+    Files mostly have one of them pointing up, and a long neck must not tilt the floor. With weights `core`
+    the fit is to those, and the room is still that which it leaves over `weights`.
     """
     from scipy.spatial.transform import Rotation
 
-    motion, shares = best_similarity(x, y, weights), weights / weights.sum()
+    motion, shares = best_similarity(x, y, weights if core is None else core), weights / weights.sum()
     misfit, spread = (shares @ np.square(y - z).sum(axis=1) for z in (transformed(motion, x), shares @ y))
     room = min(1.5 * np.sqrt(misfit / spread), MOST_TILT)
     for column in 1, 2:
