@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from meshcorr._support.storage import PathLike, check_writable
 from meshcorr.correspondence import spectral
 from meshcorr.correspondence.archive import SavedMap, read_maps, write_maps
+from meshcorr.correspondence.composing import composed
 from meshcorr.correspondence.point_maps import PointMap, corner_points, point_map, round_trip_confidence
 from meshcorr.correspondence.pulling import Kind, pulled
 from meshcorr.errors import InputError
@@ -33,7 +34,7 @@ class Correspondence:
     """A map from `source` (A, n vertices) into `target` (B), indexed by the user's own vertices.
 
     `score` in [0, 1] says how far to trust the map as a whole. Instances come from `align`, `load`,
-    `from_vertex_map` and `from_functional_map`.
+    `then`, `from_vertex_map` and `from_functional_map`.
     """
 
     source: Mesh
@@ -147,12 +148,37 @@ class Correspondence:
         """Values (n, ...) on A's vertices, carried to B's: `inverse.pull`."""
         return self.inverse.pull(values, kind, fill=fill, extend=extend)
 
+    def then(self, other: "Correspondence") -> "Correspondence":
+        """The map from A into C, given `other` from B into C. Scores, confidences and scales multiply."""
+        if not isinstance(other, Correspondence):
+            raise InputError(f"a map is followed by a Correspondence, not by {type(other).__name__}")
+        if not _is_same(other.source, self.target):
+            hint = "; pass its inverse" if _is_same(other.target, self.target) else ""
+            raise InputError(
+                f"this map ends on {self.target.name}, and the next starts on a different mesh, "
+                f"{other.source.name}{hint}"
+            )
+        ways = composed(self, other), composed(other.inverse, self.inverse)
+        score = self.score * other.score if ways[0].confidence.any() else 0.0
+        side, scale = self.mirrored != other.mirrored, self.scale * other.scale
+        return Correspondence(self.source, other.target, *ways, score, mirrored=side, scale=scale)
+
     def functional_map(self, count: int, target_count: int | None = None) -> np.ndarray:
         """`pull` in the bases of `spectrum`: C (count, target_count) takes coefficients on B to those on A.
 
         It is square unless `target_count` is given.
         """
         return spectral.functional_map(self, count, count if target_count is None else target_count)
+
+    def deform(self, posed: Any, *, keep_pose: bool = False) -> np.ndarray:
+        """B's vertices (..., m, 3), in B's frame and units, in the poses that A's vertices (..., n, 3) have.
+
+        A pose may also be a mesh or its file. All poses of one call share one factorisation. With `keep_pose`
+        B is not first bent into A's own pose, so A's movement is added to the pose that B has.
+        """
+        from meshcorr.correspondence.posing import deformed
+
+        return deformed(self, posed, keep_pose)
 
     def wrap(self) -> Mesh:
         """A's own vertices, polygons and UVs, laid on B with even edges. What B lacks keeps A's shape."""
