@@ -16,6 +16,7 @@ from meshcorr.cli._shared import (
     mirror_option,
     report,
     scale_option,
+    vertex_pairs,
 )
 from meshcorr.errors import InputError
 
@@ -32,19 +33,27 @@ class Pair:
     target: Path
     output: Path
     map_file: Path | None
+    guides: tuple[Path, ...]
     mirror: bool | None
     scale: float | None
     index_base: int | None
 
-    def load(self, *other_inputs: Path | None, textures: bool = True) -> tuple["Mesh", "Mesh"]:
-        """The two meshes, once the output is known to replace no input."""
+    def load(
+        self, *other_inputs: Path | None, textures: bool = True, to_folder: bool = False
+    ) -> tuple["Mesh", "Mesh"]:
+        """The two meshes, once the output is known to replace no input. A folder is the caller's to check."""
         if ".npz" in (self.source.suffix.lower(), self.target.suffix.lower()):
             raise InputError("give the two meshes, and the map as an option: `FROM TO --map match.npz`")
-        if self.map_file and given(mirror=self.mirror, scale=self.scale):
+        if self.map_file and (self.guides or given(mirror=self.mirror, scale=self.scale)):
             raise InputError(
-                "--mirror, --no-mirror and --scale steer a new alignment, but --map gives the map"
+                "--guide, --mirror, --no-mirror and --scale steer a new alignment, but --map gives the map"
             )
-        check_outputs([self.output], [self.source, self.target, self.map_file, *other_inputs])
+        if len(self.guides) > 2:
+            raise InputError(
+                "--guide is given once, for a file of pairs, or twice, for FROM's and TO's files"
+            )
+        inputs = [self.source, self.target, self.map_file, *self.guides, *other_inputs]
+        check_outputs([] if to_folder else [self.output], inputs)
 
         from meshcorr.io import load
 
@@ -59,8 +68,10 @@ class Pair:
 
         from meshcorr.api import align
 
-        match = align(a, b, **given(mirror=self.mirror, scale=self.scale))
-        report(match, self.index_base or 0)
+        base = self.index_base or 0
+        pairs = vertex_pairs(self.guides, a, b, base) if self.guides else None
+        match = align(a, b, landmarks=pairs, **given(mirror=self.mirror, scale=self.scale))
+        report(match, base, "--guide")
         return match
 
 
@@ -74,6 +85,13 @@ def takes_pair(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option(
         "--map", "map_file", type=PATH, help="A map between the two. Without it they are aligned first."
+    )
+    @click.option(
+        "--guide",
+        "guides",
+        type=PATH,
+        multiple=True,
+        help="Points that must correspond. Once: a file of vertex pairs. Twice: FROM's landmarks, then TO's.",
     )
     @mirror_option
     @scale_option

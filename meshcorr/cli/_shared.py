@@ -13,6 +13,7 @@ from meshcorr.errors import InputError
 
 if TYPE_CHECKING:
     from meshcorr.correspondence import Correspondence
+    from meshcorr.mesh import Mesh
 
 PATH = click.Path(path_type=Path)
 TEXT_MAP_SUFFIXES = (".txt", ".csv", ".map")
@@ -96,6 +97,18 @@ def named_mesh(paths: Sequence[Path], name: str, subject: str) -> int:
     return found[0]
 
 
+def vertex_pairs(paths: tuple[Path, ...], a: "Mesh", b: "Mesh", base: int) -> Any:
+    """The pairs (L, 2) in one file of them, or in a landmark file for each mesh."""
+    from meshcorr.transfer.landmark_files import read_index_pairs, read_landmarks
+    from meshcorr.transfer.landmarks import landmark_pairs
+
+    if len(paths) == 1:
+        return read_index_pairs(paths[0], base)
+    return landmark_pairs(
+        a, read_landmarks(paths[0], base, a.name), b, read_landmarks(paths[1], base, b.name)
+    )
+
+
 def listed(names: Sequence[str], most: int = 30) -> str:
     """Names for a message."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
@@ -112,7 +125,7 @@ def overlap_share(match: "Correspondence") -> float:
     return float(areas @ match.overlap / areas.sum())
 
 
-def report(match: "Correspondence", base: int = 0) -> None:
+def report(match: "Correspondence", base: int = 0, guide: str = "meshcorr align --landmarks") -> None:
     """Print a new map's score, side, scale and overlap and, if it is doubtful, what to do about it."""
     a, b = match.source.name, match.target.name
     facts = [f"score {match.score:.2f}", *["mirrored"] * match.mirrored, f"scale {match.scale:.3g}"]
@@ -124,6 +137,6 @@ def report(match: "Correspondence", base: int = 0) -> None:
         click.echo(
             "warning: this map is doubtful; check it with `meshcorr view`. If it is wrong, find the match "
             f"of vertex {match.suggested_landmark + base} of {match.source.name} (counting from {base}) "
-            "and give the pair to `meshcorr align --landmarks`.",
+            f"and give the pair to `{guide}`.",
             err=True,
         )

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -18,11 +18,9 @@ from meshcorr.cli._shared import (
     report,
     scale_option,
     scheduler_option,
+    vertex_pairs,
 )
 from meshcorr.errors import InputError
-
-if TYPE_CHECKING:
-    from meshcorr.mesh import Mesh
 
 _PAIR_ONLY = ("picture", "method", "initial", "options", "barycentric", "extend", "scale")
 _FOLDER_ONLY = ("template", "jobs", "scheduler")
@@ -126,7 +124,7 @@ def _align_pair(
 
     source, target = in_threads(lambda path: load(path, textures=False), [(a,), (b,)])
     if landmarks:
-        keywords["landmarks"] = _vertex_pairs(landmarks, source, target, base or 0)
+        keywords["landmarks"] = vertex_pairs(landmarks, source, target, base or 0)
     if initial:
         keywords["initial"] = read_map(initial, source, target, base)
     match = align(source, target, method=method or "auto", **keywords)
@@ -141,17 +139,6 @@ def _align_pair(
             write_map(match, output, base=base or 0, barycentric=barycentric, extend=extend)
     if picture:
         match.screenshot(picture)
-
-
-def _vertex_pairs(paths: tuple[Path, ...], a: "Mesh", b: "Mesh", base: int) -> Any:
-    from meshcorr.transfer.landmark_files import read_index_pairs, read_landmarks
-    from meshcorr.transfer.landmarks import landmark_pairs
-
-    if len(paths) == 1:
-        return read_index_pairs(paths[0], base)
-    return landmark_pairs(
-        a, read_landmarks(paths[0], base, a.name), b, read_landmarks(paths[1], base, b.name)
-    )
 
 
 def _keyword(option: str) -> tuple[str, Any]:

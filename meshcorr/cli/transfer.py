@@ -27,7 +27,12 @@ from meshcorr.errors import InputError
     "--rig", is_flag=True, help="The skeleton, skin weights, blend shapes and animations, into glTF."
 )
 @click.option(
-    "--keep-pose", is_flag=True, help="With --rig: move TO from its own pose, not into FROM's poses."
+    "--pose", type=PATH, help="A posed copy of FROM, into a mesh; or a folder of them, into a folder."
+)
+@click.option(
+    "--keep-pose",
+    is_flag=True,
+    help="With --rig or --pose: move TO from its own pose, not into FROM's poses.",
 )
 @click.option(
     "--labels", type=PATH, help="A label for each vertex, into .txt, .csv, .npy or a coloured mesh."
@@ -50,7 +55,7 @@ def command(
     extend: bool,
     **choices: Path | bool | None,
 ) -> None:
-    """Carry a texture, colours, a rig, labels or landmarks from one mesh to another.
+    """Carry a texture, colours, a rig, poses, labels or landmarks from one mesh to another.
 
     Unless told otherwise, it carries FROM's texture or, failing that, its colours. All else in TO comes out
     as it went in. A map saved by `meshcorr align` serves in both directions.
@@ -58,6 +63,7 @@ def command(
     \b
       meshcorr transfer dog.obj giraffe.glb --map match.npz -o painted.glb
       meshcorr transfer --rig wolf.glb scan.ply -o rigged.glb
+      meshcorr transfer dog.obj wolf.obj --pose dog_poses/ -o wolf_poses/
       meshcorr transfer a.ply b.ply --landmarks a.mrk.json -o b.mrk.json
     """
     chosen = [name for name, value in choices.items() if value]
@@ -67,16 +73,21 @@ def command(
     what, base = next(iter(chosen), "texture" if baking else None), pair.index_base or 0
     if baking and what != "texture":
         raise InputError(f"--bake, --no-bake and --size are for a texture, not for --{what}")
-    if keep_pose and what != "rig":
-        raise InputError("--keep-pose goes with --rig")
+    if keep_pose and what not in ("rig", "pose"):
+        raise InputError("--keep-pose goes with --rig or --pose")
     if extend and what not in ("indices", "barycentric"):
         raise InputError("--extend goes with --indices or --barycentric")
     data, output = next((value for value in choices.values() if isinstance(value, Path)), None), pair.output
-    a, b = pair.load(data, textures=what not in ("indices", "barycentric", "landmarks"))
+    a, b = pair.load(
+        data,
+        textures=what not in ("indices", "barycentric", "landmarks"),
+        to_folder=what == "pose" and data is not None and data.is_dir(),
+    )
 
     from meshcorr.cli._marks import labels_writer, landmarks_writer
     from meshcorr.map_files import write_map
     from meshcorr.transfer import writers
+    from meshcorr.transfer.poses import pose_writer
     from meshcorr.transfer.sampling import is_textured
 
     # Each writer checks all that it can before the meshes are aligned.
@@ -85,6 +96,8 @@ def command(
         write: writers.Writer = partial(
             write_map, path=output, base=base, barycentric=what == "barycentric", extend=extend
         )
+    elif data is not None and what == "pose":
+        write = pose_writer(a, b, data, output, keep_pose)
     elif data is not None:
         write = (
             labels_writer(a, b, data, output)

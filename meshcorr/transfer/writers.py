@@ -157,7 +157,7 @@ def wrap_writer(source: Mesh, target: Mesh, path: Path) -> Writer:
 
     def write(match: Correspondence) -> None:
         editor.set_frame(target.space, target.units)
-        _move(editor, match.wrap().vertices, match.mirrored)
+        set_shape(editor, match.wrap().vertices, match.mirrored)
         editor.save(path)
 
     return write
@@ -185,7 +185,7 @@ def morph_writer(
     def write(match: Correspondence) -> None:
         morph = _morphing(match, travel, path)
         if at is not None:
-            _move(editor, morph(at), match.mirrored)
+            set_shape(editor, morph(at), match.mirrored)
             editor.save(path)
             return
         moments = np.linspace(0, 1, (steps or (GIF_STEPS if is_film else MORPH_STEPS)) + 1)
@@ -205,7 +205,7 @@ def _write_targets(
 ) -> None:
     """Players blend morph targets along straight lines, so the animation passes from each to the next."""
     if mirrored:
-        _move(editor, shapes[0], mirrored)
+        set_shape(editor, shapes[0], mirrored)
     count = len(shapes) - 1
     names = [*(f"{name} {k / count:.1%}".replace(".0%", "%") for k in range(1, count)), name]
     steps = {key: shape - shapes[0] for key, shape in zip(names, shapes[1:], strict=True)}
@@ -217,7 +217,7 @@ def _write_targets(
     editor.save(path)
 
 
-def _move(editor: Editor, vertices: np.ndarray, mirrored: bool) -> None:
+def set_shape(editor: Editor, vertices: np.ndarray, mirrored: bool) -> None:
     """Set a mesh's vertices, and fit its rig to them if it has one."""
     if isinstance(editor, GltfEditor):
         move_with_rig(
