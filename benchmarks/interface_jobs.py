@@ -9,15 +9,16 @@ import numpy as np
 
 import meshcorr
 from assets.creature import keypoint_pairs
-from assets.quadrupeds import quadruped
+from assets.quadrupeds import DOG, POSES, quadruped
 from assets.rigged import write_rigged
+from assets.skeleton import Body
 from meshcorr import Correspondence, Mesh, evaluation, outline, transfer
 from meshcorr.io import mesh_files
 from meshcorr.mesh.clutter import spread_points
 
 
 def write_pair(size: int) -> None:
-    """A painted dog with labels and landmarks, a horse, and their map; all in the working folder."""
+    """A painted dog with labels, landmarks and poses, a horse, and their map; all in the working folder."""
     dog, horse = quadruped("dog", "stand", size), quadruped("horse", "trot", size, seed=1)
     uv = ((dog.vertices - dog.vertices.min(axis=0)) / np.ptp(dog.vertices, axis=0))[:, :2]
     texture = (
@@ -31,6 +32,10 @@ def write_pair(size: int) -> None:
     transfer.write_landmarks(transfer.Landmarks(points=dog.vertices[list(dog.keypoints.values())]), "dog.csv")
     Path("truth.json").write_text(json.dumps({"dog": dog.keypoints, "horse": horse.keypoints}))
     np.save("truth.npy", keypoint_pairs(dog, horse))
+    np.savetxt("pairs.txt", keypoint_pairs(dog, horse)[:4], "%d")
+    Path("poses").mkdir()
+    for name, pose in POSES.items():
+        meshcorr.save((Body(DOG).skin(dog.rest, Body(DOG, pose).motions), dog.faces), f"poses/{name}.ply")
     meshcorr.align("dog.ply", "horse.ply").save("map.npz")
 
 
@@ -77,6 +82,15 @@ def _labels() -> None:
     transfer.write_labels(labels, "out/labels.txt")
 
 
+def _guided() -> None:
+    match = meshcorr.align("dog.ply", "horse.ply", landmarks=np.loadtxt("pairs.txt", int))
+    transfer.save_wrap(match, "out/dog.ply")
+
+
+def _remade(make: Callable[[Correspondence], Correspondence]) -> Callable[[], None]:
+    return lambda: make(_saved()).save("out/map.npz")
+
+
 def _evaluate() -> None:
     match = _saved()
     evaluation.accuracy(evaluation.geodesic_errors(match, np.load("truth.npy")))
@@ -101,6 +115,13 @@ CALLS: dict[str, Callable[[], object]] = {
     "rig": lambda: transfer.save_rig(meshcorr.align("rigged.glb", "horse.ply"), "out/horse.glb"),
     "wrap": lambda: transfer.save_wrap(_saved(), "out/dog.ply"),
     "morph": lambda: transfer.save_morph(_saved(), "out/morph.glb"),
+    "guided": _guided,
+    "poses": lambda: transfer.save_pose(_saved(), "poses", "out"),
+    "compose": _remade(lambda match: match.then(match.inverse)),
+    "soft": _remade(lambda match: Correspondence.from_vertex_map(match.source, match.target, match.matrix)),
+    "functional": _remade(
+        lambda match: Correspondence.from_functional_map(match.source, match.target, match.functional_map(30))
+    ),
     "picture": lambda: _saved().screenshot("out/map.png"),
     "page": lambda: _saved().to_html("out/map.html"),
     "evaluate": _evaluate,

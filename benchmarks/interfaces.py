@@ -23,7 +23,7 @@ from benchmarks.peak_memory import wait_for_peak
 
 class Job(NamedTuple):
     inputs: str  # the function of `interface_jobs` that writes them
-    command: str
+    command: str = ""  # some jobs are only calls
 
 
 # For each kind of input: the size to warm up on, and the larger one to time.
@@ -45,6 +45,11 @@ JOBS = {
     "rig": Job("write_pair", "transfer --rig rigged.glb horse.ply -o out/horse.glb"),
     "wrap": Job("write_pair", f"wrap {_PAIR} -o out/dog.ply"),
     "morph": Job("write_pair", f"morph {_PAIR} -o out/morph.glb"),
+    "guided": Job("write_pair", "wrap dog.ply horse.ply --guide pairs.txt -o out/dog.ply"),
+    "poses": Job("write_pair", f"transfer {_PAIR} --pose poses -o out"),
+    "compose": Job("write_pair"),
+    "soft": Job("write_pair"),
+    "functional": Job("write_pair"),
     "picture": Job("write_pair", "view map.npz --picture out/map.png"),
     "page": Job("write_pair", "view map.npz -o out/map.html"),
     "evaluate": Job("write_pair", "evaluate map.npz --truth truth.json"),
@@ -71,8 +76,9 @@ def main(names: tuple[str, ...], size: int | None, keep: Path | None) -> None:
                     if not folder.exists():
                         _apart(_write_inputs, job.inputs, each, folder)
                 call = _apart(_timed_call, name, folders)
-                command, memory = _timed_command(job.command, folders[1])
-                click.echo(f"| {name} | {count:,} | {call:.2f} | {command:.2f} | {memory:.2f} |")
+                figures = _timed_command(job.command, folders[1]) if job.command else ()
+                command, memory = [f"{figure:.2f}" for figure in figures] or ("", "")
+                click.echo(f"| {name} | {count:,} | {call:.2f} | {command} | {memory} |")
 
 
 def _apart(function: Any, *arguments: Any) -> Any:
