@@ -11,7 +11,7 @@ from meshcorr import InputError
 from meshcorr._support.progress import progress
 from meshcorr._support.storage import read_archive, write_archive
 from meshcorr.benchmark.matchers import Matcher
-from meshcorr.benchmark.trials import FORMAT_VERSION, Record, Trial
+from meshcorr.benchmark.trials import FORMAT_VERSION, SCORING_VERSION, Record, Trial
 
 
 class Results:
@@ -37,7 +37,7 @@ class Results:
 
     def figures(self, trial: Trial) -> Record:
         """How that scored; empty if it has not been scored by this distance."""
-        return self._read(self._records / f"{trial.key}-{self.distance}.npz")
+        return self._read(self._figures_path(trial.key))
 
     def complete(self, trials: Sequence[Trial], jobs: int, timeout: float, retry_crashed: bool) -> None:
         """Run and score whichever of the trials have no record yet, on joblib's current backend."""
@@ -53,7 +53,10 @@ class Results:
         done = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)(calls)
         for key, record, figures in progress(done, label="pairs", total=len(todo)):
             self._write(self._records / f"{key}.npz", record)
-            self._write(self._records / f"{key}-{self.distance}.npz", figures)
+            self._write(self._figures_path(key), figures)
+
+    def _figures_path(self, key: str) -> Path:
+        return self._records / f"{key}-{SCORING_VERSION}-{self.distance}.npz"
 
     @staticmethod
     def _read(path: Path) -> Record:

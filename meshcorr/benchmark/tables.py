@@ -6,15 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from meshcorr._support.tables import write_rows, write_text
+from meshcorr.benchmark.flaws import ASTRAY, COUNTS, FAILED, FLAWED, is_flawed, tally
 from meshcorr.benchmark.results import Results
 from meshcorr.benchmark.trials import Record
 from meshcorr.evaluation.plots import DISTANCE_NAMES, THRESHOLDS, plot_pck
 
-FAILED = 15.0
-ACCURACY = ("error", "GErr", "GPS", "AUC", "IoU")
+ACCURACY = ("error", "GErr", "GPS", "AUC", "IoU", "astray")
 HIGHER_IS_BETTER = ("GPS", "AUC", "IoU")
 QUALITY = ("coverage", "vertex_coverage", "dirichlet", "flipped", "collapsed", "round_trip", "score")
-COLUMNS = ("source", "target", "seed", "held_out", *ACCURACY, *QUALITY, "seconds", "crash")
+COLUMNS = ("source", "target", "seed", "held_out", *ACCURACY, *QUALITY, "seconds", "crash", "doubtful")
 
 LATEX_NAMES = {
     "\\": "backslash",
@@ -37,9 +37,14 @@ def write_report(results: Results, rows: Rows, title: str) -> str:
     write_rows(
         results.folder / "pairs.csv",
         [
-            ("matcher", "distance", *COLUMNS),
+            ("matcher", "distance", *COLUMNS, "flawed"),
             *(
-                (label, results.distance, *(_cell(record.get(name, np.nan)) for name in COLUMNS))
+                (
+                    label,
+                    results.distance,
+                    *(_cell(record.get(name, np.nan)) for name in COLUMNS),
+                    is_flawed(record),
+                )
                 for label, records in rows.items()
                 for record in records
             ),
@@ -62,8 +67,9 @@ def write_report(results: Results, rows: Rows, title: str) -> str:
     sections = [
         f"# {_plain(title)}",
         f"Distances are {DISTANCE_NAMES[results.distance]}. A pair has failed if its error is above "
-        f"{FAILED:g} or it crashed. Crashed pairs are left out of the means, and are wrong everywhere in the "
-        "PCK plots.",
+        f"{FAILED:g} or it crashed. It is flawed then, or if {FLAWED:.0%} of its points are astray, with an "
+        f"error above {ASTRAY:g}. Silent pairs are flawed but not called doubtful; alarms are the reverse. "
+        "Crashed pairs are left out of the means, and are wrong everywhere in the PCK plots.",
         _table(rows, (*ACCURACY, "seconds"), counts=True),
         "## Pairs that touch a held-out shape",
         _table(held_out, ACCURACY, counts=True),
@@ -95,9 +101,8 @@ def markdown_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> 
 def _table(rows: Rows, names: Sequence[str], counts: bool) -> str:
     lines = []
     for label, records in rows.items():
-        tally = [len(records), _failed(records), sum("crash" in record for record in records)]
-        lines.append([label, *tally * counts, *(_mean(records, name) for name in names)])
-    heading = ["matcher", *["pairs", "failed", "crashed"] * counts, *names]
+        lines.append([label, *[*tally(records).values()] * counts, *(_mean(records, name) for name in names)])
+    heading = ["matcher", *COUNTS * counts, *names]
     return markdown_table([name.replace("_", " ") for name in heading], lines)
 
 
@@ -110,11 +115,13 @@ def _latex(rows: Rows, note: str) -> str:
         columns.append(
             [rf"\textbf{{{cell}}}" if cell == best and len(rows) > 1 else cell or "--" for cell in cells]
         )
-    columns.append([f"{_failed(records)}/{len(records)}" for records in rows.values()])
+    for name in ("failed", "flawed"):
+        columns.append([f"{tally(records)[name]}/{len(records)}" for records in rows.values()])
     heading = [
         "Method",
         *(rf"{name} $\{'up' if name in HIGHER_IS_BETTER else 'down'}arrow$" for name in ACCURACY),
         "failed",
+        "flawed",
     ]
     first, *body = (" & ".join(line) + r" \\" for line in (heading, *zip(*columns, strict=True)))
     opening = [
@@ -127,10 +134,6 @@ def _latex(rows: Rows, note: str) -> str:
 def _latex_text(text: str) -> str:
     """Text that LaTeX sets as it is. The braces keep a leading [ or * from the line break before it."""
     return "{" + " ".join(text.split()).translate(LATEX_ESCAPES) + "}"
-
-
-def _failed(records: Sequence[Record]) -> int:
-    return sum(record.get("error", np.inf) > FAILED for record in records)
 
 
 def _mean(records: Sequence[Record], name: str) -> str:

@@ -13,6 +13,7 @@ from meshcorr import Correspondence, InputError, Mesh
 from meshcorr._support.digests import file_digest
 from meshcorr.benchmark.damage import Damaged, damage
 from meshcorr.benchmark.datasets import Pair, Truth
+from meshcorr.benchmark.flaws import ASTRAY
 from meshcorr.benchmark.isolation import Crash, run_isolated
 from meshcorr.benchmark.matchers import Arrays, Matcher
 from meshcorr.correspondence import PointMap
@@ -23,8 +24,9 @@ from meshcorr.geometry.cache import cached_array, cached_geodesics
 from meshcorr.geometry.geodesics import Geodesics
 from meshcorr.map_files import read_map
 
-# Raise this when the protocol or a metric changes: it is part of every key.
-FORMAT_VERSION = 1
+# Raise the first when the protocol changes, and everything is matched again. Raise the second when a
+# figure is added or changed, and the saved maps are scored again.
+FORMAT_VERSION, SCORING_VERSION = 1, 2
 MOST_POINTS, MOST_LANDMARKS = 500, 25
 LEAST_SHARED, MOST_DRAWS = 0.15, 30
 """Damage is drawn again, up to so many times, until it spares this share of the true pairs."""
@@ -203,6 +205,8 @@ class Trial:
         truth = _carried(self.truth.rows, a, b)
         return {
             **accuracy(errors),
+            "astray": 100 * float(np.mean(errors.normalised > ASTRAY)),
+            "doubtful": bool(match.doubtful),  # never, if the matcher gives no score
             "IoU": overlap_iou(match, truth[truth[:, 0] >= 0]),
             **quality(match, distance=distance, round_trip="faces_1" in record),
             **{name: record[name] for name in ("score", "seconds")},

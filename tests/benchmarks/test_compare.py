@@ -124,7 +124,7 @@ def test_pose_and_order_are_hidden_and_every_report_is_written(run):
     table = Path("out/table.md").read_text()
     assert "exact geodesics" in table
     for pairs in (6, 4):
-        assert rf"| =\$a\_{{\$\|b | {pairs} | 0 | 0 | 0.00 | 0.00 | 100.00 | 100.00 |" in table
+        assert rf"| =\$a\_{{\$\|b | {pairs} | 0 | 0 | 0 | 0 | 0 | 0.00 | 0.00 | 100.00 | 100.00 |" in table
     for name in ("pck.png", "pck_held_out.png", "figure.png"):
         with Image.open(Path("out", name)) as image:
             assert np.ptp(np.array(image.convert("RGB")), axis=2).max() > 50
@@ -175,7 +175,7 @@ def test_crashes_are_recorded_and_can_be_retried(run, plugins):
     assert (
         run("-m mine:broken,how=hang --pairs 1 --timeout 0.5", status=1)[3]["crash"] == "no answer in 0.5 s"
     )
-    assert "| mine:broken,how=exit | 1 | 1 | 1 |  |" in Path("out/table.md").read_text()
+    assert "| mine:broken,how=exit | 1 | 1 | 1 | 0 | 0 | 1 |  |" in Path("out/table.md").read_text()
     (plugins / "mended").touch()
     assert [row["crash"] for row in run(command, status=1)][:3] == causes
     assert [row["crash"] for row in run(f"{command} --retry-crashed")][:3] == [""] * 3
