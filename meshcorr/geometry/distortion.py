@@ -15,6 +15,7 @@ from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read
 
 # The share of its squared sides that is added to each side of a triangle at rest, so that none is flat.
 PLUMPNESS = 0.01
+ZERO = (0.0, 0.0, 0.0)
 
 Axes = tuple[Vector, Vector]
 
@@ -50,6 +51,16 @@ def rest_shape(vertices: np.ndarray, i: int, j: int, k: int) -> tuple[Vector, fl
 
 
 @kernel(fastmath=True, forceinline=True)
+def sides_and_normal(
+    positions: np.ndarray, normals: np.ndarray, i: int, j: int, k: int
+) -> tuple[Vector, ...]:
+    """A triangle's two sides from its first corner, and the mean of the normals at its corners."""
+    x, normal = read(positions, i, 0), plus(read(normals, i, 0), 1.0, read(normals, j, 0))
+    p, q = plus(read(positions, j, 0), -1.0, x), plus(read(positions, k, 0), -1.0, x)
+    return p, q, plus(ZERO, 1 / 3, plus(normal, 1.0, read(normals, k, 0)))
+
+
+@kernel(fastmath=True, forceinline=True)
 def with_triangle(
     total: Quadratic,
     weight: float,
@@ -71,7 +82,7 @@ def with_triangle(
     softened = (area + root) / 2 if area > 0 else (softness * rest_area) ** 2 / (2 * (root - area))
     inverse, side = 1 / softened, plus(q, -1.0, p)
     value = (at_q * dot(p, p) + at_p * dot(q, q) + at_x * dot(side, side) + pressure * rest_area) * inverse
-    pull = plus(plus((0.0, 0.0, 0.0), -2 * at_q * inverse, p), -2 * at_p * inverse, q)
+    pull = plus(plus(ZERO, -2 * at_q * inverse, p), -2 * at_p * inverse, q)
     grow_x, grow_y = dot(growth, axes[0]) / root, dot(growth, axes[1]) / root
     x, y = dot(pull, axes[0]) - value * grow_x, dot(pull, axes[1]) - value * grow_y
     stiffness = 2 * (at_p + at_q) * inverse
@@ -87,11 +98,11 @@ def with_triangle(
 
 @kernel(fastmath=True, forceinline=True)
 def with_spring(total: Quadratic, stiffness: float, reach: float, offset: Vector, axes: Axes) -> Quadratic:
-    """The total, plus a spring to a place `offset` behind the vertex, which gives way beyond `reach`."""
-    slack = 1 + dot(offset, offset) / reach**2
+    """The total, plus a spring that is stretched by `offset`, and pulls no harder beyond `reach`."""
+    slack = np.sqrt(1 + dot(offset, offset) / reach**2)
     weight = 2 * stiffness / slack
     return Quadratic(
-        total.value + stiffness * reach**2 * np.log(slack),
+        total.value + 2 * stiffness * reach**2 * (slack - 1),
         total.x + weight * dot(offset, axes[0]),
         total.y + weight * dot(offset, axes[1]),
         total.xx + weight * dot(axes[0], axes[0]),
@@ -107,4 +118,4 @@ def newton_step(energy: Quadratic, axes: Axes) -> tuple[Vector, float]:
     determinant = energy.xx * yy - energy.xy**2
     x = (energy.xy * energy.y - yy * energy.x) / determinant
     y = (energy.xy * energy.x - energy.xx * energy.y) / determinant
-    return plus(plus((0.0, 0.0, 0.0), x, axes[0]), y, axes[1]), -(x * energy.x + y * energy.y) / 2
+    return plus(plus(ZERO, x, axes[0]), y, axes[1]), -(x * energy.x + y * energy.y) / 2

@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from meshcorr._support.kernel import kernel
-from meshcorr.geometry.distortion import Axes, Quadratic, newton_step, rest_shape, tangents, with_triangle
+from meshcorr.geometry.distortion import (
+    ZERO,
+    Axes,
+    Quadratic,
+    newton_step,
+    rest_shape,
+    sides_and_normal,
+    tangents,
+    with_triangle,
+)
 from meshcorr.geometry.location import blend, faces_across, locate
 from meshcorr.geometry.projection import interpolate
 from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
@@ -68,14 +77,6 @@ def unfolded(
 
 
 @kernel(fastmath=True, forceinline=True)
-def _facing(positions: np.ndarray, normals: np.ndarray, i: int, j: int, k: int) -> tuple[Vector, ...]:
-    """A triangle's two sides from its first corner, and the sum of the normals at its corners."""
-    x, normal = read(positions, i, 0), plus(read(normals, i, 0), 1.0, read(normals, j, 0))
-    p, q = plus(read(positions, j, 0), -1.0, x), plus(read(positions, k, 0), -1.0, x)
-    return p, q, plus(normal, 1.0, read(normals, k, 0))
-
-
-@kernel(fastmath=True, forceinline=True)
 def _longest(p: Vector, q: Vector) -> float:
     return np.sqrt(max(dot(p, p), dot(q, q), dot(p, p) + dot(q, q) - 2 * dot(p, q)))
 
@@ -89,8 +90,8 @@ def _energy(a: Skin, images: _Images, vertex: int, axes: Axes) -> tuple[Quadrati
         if images.counts[face]:
             corner = 0 if a.faces[face, 0] == vertex else 1 if a.faces[face, 1] == vertex else 2
             j, k = a.faces[face, (corner + 1) % 3], a.faces[face, (corner + 2) % 3]
-            p, q, normals = _facing(images.positions, images.normals, vertex, j, k)
-            rest, up = rest_shape(a.vertices, vertex, j, k), plus((0.0, 0.0, 0.0), images.side / 3, normals)
+            p, q, normal = sides_and_normal(images.positions, images.normals, vertex, j, k)
+            rest, up = rest_shape(a.vertices, vertex, j, k), plus(ZERO, images.side, normal)
             area, growth = dot(cross(p, q), up), cross(up, plus(q, -1.0, p))
             total = with_triangle(total, rest[1], rest, p, q, area, growth, axes, PRESSURE, SOFTNESS)
             is_folded |= area <= 0
@@ -108,8 +109,8 @@ def _move(a: Skin, b: Skin, images: _Images, vertex: int) -> bool:
     if not fall > 0:
         return was_folded
     for stride in STRIDES:
-        aim, most = plus(position, stride, step), np.int64(MOST_CROSSINGS)
-        face, weights = locate(b.vertices, b.faces, b.across, images.faces[vertex], aim, up, most)
+        aim = plus(position, stride, step)
+        face, weights = locate(b.vertices, b.faces, b.across, images.faces[vertex], aim, up, MOST_CROSSINGS)
         write(images.positions, vertex, 0, blend(b.vertices, b.faces, face, weights))
         write(images.normals, vertex, 0, blend(b.normals, b.faces, face, weights))
         tried, is_folded = _energy(a, images, vertex, axes)
@@ -129,12 +130,12 @@ def _unfold(
     first = last = 0
     for face in range(len(a.faces)):
         i, j, k = a.faces[face, 0], a.faces[face, 1], a.faces[face, 2]
-        own_p, own_q, own_normals = _facing(a.vertices, a.normals, i, j, k)
-        p, q, normals = _facing(images.positions, images.normals, i, j, k)
+        own_p, own_q, own_normal = sides_and_normal(a.vertices, a.normals, i, j, k)
+        p, q, normal = sides_and_normal(images.positions, images.normals, i, j, k)
         images.counts[face] &= max(_longest(own_p, own_q) / LARGE, _longest(p, q) / TORN) < size
         # In a sharp crease a face may be folded at rest, and then even the identity would seem to fold it.
-        if images.counts[face] and images.side * dot(cross(p, q), normals) <= 0 < dot(
-            cross(own_p, own_q), own_normals
+        if images.counts[face] and images.side * dot(cross(p, q), normal) <= 0 < dot(
+            cross(own_p, own_q), own_normal
         ):
             for vertex in (i, j, k):
                 if not waiting[vertex]:
