@@ -20,6 +20,7 @@ from meshcorr.mesh import Mesh
 from meshcorr.mesh.moving import moved
 
 if TYPE_CHECKING:
+    from meshcorr.geometry.bijection.chart import Bijection
     from meshcorr.geometry.morph import Morph
 
 __all__ = ["Correspondence", "Deferred", "PointMap", "corner_points", "point_map", "round_trip_confidence"]
@@ -47,6 +48,7 @@ class Correspondence:
     """Whether the map reverses orientation, as from a left bone to a right one."""
     scale: float = 1.0
     """Length on B for each unit of length on A, over the overlap."""
+    bijection: "Bijection | None" = None
 
     def __repr__(self) -> str:
         return f"<Correspondence from {self.source.name} into {self.target.name}, score {self.score:.2f}>"
@@ -100,7 +102,13 @@ class Correspondence:
     def inverse(self) -> "Correspondence":
         """The Correspondence from B into A."""
         maps = self.target, self.source, self.backward, self.forward
-        return Correspondence(*maps, self.score, _Inverted(self), self.mirrored, 1 / self.scale)
+        back = self.bijection and self.bijection.inverse()
+        return Correspondence(*maps, self.score, _Inverted(self), self.mirrored, 1 / self.scale, back)
+
+    @property
+    def bijective(self) -> bool:
+        """Whether the map is one-to-one: `inverse.map_points` then undoes `map_points`, but for rounding."""
+        return self.bijection is not None
 
     @cached_property
     def alternatives(self) -> Alternatives:
@@ -161,7 +169,19 @@ class Correspondence:
         ways = composed(self, other), composed(other.inverse, self.inverse)
         score = self.score * other.score if ways[0].confidence.any() else 0.0
         side, scale = self.mirrored != other.mirrored, self.scale * other.scale
-        return Correspondence(self.source, other.target, *ways, score, mirrored=side, scale=scale)
+        both = self.bijection.then(other.bijection) if self.bijection and other.bijection else None
+        return Correspondence(self.source, other.target, *ways, score, tuple, side, scale, both)
+
+    def map_points(self, faces: Any, barycentric: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Points of A, given as faces (p,) and weights (p, 3) on their corners, as such points of B.
+
+        A face of -1 stands for a point with no counterpart. Unless the map is `bijective`, points inside
+        faces follow their corners.
+        """
+        from meshcorr.correspondence.given_maps import given_points
+
+        found = composed(given_points(faces, barycentric, self.source), self)
+        return np.where(found.confidence > 0, found.faces, -1), found.barycentric
 
     def functional_map(self, count: int, target_count: int | None = None) -> np.ndarray:
         """`pull` in the bases of `spectrum`: C (count, target_count) takes coefficients on B to those on A.

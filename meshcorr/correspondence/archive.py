@@ -1,7 +1,7 @@
 """The .npz file of a map: its meshes, then both directions of the map and of each alternative."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -14,7 +14,11 @@ from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import weld
 from meshcorr.mesh.topology import edge_table, face_areas
 
-FORMAT_VERSION = 2
+if TYPE_CHECKING:
+    from meshcorr.geometry.bijection.chart import Bijection
+
+FORMAT_VERSION = 3
+"""It adds the charts of one-to-one maps. A file without any is written as version 2, which more can open."""
 ROLES, DIRECTIONS = ("source", "target"), ("forward", "backward")
 NEAR_RIM = 0.03
 """At unit area: how far a mesh's rim can be from that of the coarser copy which was matched."""
@@ -30,11 +34,12 @@ class SavedMap(NamedTuple):
     score: float
     mirrored: bool
     scale: float
+    bijection: "Bijection | None" = None
 
 
 def write_maps(path: PathLike, source: Mesh, target: Mesh, maps: Sequence[SavedMap]) -> None:
     """Save maps between the same two meshes."""
-    *directions, scores, mirrored, scales = zip(*maps, strict=True)
+    *directions, scores, mirrored, scales, bijections = zip(*maps, strict=True)
     arrays: dict[str, Any] = {"scores": np.array(scores, float), "mirrored": np.array(mirrored, bool)}
     arrays["scales"] = np.array(scales, float)
     for role, mesh in zip(ROLES, (source, target), strict=True):
@@ -42,7 +47,13 @@ def write_maps(path: PathLike, source: Mesh, target: Mesh, maps: Sequence[SavedM
     for direction, point_maps in zip(DIRECTIONS, directions, strict=True):
         for field in PointMap._fields:
             arrays[f"{direction}_{field}"] = [getattr(each, field) for each in point_maps]
-    write_archive(path, "correspondence", FORMAT_VERSION, arrays, compress=False)
+    if any(bijections):
+        from meshcorr.correspondence.bijection_archive import bijection_arrays
+
+        arrays["crossings"] = np.array([len(each.crossings) if each else 0 for each in bijections])
+        for number in np.flatnonzero(arrays["crossings"]):
+            arrays |= bijection_arrays(bijections[number], f"charts_{number}")
+    write_archive(path, "correspondence", FORMAT_VERSION if any(bijections) else 2, arrays, compress=False)
 
 
 def read_maps(path: PathLike) -> tuple[Mesh, Mesh, list[SavedMap]]:
@@ -59,7 +70,15 @@ def read_maps(path: PathLike) -> tuple[Mesh, Mesh, list[SavedMap]]:
     mirrored, scales = _column(path, arrays, "mirrored", "b"), _column(path, arrays, "scales", "f")
     if min(scales) <= 0:
         raise InputError(f"{path}: damaged: a scale is not positive")
-    return a, b, [SavedMap(*each) for each in zip(forward, backward, scores, mirrored, scales, strict=True)]
+    maps = [SavedMap(*each) for each in zip(forward, backward, scores, mirrored, scales, strict=True)]
+    if arrays["version"] > 2:
+        from meshcorr.correspondence.bijection_archive import bijection_from_arrays
+
+        for number, count in enumerate(_column(path, arrays, "crossings", "i")):
+            if count > 0:
+                bijection = bijection_from_arrays(path, arrays, f"charts_{number}", count, a, b)
+                maps[number] = maps[number]._replace(bijection=bijection)
+    return a, b, maps
 
 
 def _column(path: PathLike, arrays: Arrays, name: str, kinds: str) -> list:

@@ -6,6 +6,8 @@ import numpy as np
 
 from meshcorr.correspondence.point_maps import PointMap, closest_from, jointly, point_map, positions_of
 from meshcorr.geometry.closest_points import ClosestPoints
+from meshcorr.geometry.projection import interpolate
+from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.mesh.topology import lengths, side_lengths
 
 if TYPE_CHECKING:
@@ -15,12 +17,17 @@ TORN = 3.0
 """How many times the size of their faces two corners of one face may land apart, without a tear between."""
 
 
-def composed(first: "Correspondence", second: "Correspondence") -> PointMap:
+def composed(first: "Correspondence | PointMap", second: "Correspondence") -> PointMap:
     """The map from the source of `first` into the target of `second`, through the mesh that they share.
 
-    A match inside a face goes on to the same blend of its corners' matches, put back on the surface.
+    A match inside a face goes on to the same blend of its corners' matches, put back on the surface,
+    unless `second` is one-to-one and so has an exact place for it.
     """
     between, target = second.source, second.target
+    if second.bijection:
+        points = SurfacePoints(first.faces, first.barycentric)
+        onwards = interpolate(second.confidence, between.faces[points.faces], points.barycentric).clip(max=1)
+        return point_map(target, *second.bijection.carry(between, points), jointly(first.confidence, onwards))
     corners, rows = between.corners[first.faces], np.arange(len(first.faces))
     weights = first.barycentric * second.overlap[corners]
     goes_on = weights.sum(axis=1) > 0.5

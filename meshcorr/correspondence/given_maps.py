@@ -53,8 +53,21 @@ def _checked_indices(indices: np.ndarray, a: Mesh, b: Mesh, what: str, count: in
     return indices.astype(np.int64)
 
 
+def given_points(faces: Any, weights: Any, mesh: Mesh) -> PointMap:
+    """Any number of points on a mesh, as faces (p,) and weights (p, 3). A face of -1 is no point."""
+    faces, count = as_array(faces, "faces"), len(mesh.corners)
+    if faces.ndim != 1 or faces.dtype.kind not in "iu" or ((faces < -1) | (faces >= count)).any():
+        raise InputError(f"faces must be a list of integers, and {mesh.name} has faces 0 to {count - 1}")
+    return _weighted(faces.astype(np.int64), as_array(weights, "weights"), mesh)
+
+
 def _on_faces(faces: np.ndarray, weights: np.ndarray, a: Mesh, b: Mesh) -> PointMap:
-    faces = _checked_indices(faces, a, b, "points" if b.is_cloud else "faces", len(b.corners))
+    return _weighted(
+        _checked_indices(faces, a, b, "points" if b.is_cloud else "faces", len(b.corners)), weights, b
+    )
+
+
+def _weighted(faces: np.ndarray, weights: np.ndarray, b: Mesh) -> PointMap:
     if weights.shape != (len(faces), 3) or weights.dtype.kind not in "iuf":
         raise InputError(
             f"the weights must be numbers of shape ({len(faces)}, 3), not {weights.dtype} {weights.shape}"
