@@ -18,6 +18,7 @@ _MEANINGS = {
     "coverage": "% of B within one edge length of a match",
     "vertex_coverage": "% of B at vertices that are matched",
     "dirichlet": "roughness; 1 for an isometry",
+    "conformal": "greatest stretch over least; 1 where angles are kept",
     "flipped": "% of A whose image faces the wrong way",
     "collapsed": "% of A whose image is a point or a line",
     "round_trip": "mean distance x 100 from the start, there and back",
@@ -102,7 +103,8 @@ def command(
     else:
         match = Correspondence.load(map_file)
     if inverse:
-        match = replace(match, backward=read_map(inverse, match.target, match.source, index_base).forward)
+        backward = read_map(inverse, match.target, match.source, index_base).forward
+        match = replace(match, backward=backward, bijection=None)
 
     figures, points = {}, 0
     if truth:

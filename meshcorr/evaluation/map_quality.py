@@ -9,9 +9,10 @@ from meshcorr.correspondence import Correspondence
 from meshcorr.geometry.cells import area_of_vertices
 from meshcorr.geometry.geodesics import Geodesics
 from meshcorr.geometry.laplacian import SLIVER, cotangents
+from meshcorr.geometry.projection import interpolate
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import welded_surface
-from meshcorr.mesh.topology import area_vectors, face_areas, sides, vertex_areas, vertex_normals
+from meshcorr.mesh.topology import area_vectors, face_areas, side_lengths, sides, vertex_areas, vertex_normals
 from meshcorr.mesh.winding import wind_outwards
 
 # A triangle whose image has less than this share of its area has no side that it could be said to face.
@@ -46,6 +47,8 @@ def quality(match: Correspondence, *, distance: str = "exact", round_trip: bool 
     vertex_coverage: percentage of B's area at vertices in `vertex_map`. This is the figure that papers
         give; it cannot be high where B has many more vertices than A.
     dirichlet: the Dirichlet energy, halved so that an isometry has 1. Smoother maps have less.
+    conformal: the harmonic mean, by area, of a triangle's greatest stretch over its least. It is 1 if angles
+        are kept.
     flipped: percentage of A's area whose image triangle faces against B's outward normal there.
     collapsed: percentage of A's area whose image is a point or a line, and so is not counted as flipped.
     round_trip: mean distance on A, times 100, from a point to where `match.inverse` brings it back.
@@ -68,6 +71,7 @@ def quality(match: Correspondence, *, distance: str = "exact", round_trip: bool 
         "coverage": 100 * _coverage(a, b, image),
         "vertex_coverage": 100 * b.mass[np.unique(reached[reached >= 0])].sum(),
         "dirichlet": _dirichlet(a, image),
+        "conformal": areas.sum() / (areas @ _roundness(a, image)),
         "flipped": 100 * areas[against & ~collapsed].sum(),
         "collapsed": 100 * areas[collapsed].sum(),
     }
@@ -95,6 +99,17 @@ def _dirichlet(a: _Shape, image: np.ndarray) -> float:
     return weights[sound].ravel() @ np.square(image[tail] - image[head]).sum(axis=1) / 4
 
 
+def _roundness(a: _Shape, image: np.ndarray) -> np.ndarray:
+    """Each face's least stretch over its greatest (m,), and no less than COLLAPSED."""
+    squares = (
+        cotangents(a.vertices, a.faces).clip(-1e12, 1e12) * np.square(side_lengths(image, a.faces))
+    ).sum(axis=1)
+    # With stretches s and t, these are s² + t² and 2 s t, times twice the face's area.
+    products = 4 * face_areas(image, a.faces)
+    greatest = squares + np.sqrt(np.maximum(squares**2 - products**2, 0))
+    return np.divide(products, greatest, out=np.zeros(len(greatest)), where=greatest > 0).clip(COLLAPSED, 1)
+
+
 def _straight_round_trip(match: Correspondence) -> float:
     areas = area_of_vertices(match.source.vertices, match.source.faces)
     gap = np.linalg.norm(match.pull(match.inverse.points, extend=True) - match.source.vertices, axis=1)
@@ -103,6 +118,10 @@ def _straight_round_trip(match: Correspondence) -> float:
 
 def _round_trip(match: Correspondence, a: _Shape, distance: str) -> float:
     """The mean straight gap over all vertices, plus what the surface adds to it at a sample of them."""
+    if match.bijective:
+        back = match.inverse.map_points(match.faces[a.origin], match.barycentric[a.origin])
+        returned = interpolate(match.source.vertices, match.source.faces[back[0]], back[1]) / a.size
+        return a.mass @ np.linalg.norm(returned - a.vertices, axis=1)
     returned = np.nan_to_num(match.pull(match.inverse.points, extend=True)[a.origin] / a.size)
     gap = np.linalg.norm(returned - a.vertices, axis=1)
     sample = np.searchsorted(np.cumsum(a.mass), (np.arange(DETOUR_SAMPLES) + 0.5) / DETOUR_SAMPLES)

@@ -72,6 +72,7 @@ def test_a_similarity_is_perfect_whatever_the_order_and_winding(quadruped):
     found = quality(Correspondence.from_vertex_map(dog.mesh, moved, new))
     assert found.pop("flipped") < 0.5  # at sharp tips a face can lean against its corners' normals
     perfect = {"coverage": 100, "vertex_coverage": 100, "dirichlet": 1, "collapsed": 0, "round_trip": 0}
+    assert found.pop("conformal") == pytest.approx(1)
     assert found == pytest.approx(perfect, abs=1e-9)
 
 
@@ -90,6 +91,8 @@ def test_positions_inside_triangles_count():
     match = planar_map(lambda points: points * [0.5, 1])
     found = quality(match)
     assert (found["dirichlet"], found["flipped"], found["collapsed"]) == pytest.approx((1.25 / 2, 0, 0))
+    assert found["conformal"] == pytest.approx(2)
+    assert quality(planar_map(lambda points: points / 2))["conformal"] == pytest.approx(1)
     assert found["round_trip"] == pytest.approx(25)
     assert 50 < found["coverage"] < 66
     snapped = quality(Correspondence.from_vertex_map(match.source, match.target, match.vertex_map))
