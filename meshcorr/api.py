@@ -29,6 +29,7 @@ from meshcorr.matching.collection import Collection, match_collection
 from meshcorr.matching.landmarks import checked_landmarks, pin
 from meshcorr.matching.lifting import from_vertex_maps, lift, lower, lower_values
 from meshcorr.matching.method import Arrays, Method, WorkingMap
+from meshcorr.matching.one_to_one import checked_patches, one_to_one
 from meshcorr.matching.prepared_mesh import PreparedMesh
 from meshcorr.matching.readings import Reading, alternatives_of, best_reading
 from meshcorr.mesh import Mesh
@@ -54,6 +55,7 @@ def align(
     features: Any = None,
     mirror: bool | None = None,
     scale: float | None = None,
+    bijective: bool = False,
     **options: Any,
 ) -> Correspondence:
     """The dense map from shape A into shape B, with its inverse.
@@ -68,6 +70,7 @@ def align(
         features: Arrays (n, d) and (m, d) on the vertices of A and of B, which a good map preserves.
         mirror: Whether the map reverses orientation, as from a left bone to a right one. None decides it.
         scale: Length on B for a unit of length on A; 1 if their units agree. None finds it.
+        bijective: Make the map continuous and one-to-one. The shapes must be two spheres or two discs.
         **options: These go to the method. One that it does not use is an error.
     """
     function, working_copy = _method(method)
@@ -87,11 +90,15 @@ def align(
         if not isinstance(initial, Correspondence):
             raise InputError("initial must be a Correspondence; make one with Correspondence.from_vertex_map")
         initial.check_meshes(*meshes)
+    if not isinstance(bijective, bool | np.bool_):
+        raise InputError(f"bijective must be True or False, not {bijective!r}")
+    patches = checked_patches(*meshes, pairs) if bijective else None
 
     match = _reading(*shapes, method=method, options=options, landmarks=pairs, initial=initial).match
     again = partial(align, *meshes, method=method, landmarks=pairs, initial=initial, **options)
     afresh = partial(alternatives_of, again) if working_copy is default_working_copy else tuple
-    return replace(match, make_alternatives=Deferred(match.make_alternatives, afresh))
+    match = replace(match, make_alternatives=Deferred(match.make_alternatives, afresh))
+    return one_to_one(match, *patches, pairs) if patches else match
 
 
 def prepare(mesh: MeshLike | PreparedMesh) -> PreparedMesh:

@@ -10,6 +10,7 @@ import click
 
 from meshcorr.cli._shared import (
     PATH,
+    bijective_option,
     check_outputs,
     given,
     index_base_option,
@@ -36,7 +37,12 @@ class Pair:
     guides: tuple[Path, ...]
     mirror: bool | None
     scale: float | None
+    bijective: bool | None
     index_base: int | None
+
+    @property
+    def _steering(self) -> dict[str, Any]:
+        return given(mirror=self.mirror, scale=self.scale, bijective=self.bijective)
 
     def load(
         self, *other_inputs: Path | None, textures: bool = True, to_folder: bool = False
@@ -44,9 +50,10 @@ class Pair:
         """The two meshes, once the output is known to replace no input. A folder is the caller's to check."""
         if ".npz" in (self.source.suffix.lower(), self.target.suffix.lower()):
             raise InputError("give the two meshes, and the map as an option: `FROM TO --map match.npz`")
-        if self.map_file and (self.guides or given(mirror=self.mirror, scale=self.scale)):
+        if self.map_file and (self.guides or self._steering):
             raise InputError(
-                "--guide, --mirror, --no-mirror and --scale steer a new alignment, but --map gives the map"
+                "--guide, --mirror, --no-mirror, --scale and --bijective steer a new alignment, "
+                "but --map gives the map"
             )
         if len(self.guides) > 2:
             raise InputError(
@@ -70,7 +77,7 @@ class Pair:
 
         base = self.index_base or 0
         pairs = vertex_pairs(self.guides, a, b, base) if self.guides else None
-        match = align(a, b, landmarks=pairs, **given(mirror=self.mirror, scale=self.scale))
+        match = align(a, b, landmarks=pairs, **self._steering)
         report(match, base, "--guide")
         return match
 
@@ -95,6 +102,7 @@ def takes_pair(command: Callable[..., None]) -> Callable[..., None]:
     )
     @mirror_option
     @scale_option
+    @bijective_option
     @index_base_option
     @wraps(command)
     def run(**options: Any) -> None:

@@ -34,6 +34,12 @@ scale_option = click.option(
     metavar="FACTOR",
     help="Length on the second shape per unit on the first; 1 if the units agree. By default it is found.",
 )
+bijective_option = click.option(
+    "--bijective",
+    is_flag=True,
+    default=None,
+    help="Make the map continuous and one-to-one. The meshes must be two spheres or two discs.",
+)
 jobs_option = click.option(
     "--jobs", type=click.IntRange(1), help="For a folder: how many pairs to align at once."
 )
@@ -129,6 +135,7 @@ def report(match: "Correspondence", base: int = 0, guide: str = "meshcorr align 
     """Print a new map's score, side, scale and overlap and, if it is doubtful, what to do about it."""
     a, b = match.source.name, match.target.name
     facts = [f"score {match.score:.2f}", *["mirrored"] * match.mirrored, f"scale {match.scale:.3g}"]
+    facts += ["one-to-one"] * match.bijective
     shares = overlap_share(match), overlap_share(match.inverse)
     if min(shares) < 0.995:
         facts.append(f"overlap {shares[0]:.0%} of {a} and {shares[1]:.0%} of {b}")

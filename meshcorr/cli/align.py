@@ -9,6 +9,7 @@ import click
 from meshcorr.cli._shared import (
     PATH,
     TEXT_MAP_SUFFIXES,
+    bijective_option,
     check_outputs,
     check_suffix,
     given,
@@ -22,7 +23,7 @@ from meshcorr.cli._shared import (
 )
 from meshcorr.errors import InputError
 
-_PAIR_ONLY = ("picture", "method", "initial", "options", "barycentric", "extend", "scale")
+_PAIR_ONLY = ("picture", "method", "initial", "options", "barycentric", "extend", "scale", "bijective")
 _FOLDER_ONLY = ("template", "jobs", "scheduler")
 
 
@@ -56,6 +57,7 @@ _FOLDER_ONLY = ("template", "jobs", "scheduler")
 )
 @mirror_option
 @scale_option
+@bijective_option
 @index_base_option
 @click.option("--template", metavar="NAME", help="For a folder: the mesh whose connectivity all are given.")
 @jobs_option
@@ -106,6 +108,7 @@ def _align_pair(
     extend: bool,
     mirror: bool | None,
     scale: float | None,
+    bijective: bool | None,
 ) -> None:
     check_outputs([*outputs, picture], [a, b, initial, *landmarks])
     check_suffix(picture, [".png"], "a picture")
@@ -115,7 +118,7 @@ def _align_pair(
         raise InputError("--barycentric and --extend apply only to text maps; an .npz file holds everything")
     if len(landmarks) > 2:
         raise InputError("--landmarks is given once, for a file of pairs, or twice, for A's and B's files")
-    keywords = dict(map(_keyword, options)) | given(mirror=mirror, scale=scale)
+    keywords = dict(map(_keyword, options)) | given(mirror=mirror, scale=scale, bijective=bijective)
 
     from meshcorr._support.threads import in_threads
     from meshcorr.api import align

@@ -8,7 +8,7 @@ from scipy.ndimage import distance_transform_edt
 from meshcorr._support.progress import progress
 from meshcorr.correspondence import Correspondence
 from meshcorr.geometry.closest_points import ClosestPoints
-from meshcorr.geometry.surface import Triangulation
+from meshcorr.geometry.surface import SurfacePoints, Triangulation
 from meshcorr.io.editing.editor import Editor, Images, Layer
 from meshcorr.io.formats.materials import into_first_tile
 from meshcorr.mesh.clean import weld
@@ -58,6 +58,7 @@ class Baker:
     def __init__(self, match: Correspondence, target: Editor, layers: dict[str, Layer]) -> None:
         self._source, self._target, self._layers = match.source, target, layers
         self.closest = ClosestPoints(match.source)
+        self._bijection = match.inverse.bijection
         self.corners = match.inverse.points[match.target.faces]
         self._matched = match.inverse.overlap[match.target.faces]
         self._own = {} if self._matched.all() else {name: target.layer(name) for name in ("colour", *layers)}
@@ -109,6 +110,8 @@ class Baker:
 
     def _on_source(self, faces: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The source's faces and weights for texels in the order of an image's rows."""
+        if self._bijection:
+            return self._bijection.carry(self._target.mesh, SurfacePoints(faces, weights))
         points = uv_at(self.corners, faces, weights)
         if self._source.is_cloud:
             return self.closest(points)

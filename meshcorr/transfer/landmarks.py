@@ -133,6 +133,10 @@ def transfer_landmarks(match: Correspondence, landmarks: Landmarks) -> Landmarks
 
 def carry(match: Correspondence, landmarks: Landmarks, located: Located) -> Landmarks:
     """`transfer_landmarks`, given what `locate` found on the source."""
+    units = carried_units(located, match.target, match.scale)
+    if match.bijection:
+        points = match.bijection.carry(match.source, located.points)
+        return on_surface(match.target, landmarks, Located(located.rows, points, units))
     source, corners = match.source, match.source.corners[located.points.faces]
     weights = located.points.barycentric * match.overlap[corners]
     kept = weights.sum(axis=1) >= 0.5
@@ -144,7 +148,6 @@ def carry(match: Correspondence, landmarks: Landmarks, located: Located) -> Land
         torn = _perimeters(match.points, corners) > _TORN * stretch * _perimeters(source.vertices, corners)
         weights = np.where(torn[:, None], np.eye(3)[weights.argmax(axis=1)], weights)
     points = SurfacePoints(*ClosestPoints(match.target)(interpolate(match.points, corners, weights)))
-    units = carried_units(located, match.target, match.scale)
     return on_surface(match.target, landmarks, Located(located.rows[kept], points, units))
 
 

@@ -63,7 +63,9 @@ class Session:
         """Align again through the pins, and show the result. Earlier maps stay in the list."""
         if not self.pins:
             raise InputError("Pin at least one pair first.")
-        match = align(self.match.source, self.match.target, landmarks=self.pins)
+        match = align(
+            self.match.source, self.match.target, landmarks=self.pins, bijective=self.match.bijective
+        )
         self.label = f"realigned {len(self._realigned) + 1}"
         self.maps[self.label] = match
         self._realigned.append(self.label)
