@@ -34,6 +34,40 @@ for name in json.loads(sys.argv[1]):
 """
 
 
+def readme_claims(match, **_):
+    assert not match.doubtful
+    assert Path("match.png").stat().st_size > 10_000
+
+
+def researcher_claims(match, curves, names, on_dog, keypoints, **_):
+    assert not match.doubtful
+    assert curves["default"].mean() > curves["ZoomOut"].mean() > curves["nearest vertex"].mean()
+    assert names[on_dog[keypoints["dog"]["nose"]]] == "nose"
+
+
+def artist_claims(rig, coat, stripes, **_):
+    assert [animation.name for animation in rig.animations] == ["trot", "graze", "breathe"]
+    assert coat.mean(axis=0) == pytest.approx(stripes.mean(axis=0), abs=0.05)
+
+
+def morphometrician_claims(study, errors, **_):
+    names = [specimen.name for specimen in study.specimens]
+    assert not any(specimen.doubtful for specimen in study.specimens)
+    assert [specimen.name for specimen in study.specimens if specimen.broken] == ["broken"]
+    assert errors.mean < 0.01
+    first = study.statistics.scores[:, 0]
+    assert {names[first.argmin()], names[first.argmax()]} == {"longer", "tall"}
+
+
+# What a page's text says of its results. Each check is given the variables that the page's code leaves.
+CLAIMS = {
+    "README.md": readme_claims,
+    "docs/tutorial-researcher.md": researcher_claims,
+    "docs/tutorial-artist.md": artist_claims,
+    "docs/tutorial-morphometrician.md": morphometrician_claims,
+}
+
+
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     """Runs an example once, from a folder that is like a clone's root. Gives that, and what it printed."""
@@ -69,9 +103,8 @@ def test_the_blocks_of_a_page_run_in_order_from_an_empty_folder(page, example, t
     for block in BLOCK.finditer(PAGES[page]):
         above = "\n" * PAGES[page].count("\n", 0, block.start(1))  # so that errors name the page's own line
         exec(compile(above + textwrap.dedent(block[1]), ROOT / page, "exec"), names)
-    if page == "README.md":
-        assert not names["match"].doubtful
-        assert (tmp_path / "match.png").stat().st_size > 10_000
+    if page in CLAIMS:
+        CLAIMS[page](**names)
 
 
 def test_every_name_in_the_docs_is_there_after_a_bare_import():
