@@ -105,6 +105,9 @@ def prepare(mesh: MeshLike | PreparedMesh) -> PreparedMesh:
     """The default matcher's work on one shape, done once. `align` takes the result in place of the shape.
 
     Its `save` writes an .npz file, which this function and `align` read.
+
+    Args:
+        mesh: A path, a `Mesh`, or a shape in any other form that `align` takes.
     """
     return PreparedMesh.of(mesh).completed()
 
@@ -119,6 +122,12 @@ def candidates(
     """Every map from A into B that the default matcher registers on one side, best first, with its terms.
 
     The maps are as the vote sees them, before refinement. Only the largest object in each file takes part.
+
+    Args:
+        a: The source, as for `align`.
+        b: The target, as for `align`.
+        mirror: Whether to list mirrored maps in place of direct ones.
+        settings: The tuned numbers of the matcher, if not its defaults.
     """
     source, target, mirror = PreparedMesh.of(a), PreparedMesh.of(b), bool(_checked_side(mirror))
     scenes = source.scenes[0], target.scenes[0]

@@ -41,9 +41,14 @@ _HEADER = re.compile(
 def write_map(
     match: Correspondence, path: PathLike, *, base: int = 0, barycentric: bool = False, extend: bool = False
 ) -> None:
-    """Write the map from A into B as text: vertices of B, or with `barycentric` its faces and weights.
+    """Write a map as text, with a row for each vertex of A.
 
-    A vertex outside `match.overlap` gets `base - 1` or, with `extend`, the nearest thing that B has.
+    Args:
+        match: The map from A, the source, into B, the target.
+        path: The file to write.
+        base: Whether indices count from 0 or 1. A vertex outside `match.overlap` gets `base - 1`.
+        barycentric: Write faces of B and weights on their corners, in place of vertices of B.
+        extend: Give a vertex outside the overlap the nearest thing that B has.
     """
     _check_base(base)
     a, b, is_matched = match.source, match.target, match.overlap | extend
@@ -67,7 +72,13 @@ def read_map(path: PathLike, source: MeshLike, target: MeshLike, base: int | Non
     """The map from `source` into `target` in an .npz, .npy, .mat or text file.
 
     A file that meshcorr wrote for these meshes the other way round is inverted, and one that it wrote for
-    others is refused. `base` is what a file from another tool counts from.
+    others is refused.
+
+    Args:
+        path: The file to read.
+        source: Shape A, in any form that `align` takes.
+        target: Shape B, in any form that `align` takes.
+        base: Whether a file from another tool counts from 0 or 1.
     """
     a, b, suffix = as_mesh(source), as_mesh(target), Path(path).suffix.lower()
     if suffix == ".npz":

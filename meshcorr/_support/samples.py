@@ -10,7 +10,11 @@ _FOLDER = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.pa
 
 
 def sample(name: str) -> Path:
-    """The path of a bundled mesh, such as "dog", "horse", "giraffe" or "elephant". They are CC0."""
+    """The path of a bundled mesh. They are all CC0.
+
+    Args:
+        name: "dog", "horse", "giraffe", "elephant" or "person".
+    """
     paths = {path.stem: path for path in sorted(_FOLDER.glob("*.ply"))}
     if name not in paths:
         raise InputError(f"there is no sample named {name!r}; choose from {', '.join(paths)}")

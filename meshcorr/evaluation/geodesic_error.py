@@ -41,8 +41,11 @@ class Errors:
 def geodesic_errors(match: Correspondence, truth: ArrayLike, *, distance: str = "exact") -> Errors:
     """The errors of `match.vertex_map` at the true pairs (k, 2) of a vertex of A and a vertex of B.
 
-    `distance` is a method of `geodesic_distances`; most published tables use "edges". Rows with -1
-    for B, which has no counterpart there, are left out.
+    Args:
+        match: The map from A, the source, into B, the target.
+        truth: Vertices counted from 0, as from `read_truth`. Rows with -1 for B, which has no counterpart
+            there, are left out.
+        distance: A method of `geodesic_distances`. Most published tables use "edges".
     """
     pairs = _rows(truth)
     if not len(pairs := pairs[pairs[:, 1] != -1]):
@@ -55,7 +58,10 @@ def geodesic_errors(match: Correspondence, truth: ArrayLike, *, distance: str = 
 def overlap_iou(match: Correspondence, truth: ArrayLike) -> float:
     """100 times the intersection over union of `match.overlap` and the true overlap.
 
-    It is taken over the rows (k, 2) of a vertex of A and its true vertex of B, or -1 where it has none.
+    Args:
+        match: The map from A, the source, into B, the target.
+        truth: Rows (k, 2) of a vertex of A and its true vertex of B, or -1 where it has none. Only these
+            vertices count.
     """
     pairs = _rows(truth)
     found, true = match.overlap[vertex_indices(pairs[:, 0], match.source)], pairs[:, 1] >= 0
@@ -74,10 +80,13 @@ def _rows(truth: ArrayLike) -> np.ndarray:
 def accuracy(errors: Errors) -> dict[str, float]:
     """The usual summaries, each times 100.
 
-    error: the mean distance on the target at unit area.
-    GErr: the mean distance g on the target at a largest geodesic distance of 2.27.
-    GPS: the mean of exp(-g² / 2κ²), with κ = 0.255; higher is better.
-    AUC: the mean height of the PCK curve up to an error of 25; higher is better.
+    - error: the mean distance on the target at unit area.
+    - GErr: the mean distance g on the target at a largest geodesic distance of 2.27.
+    - GPS: the mean of exp(-g² / 2κ²), with κ = 0.255; higher is better.
+    - AUC: the mean height of the PCK curve up to an error of 25; higher is better.
+
+    Args:
+        errors: The result of `geodesic_errors`.
     """
     g = errors.distances * DIAMETER / errors.diameter
     return {
@@ -89,5 +98,10 @@ def accuracy(errors: Errors) -> dict[str, float]:
 
 
 def pck(errors: Errors, thresholds: ArrayLike) -> np.ndarray:
-    """The percentage of points within each threshold, which is on the scale of `error`."""
+    """The percentage of points whose error is within each threshold.
+
+    Args:
+        errors: The result of `geodesic_errors`.
+        thresholds: Distances times 100 at unit area, which is the scale of `accuracy`'s "error".
+    """
     return 100 * np.searchsorted(np.sort(errors.normalised), thresholds, side="right") / len(errors.distances)

@@ -57,9 +57,13 @@ class LandmarkErrors:
 def landmark_errors(placed: Sets, known: Sets) -> LandmarkErrors:
     """Compare two sets of landmark positions on the same specimens.
 
-    Each is a landmark file, a study's table, a folder or list of those, a `Landmarks`, or a dictionary of
-    them. Specimens are paired by name, unless each side has only one. Of the folder that `landmark_study`
-    wrote, only the specimens that it placed are scored, and not its templates.
+    Specimens are paired by name, unless each side has only one. Of the folder that `landmark_study` wrote,
+    only the specimens that it placed are scored, and not its templates.
+
+    Args:
+        placed: The landmarks to score: a landmark file, a study's table, a folder or list of those, a
+            `Landmarks`, or a dictionary of them.
+        known: The true landmarks, in any of the same forms.
     """
     ours, theirs, table = _specimens(placed), _specimens(known), _study_table(placed)
     # Scoring the specimens whose landmarks were given would flatter the rest.

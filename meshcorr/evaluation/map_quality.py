@@ -43,18 +43,23 @@ class _Shape:
 def quality(match: Correspondence, *, distance: str = "exact", round_trip: bool = True) -> dict[str, float]:
     """Measures of the map from A into B, taken at `match.points`, so inside triangles where it has them.
 
-    coverage: percentage of B's area within one of A's edge lengths of a match.
-    vertex_coverage: percentage of B's area at vertices in `vertex_map`. This is the figure that papers
-        give; it cannot be high where B has many more vertices than A.
-    dirichlet: the Dirichlet energy, halved so that an isometry has 1. Smoother maps have less.
-    conformal: the harmonic mean, by area, of a triangle's greatest stretch over its least. It is 1 if angles
-        are kept.
-    flipped: percentage of A's area whose image triangle faces against B's outward normal there.
-    collapsed: percentage of A's area whose image is a point or a line, and so is not counted as flipped.
-    round_trip: mean distance on A, times 100, from a point to where `match.inverse` brings it back.
-        Leave it out for a map whose inverse was derived from it. Only this depends on `distance`.
+    - coverage: percentage of B's area within one of A's edge lengths of a match.
+    - vertex_coverage: percentage of B's area at vertices in `vertex_map`. This is the figure that papers
+      give; it cannot be high where B has many more vertices than A.
+    - dirichlet: the Dirichlet energy, halved so that an isometry has 1. Smoother maps have less.
+    - conformal: the harmonic mean, by area, of a triangle's greatest stretch over its least. It is 1 if
+      angles are kept.
+    - flipped: percentage of A's area whose image triangle faces against B's outward normal there.
+    - collapsed: percentage of A's area whose image is a point or a line, and so is not counted as flipped.
+    - round_trip: mean distance on A, times 100, from a point to where `match.inverse` brings it back. Leave
+      it out for a map whose inverse was derived from it. Only this depends on `distance`.
 
     All but the round trip need triangles. With a cloud on either side there is only that, in a straight line.
+
+    Args:
+        match: The map from A, the source, into B, the target.
+        distance: The method of `geodesic_distances` by which the round trip is measured.
+        round_trip: Whether to measure it.
     """
     if match.source.is_cloud or match.target.is_cloud:
         return {"round_trip": 100 * _straight_round_trip(match)} if round_trip else {}

@@ -14,7 +14,14 @@ DISTANCE_NAMES = {"exact": "exact geodesics", "edges": "edge paths", "heat": "he
 
 
 def plot_pck(curves: Mapping[str, np.ndarray], path: PathLike, *, title: str, distance: str) -> None:
-    """Draw named curves, each the `pck` at THRESHOLDS, into a PNG, PDF or SVG file."""
+    """Draw PCK curves into a file.
+
+    Args:
+        curves: For each name in the legend, the `pck` at `THRESHOLDS`.
+        path: A PNG, PDF or SVG file.
+        title: The heading of the plot.
+        distance: "exact", "edges" or "heat": how the errors were measured, for the label of the axis.
+    """
     figure = Figure(figsize=(6, 4.2), dpi=150, layout="constrained")
     axes = figure.subplots()
     lines = [axes.plot(THRESHOLDS, curve, clip_on=False)[0] for curve in curves.values()]

@@ -24,8 +24,12 @@ def read_truth(
 ) -> np.ndarray:
     """True pairs (k, 2) of a vertex of A and a vertex of B, counted from 0.
 
-    `paths` is A's and B's files for `read_keypoints` or `read_landmarks`, one JSON file that has both
-    meshes, or one text file of index pairs. Only for the last must `base` say whether it counts from 0 or 1.
+    Args:
+        paths: A's and B's files for `read_keypoints` or `read_landmarks`, one JSON file that has both meshes,
+            or one text file of index pairs.
+        source: Shape A, in any form that `align` takes.
+        target: Shape B, in any form that `align` takes.
+        base: Whether a file of index pairs counts from 0 or 1. Only such a file needs it.
     """
     a, b = as_mesh(source), as_mesh(target)
     files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
@@ -73,9 +77,13 @@ def shared_keypoints(on_a: dict[str, int], on_b: dict[str, int]) -> np.ndarray:
 def read_keypoints(path: PathLike, mesh: MeshLike) -> dict[str, int]:
     """The vertex, counted from 0, of each named point of one mesh.
 
-    .vts: line k is the vertex of template point k, from 1; there may be more or fewer than vertices.
-    .mat: SHREC'20's `points` (names) and `verts` (from 1).
-    .json: {name: vertex}, or {mesh: {name: vertex}} with the mesh's file name less its suffix; from 0.
+    - .vts: line k is the vertex of template point k, from 1; there may be more or fewer than vertices.
+    - .mat: SHREC'20's `points` (names) and `verts` (from 1).
+    - .json: {name: vertex}, or {mesh: {name: vertex}} with the mesh's file name less its suffix; from 0.
+
+    Args:
+        path: A file in one of those formats.
+        mesh: The mesh that the points are on.
     """
     mesh, suffix = as_mesh(mesh), Path(path).suffix.lower()
     if suffix not in KEYPOINT_SUFFIXES:

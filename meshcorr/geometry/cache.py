@@ -32,7 +32,13 @@ def cache_folder() -> Path:
 def cached_geodesics(
     mesh: MeshLike, sources: ArrayLike | None = None, *, method: str = "exact"
 ) -> np.ndarray:
-    """`geodesic_distances` in float32, computed once and then mapped from disk, read-only."""
+    """`geodesic_distances` in float32, computed once and then mapped from disk, read-only.
+
+    Args:
+        mesh: A path, a `Mesh`, or a shape in any other form that `align` takes.
+        sources: A vertex or a list of them, counted from 0; by default all.
+        method: "exact", "edges" or "heat", as for `geodesic_distances`.
+    """
     mesh = as_mesh(mesh)
     rows = np.arange(len(mesh.vertices)) if sources is None else vertex_indices(sources, mesh)
     return _entry(
@@ -42,7 +48,12 @@ def cached_geodesics(
 
 
 def cached_spectrum(mesh: MeshLike, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """`spectrum`, computed once and then mapped from disk, read-only."""
+    """`spectrum`, computed once and then mapped from disk, read-only.
+
+    Args:
+        mesh: A path, a `Mesh`, or a shape in any other form that `align` takes.
+        count: The number of eigenpairs.
+    """
     mesh = as_mesh(mesh)
     stacked = cached_array(
         ("spectrum", mesh.fingerprint, str(count)), lambda: np.vstack(spectrum(mesh, count))

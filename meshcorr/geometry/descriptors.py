@@ -8,7 +8,13 @@ import numpy as np
 
 
 def heat_kernel_signature(values: np.ndarray, vectors: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The heat that remains at each vertex after each time, (n, t). Sun, Ovsjanikov and Guibas 2009."""
+    """The heat that remains at each vertex after each time, (n, t). Sun, Ovsjanikov and Guibas 2009.
+
+    Args:
+        values: The Laplacian's eigenvalues (k,), ascending.
+        vectors: Its eigenvectors (n, k), orthonormal under the mass.
+        times: The t times, in the inverse of the eigenvalues' units.
+    """
     return vectors**2 @ np.exp(-np.outer(values, times))
 
 
@@ -17,7 +23,13 @@ def wave_kernel_signature(
 ) -> np.ndarray:
     """Where a particle of each energy is found, (n, e). Aubry, Schlickewei and Cremers 2011.
 
-    `energies` and the bands' standard deviation `width` are in log λ. Each column integrates to one.
+    Each column integrates to one.
+
+    Args:
+        values: The Laplacian's eigenvalues (k,), ascending.
+        vectors: Its eigenvectors (n, k), orthonormal under the mass.
+        energies: The centres (e,) of the bands, in log λ.
+        width: The bands' standard deviation, in log λ.
     """
     exponents = -((np.log(values[1:, None]) - energies) ** 2) / (2 * width**2)
     # Shifting the exponents keeps a band that falls between two eigenvalues from vanishing.
@@ -28,6 +40,13 @@ def wave_kernel_signature(
 def landmark_heat_kernels(
     values: np.ndarray, vectors: np.ndarray, landmarks: np.ndarray, times: np.ndarray
 ) -> np.ndarray:
-    """A unit of heat from each of L landmark vertices, after each time: (n, L t), landmark by landmark."""
+    """A unit of heat from each of L landmark vertices, after each time: (n, L t), landmark by landmark.
+
+    Args:
+        values: The Laplacian's eigenvalues (k,), ascending.
+        vectors: Its eigenvectors (n, k), orthonormal under the mass.
+        landmarks: The vertices (L,), counted from 0.
+        times: The t times, in the inverse of the eigenvalues' units.
+    """
     decayed = vectors[landmarks].T[:, :, None] * np.exp(-np.outer(values, times))[:, None, :]
     return vectors @ decayed.reshape(len(values), -1)

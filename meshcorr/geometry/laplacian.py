@@ -76,6 +76,9 @@ def laplacian(mesh: MeshLike) -> tuple[sp.csr_array, sp.csr_array]:
     slivers or non-manifold edges get the robust Laplacian of Sharp and Crane, and so do point clouds,
     from each point's 30 nearest. Of vertices at one position the first stands for all: the rest, and a
     mesh's vertices on no face, have empty rows and no mass.
+
+    Args:
+        mesh: A path, a `Mesh`, or a shape in any other form that `align` takes.
     """
     mesh = as_mesh(mesh)
     welded, stiffness, mass = welded_operators(mesh)

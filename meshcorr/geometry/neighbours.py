@@ -22,6 +22,10 @@ def nearest(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
     Distances are Euclidean and computed in float32 about the points' mean: two points whose squared
     distances differ by less than about 1e-6 of the squared extent of the data count as tied.
     Memory is O((m + n) d).
+
+    Args:
+        queries: The rows whose neighbours are wanted.
+        points: The rows to search among.
     """
     queries, points = _checked(queries, points)
     if _suits_tree(queries, points):
@@ -30,7 +34,12 @@ def nearest(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def nearest_both_ways(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`(nearest(x, y), nearest(y, x))`, for little more than the cost of one."""
+    """`(nearest(x, y), nearest(y, x))`, for little more than the cost of one.
+
+    Args:
+        x: Points (m, d).
+        y: Points (n, d) in the same space.
+    """
     x, y = _checked(x, y)
     if len(x) == 0:
         raise InputError("there are no points to search among")

@@ -16,10 +16,15 @@ _BATCH = 2048
 def shot(points: np.ndarray, normals: np.ndarray, radius: float) -> np.ndarray:
     """A histogram of the normals within `radius` of each point, in that point's own frame.
 
-    `points` and unit `normals` are (n, 3). Returns float32 (n, 352): 8 azimuths × 2 elevations × 2 radii
-    × 11 slots for the cosine between a neighbour's normal and the frame's z axis. Rows have unit length,
-    or are zero where there are fewer than 5 neighbours. Rotating the points changes nothing; mirroring
-    them reverses the azimuths, which is what tells left from right.
+    Returns float32 (n, 352): 8 azimuths × 2 elevations × 2 radii × 11 slots for the cosine between a
+    neighbour's normal and the frame's z axis. Rows have unit length, or are zero where there are fewer than 5
+    neighbours. Rotating the points changes nothing; mirroring them reverses the azimuths, which is what tells
+    left from right.
+
+    Args:
+        points: Positions (n, 3).
+        normals: Their unit normals (n, 3).
+        radius: The size of a neighbourhood, in the points' units.
     """
     points, normals = (np.ascontiguousarray(rows, dtype=np.float64) for rows in (points, normals))
     tree, signatures = KDTree(points), np.zeros((len(points), SHOT_SIZE), np.float32)

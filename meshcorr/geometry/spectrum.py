@@ -77,6 +77,10 @@ def spectrum(mesh: MeshLike, count: int) -> tuple[np.ndarray, np.ndarray]:
     The vectors are orthonormal under the mass matrix, and the values are in inverse squared units. k is
     `count`, or the number of distinct vertices if that is less. Each separate piece adds an eigenvalue
     zero. A vertex on no face takes the row of the nearest one that is, or zeros if it is not finite.
+
+    Args:
+        mesh: A path, a `Mesh`, or a shape in any other form that `align` takes.
+        count: The number of eigenpairs.
     """
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"the number of eigenpairs must be a positive integer, not {count!r}")

@@ -25,6 +25,9 @@ def referenced_files(path: PathLike) -> list[Path]:
     """The material libraries, images and buffers that a mesh file refers to and that exist.
 
     There are none for a file that is not a mesh or cannot be read.
+
+    Args:
+        path: The mesh file.
     """
     return _referenced(Path(path), whole=True)
 
@@ -43,7 +46,12 @@ def written_files(path: PathLike, textured: bool = True, suffixes: Sequence[str]
     """What saving a mesh as `path` would write: that file, then any image, then any material library.
 
     Those of `x.obj` are `x.obj.png` and `x.obj.mtl`. They are numbered if such files exist, unless these
-    belong to the present `x.obj` and to no other mesh in its folder. `suffixes` names others than those two.
+    belong to the present `x.obj` and to no other mesh in its folder.
+
+    Args:
+        path: The mesh file that would be written.
+        textured: Whether the mesh has a texture. Without one, nothing is written beside it.
+        suffixes: The endings of the files beside it, in place of those two.
     """
     path = Path(path)
     if suffixes is None:

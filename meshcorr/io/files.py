@@ -59,11 +59,15 @@ CLOUD_WRITERS = WRITERS | {".xyz": xyz.write, ".pcd": pcd.write, ".las": las.wri
 def load(path: PathLike, *, textures: bool = True, normals: bool = False) -> Mesh:
     """The mesh or point cloud in a file, with the file's vertex count and order.
 
-    Meshes are read from OBJ, OFF, PLY, STL, glTF, GLB, VTK, 3MF, COLLADA, GIFTI and FreeSurfer's surfaces;
-    clouds from text, PCD, LAS and LAZ too. Polygons are split into triangles. Several texture images are
-    packed into one; `textures=False` skips them. A cloud has its file's normals. A surface has those of a
-    PLY, OFF or VTK file only if `normals` is set, since they are wrong once it is moved. Nothing is ever
-    fetched from a network.
+    Polygons are split into triangles, and several texture images are packed into one. Nothing is ever fetched
+    from a network.
+
+    Args:
+        path: A mesh as OBJ, OFF, PLY, STL, glTF, GLB, VTK, 3MF, COLLADA, GIFTI or a FreeSurfer surface. A
+            cloud may also be text, PCD, LAS or LAZ.
+        textures: False skips the images.
+        normals: Keep the normals of a PLY, OFF or VTK surface, which are wrong once it is moved. A cloud
+            always has its file's normals.
     """
     path = Path(path)
     try:
@@ -112,6 +116,10 @@ def save(mesh: MeshLike, path: PathLike) -> None:
     The texture of `x.obj` or `x.ply` goes beside it in `x.obj.png` or `x.ply.png`, or under a numbered name
     if another mesh uses that one. GLB has one UV for each vertex, so copies of the vertices on seams follow
     the mesh's own.
+
+    Args:
+        mesh: A path, a `Mesh`, or a shape in any other form that `align` takes.
+        path: The file to write. Its suffix chooses the format.
     """
     mesh, path = as_mesh(mesh), Path(path)
     texture = None if mesh.uv is None or mesh.is_cloud else mesh.texture
@@ -145,6 +153,9 @@ def mesh_files(folder: PathLike) -> list[Path]:
 
     A .pts, .asc or .txt file counts only if it starts as a cloud does and is not named after a mesh in
     another format, as landmarks are. A .csv file never does, nor a GIFTI file without a surface.
+
+    Args:
+        folder: The folder to list. Its subfolders are not searched.
     """
     paths = [path for path in Path(folder).iterdir() if not path.name.startswith(".") and path.is_file()]
     texts = [path for path in paths if path.suffix.lower() in _ANY_TEXT]
@@ -166,7 +177,11 @@ def mesh_files(folder: PathLike) -> list[Path]:
 
 
 def as_mesh(mesh: MeshLike) -> Mesh:
-    """A path, a Mesh, (vertices, faces), (n, 3) points, or a mesh or cloud of trimesh, as a Mesh."""
+    """A path, a Mesh, (vertices, faces), (n, 3) points, or a mesh or cloud of trimesh, as a Mesh.
+
+    Args:
+        mesh: The shape. A `Mesh` is returned as it is, and a path is loaded.
+    """
     if isinstance(mesh, Mesh):
         return mesh
     if isinstance(mesh, str | os.PathLike):

@@ -46,7 +46,13 @@ class Detection(NamedTuple):
 
 
 class Detector:
-    """A hub name or local folder's detector, which keeps the boxes of the given `labels`."""
+    """A pretrained detector of objects, which keeps the boxes of some kinds only.
+
+    Args:
+        name: Its name on the hub, or a local folder.
+        labels: The detector's names for the kinds of thing to look for.
+        device: The torch device to work on.
+    """
 
     def __init__(
         self,
@@ -114,8 +120,12 @@ def find_animals(
 ) -> Iterator[Instance]:
     """Unlabelled instances for training, from photographs and folders of them.
 
-    With no `detector`, each photograph is taken to be cropped to one animal. A named one looks for
-    the `labels`, on the `device`.
+    Args:
+        photographs: Paths, arrays or folders.
+        detector: The detector, or its hub name or folder. With None, each photograph is taken to be cropped
+            to one animal.
+        labels: What a detector that is given by name looks for.
+        device: Where it runs.
     """
     if isinstance(photographs, str | Path):
         photographs = [photographs]

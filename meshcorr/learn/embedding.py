@@ -16,8 +16,11 @@ WORKING_VERTICES = 5000
 class SpectralEmbedding(nn.Module):
     """E = UÊ with rows of unit length: U (K, Q) is a fixed smooth `basis`, and Ê (Q, D) is learnt.
 
-    The basis may belong to a reduced copy of the mesh. Then `rows` (n,) gives each of the mesh's vertices
-    a row of it, and `origin` (K,) gives each row a vertex.
+    Args:
+        basis: U, which may belong to a reduced copy of the mesh.
+        dimension: D, the length of an embedding.
+        rows: In that case, a row (n,) of it for each of the mesh's vertices.
+        origin: And a vertex (K,) for each row.
     """
 
     basis: Tensor
@@ -45,12 +48,22 @@ class SpectralEmbedding(nn.Module):
         """A random embedding on the lowest Laplace-Beltrami eigenfunctions, in increasing order.
 
         The constant one is left out: with it, each mesh could keep to a part of the space of its own.
+
+        Args:
+            mesh: A path, a `Mesh`, or a shape in any other form that `align` takes.
+            modes: Q, the number of eigenfunctions.
+            dimension: D, the length of an embedding.
         """
         surface = mesh if isinstance(mesh, Surface) else Surface.from_mesh(mesh, WORKING_VERTICES)
         return cls(surface.eigenpairs(modes + 1)[1][:, 1:], dimension, surface.nearest, surface.origin)
 
     def forward(self, vertices: Tensor | np.ndarray | None = None, modes: int | None = None) -> Tensor:
-        """The embeddings (n, D) of the given vertices or of all, from the first `modes` or from all."""
+        """The embeddings (n, D) of vertices.
+
+        Args:
+            vertices: Their indices; by default all.
+            modes: How many of the first basis functions to use; by default all.
+        """
         rows = self.rows if vertices is None else self.rows[vertices]
         return normalize(
             embedding(rows, self.basis)[..., :modes] @ self.coefficients[:modes], dim=-1, eps=1e-6

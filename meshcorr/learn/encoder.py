@@ -22,7 +22,9 @@ _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 class Trunk(nn.Module):
     """A frozen image network, by hub name or folder: a vision transformer or a convolutional one.
 
-    It computes in bfloat16 on a CPU that is faster for it, unless it is to be `exact`.
+    Args:
+        name: Its name on the hub, or a local folder.
+        exact: Never compute in bfloat16, which it otherwise does on a CPU that is faster for it.
     """
 
     def __init__(self, name: str | Path = DEFAULT_TRUNK, exact: bool = False) -> None:
@@ -85,8 +87,14 @@ class Encoding(NamedTuple):
 class PixelEncoder(nn.Module):
     """Φ: images of one animal each, to an embedding of each pixel, a mask and a category.
 
-    Given a number of `components`, the head sees the trunk's features along that many `axes` only.
     `mirror` (D, D), if it is set, takes the embedding of a point to that of its twin on the other side.
+
+    Args:
+        trunk: The frozen network whose features the head reads.
+        categories: The number of meshes to tell apart.
+        dimension: D, the length of an embedding.
+        width: The number of channels inside the head.
+        components: If not 0, the head sees the trunk's features along that many `axes` only.
     """
 
     mean: Tensor
@@ -120,7 +128,11 @@ class PixelEncoder(nn.Module):
         self.categories = nn.ParameterList(torch.zeros(channels + 1) for _ in range(categories))
 
     def forward(self, images: Tensor) -> Encoding:
-        """The encoding of images (B, size, size, 3), from 0 to 255."""
+        """The encoding of a batch of images.
+
+        Args:
+            images: RGB (B, size, size, 3), from 0 to 255.
+        """
         return self.head(self.trunk(images))
 
     def head(self, features: Tensor) -> Encoding:
@@ -173,7 +185,12 @@ def grid_positions(side: int, device: torch.device | None = None) -> Tensor:
 
 
 def sample(grids: Tensor, positions: Tensor) -> Tensor:
-    """Grids (B, h, w, C) over [-1, 1]², interpolated bilinearly at x and y (B, N, 2): (B, N, C)."""
+    """Grids interpolated bilinearly at positions: (B, N, C).
+
+    Args:
+        grids: Values (B, h, w, C) over [-1, 1]².
+        positions: x and y (B, N, 2) in that square.
+    """
     values = functional.grid_sample(
         grids.permute(0, 3, 1, 2), positions[:, None], padding_mode="border", align_corners=False
     )

@@ -20,7 +20,13 @@ def log_match_probabilities(sources: Tensor, targets: Tensor, temperature: float
 
 
 def match_probabilities(sources: Tensor, targets: Tensor, temperature: float = 0.05) -> Tensor:
-    """p(target | source), (..., N, K): each row sums to one."""
+    """p(target | source), (..., N, K): each row sums to one.
+
+    Args:
+        sources: Unit embeddings (..., N, D).
+        targets: Unit embeddings (..., K, D).
+        temperature: What the cosines are divided by before the softmax. A lower one gives sharper matches.
+    """
     return (sources / temperature @ targets.mT).softmax(-1) + _FLOOR
 
 
@@ -29,7 +35,11 @@ def expected_geodesic_loss(
 ) -> Tensor:
     """Equation 2: the mean distance from a pixel's true vertex to a vertex drawn from its match.
 
-    `pixels` is (N, D), `vertices` (K, D), and `distances` (N, K) runs from each pixel's true vertex.
+    Args:
+        pixels: The embeddings (N, D) of labelled pixels.
+        vertices: The embeddings (K, D) of a mesh's vertices.
+        distances: The geodesic distances (N, K) from each pixel's true vertex.
+        temperature: What the cosines are divided by before the softmax. A lower one gives sharper matches.
     """
     return (distances * match_probabilities(pixels, vertices, temperature)).sum(-1).mean()
 
@@ -37,7 +47,15 @@ def expected_geodesic_loss(
 def soft_cross_entropy_loss(
     pixels: Tensor, vertices: Tensor, distances: Tensor, temperature: float = 0.05, width: float = 0.1
 ) -> Tensor:
-    """The mean cross-entropy against softmax(-distances / width); arguments as for equation 2."""
+    """The mean cross-entropy of the pixels' matches against softmax(-distances / width).
+
+    Args:
+        pixels: The embeddings (N, D) of labelled pixels.
+        vertices: The embeddings (K, D) of a mesh's vertices.
+        distances: The geodesic distances (N, K) from each pixel's true vertex.
+        temperature: What the cosines are divided by before the softmax. A lower one gives sharper matches.
+        width: The distance over which the target falls by a factor of e.
+    """
     target = (-distances / width).softmax(-1)
     return -(target * log_match_probabilities(pixels, vertices, temperature)).sum(-1).mean()
 
@@ -51,8 +69,14 @@ def mesh_to_mesh_loss(
 ) -> Tensor:
     """Equations 3 and 4 (m2m): the mean geodesic length of the gap left by a trip to another mesh and back.
 
-    `vertices` (K, D) lie on the mesh whose `distances` (K, K) are given, and `others` (L, D) on the other.
-    The trips begin at the indices `starts`, by default at every vertex. Memory is O(K² + KL).
+    Memory is O(K² + KL).
+
+    Args:
+        vertices: The embeddings (K, D) of a mesh's vertices.
+        others: The embeddings (L, D) of the other mesh's.
+        distances: The geodesic distances (K, K) on the first mesh.
+        temperature: What the cosines are divided by before the softmax. A lower one gives sharper matches.
+        starts: The indices at which the trips begin; by default every vertex.
     """
     begin = slice(None) if starts is None else starts
     there = match_probabilities(vertices[begin], others, temperature)
@@ -65,8 +89,13 @@ def image_to_mesh_loss(
 ) -> Tensor:
     """Equations 5 and 6 (i2m): the mean distance in the image left by a trip to a mesh and back.
 
-    `pixels` (..., N, D) are foreground embeddings at `positions` (..., N, 2), and `vertices` is (K, D).
     Equation 6 is taken without its printed factor 1/K, with which its rows would not sum to one.
+
+    Args:
+        pixels: The embeddings (..., N, D) of foreground pixels.
+        vertices: The embeddings (K, D) of a mesh's vertices.
+        positions: Their places (..., N, 2) in the image.
+        temperature: What the cosines are divided by before the softmax. A lower one gives sharper matches.
     """
     similarity = pixels / temperature @ vertices.mT
     round_trip = (similarity.softmax(-1) + _FLOOR) @ (similarity.mT.softmax(-1) + _FLOOR)
@@ -77,5 +106,12 @@ def image_to_mesh_loss(
 def image_to_all_meshes_loss(
     pixels: Tensor, meshes: list[Tensor], positions: Tensor, temperature: float = 0.05
 ) -> Tensor:
-    """i2m-all: `image_to_mesh_loss` averaged over every mesh, whatever the image shows."""
+    """i2m-all: `image_to_mesh_loss` averaged over every mesh, whatever the image shows.
+
+    Args:
+        pixels: The embeddings (..., N, D) of foreground pixels.
+        meshes: The embeddings (K, D) of each mesh's vertices.
+        positions: Their places (..., N, 2) in the image.
+        temperature: What the cosines are divided by before the softmax. A lower one gives sharper matches.
+    """
     return torch.stack([image_to_mesh_loss(pixels, mesh, positions, temperature) for mesh in meshes]).mean()

@@ -69,6 +69,11 @@ class CanonicalMaps(nn.Module):
         return found[0]
 
     def embedding(self, mesh: int | str) -> SpectralEmbedding:
+        """The embedding of one mesh's vertices.
+
+        Args:
+            mesh: Its name or position.
+        """
         embedding = self.embeddings[self.index(mesh)]
         assert isinstance(embedding, SpectralEmbedding)
         return embedding
@@ -81,7 +86,12 @@ class CanonicalMaps(nn.Module):
 
     @torch.no_grad()
     def align(self, a: int | str, b: int | str) -> Correspondence:
-        """The map from one of the model's meshes into another, by most similar embedding."""
+        """The map from one of the model's meshes into another, by most similar embedding.
+
+        Args:
+            a: The name or position of the source.
+            b: That of the target.
+        """
         source, target = self.surface(a), self.surface(b)
         on_a, on_b = self.embedding(a)(source.origin), self.embedding(b)(target.origin)
         return lift_vertex_maps(source, target, *nearest_both_ways(on_a.cpu().numpy(), on_b.cpu().numpy()))
@@ -98,9 +108,14 @@ class CanonicalMaps(nn.Module):
         mesh: int | str | None = None,
         detector: str | Detector = DEFAULT_DETECTOR,
     ) -> list[Prediction]:
-        """Each animal in a photograph, mapped onto `mesh` or else onto the mesh that it looks most like.
+        """A prediction for each animal in a photograph, which maps its pixels onto a mesh.
 
-        `boxes` (n, 4) are x0, y0, x1, y1 in pixels; without them the `detector` finds the animals.
+        Args:
+            photograph: A path or an array.
+            boxes: (n, 4) x0, y0, x1, y1 in pixels. Without them, the detector finds the animals.
+            mesh: The name or position of the mesh to map onto; by default the one that each animal looks most
+                like.
+            detector: The detector, or its hub name or folder.
         """
         picture, onto = as_picture(photograph), None if mesh is None else self.index(mesh)
         if boxes is None:
@@ -154,7 +169,11 @@ class CanonicalMaps(nn.Module):
         return {"ups": self.ups.tolist(), "people": self.people, "marks": self.marks}
 
     def save(self, path: PathLike) -> None:
-        """Write one safetensors file that holds the meshes too. A frozen trunk is recorded by name."""
+        """Write one safetensors file that holds the meshes too. A frozen trunk is recorded by name.
+
+        Args:
+            path: The file to write.
+        """
         tensors = self.own_state()
         for i, mesh in enumerate(self.meshes):
             tensors |= {
@@ -174,7 +193,13 @@ class CanonicalMaps(nn.Module):
 def load(
     path: PathLike, *, trunk: PathLike | None = None, device: str | torch.device = "cpu"
 ) -> CanonicalMaps:
-    """A saved model. `trunk` says where its pretrained trunk is, if that has moved."""
+    """Read a saved model.
+
+    Args:
+        path: A file that `CanonicalMaps.save` wrote.
+        trunk: Where its pretrained trunk is, if that has moved.
+        device: The torch device to work on.
+    """
     tensors, notes = read_tensors(path, KIND, VERSION)
     try:
         meshes, embeddings = [], []

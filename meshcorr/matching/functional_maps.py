@@ -61,12 +61,25 @@ def bases(a: Surface, b: Surface, modes: int) -> list[Basis]:
 def to_functional_map(
     vertex_map: np.ndarray, vectors_a: np.ndarray, vectors_b: np.ndarray, mass_a: np.ndarray
 ) -> np.ndarray:
-    """C (k_a, k_b) of a vertex map (n_a,) from A into B, given mass-orthonormal eigenvectors (n, k)."""
+    """C (k_a, k_b) of a vertex map (n_a,) from A into B, given mass-orthonormal eigenvectors (n, k).
+
+    Args:
+        vertex_map: A vertex of B for each vertex of A.
+        vectors_a: A's eigenvectors (n_a, k_a).
+        vectors_b: B's eigenvectors (n_b, k_b).
+        mass_a: The area (n_a,) at each vertex of A.
+    """
     return vectors_a.T @ (mass_a[:, None] * vectors_b[vertex_map])
 
 
 def to_vertex_map(functional_map: np.ndarray, vectors_a: np.ndarray, vectors_b: np.ndarray) -> np.ndarray:
-    """For each vertex of A, the vertex of B whose impulse C carries nearest to its own, (n_a,)."""
+    """For each vertex of A, the vertex of B whose impulse C carries nearest to its own, (n_a,).
+
+    Args:
+        functional_map: The matrix C. It may use fewer eigenvectors than are given.
+        vectors_a: A's eigenvectors (n_a, k_a).
+        vectors_b: B's eigenvectors (n_b, k_b).
+    """
     rows, columns = functional_map.shape
     return nearest(vectors_a[:, :rows], vectors_b[:, :columns] @ functional_map.T)
 
@@ -92,11 +105,17 @@ def fit_functional_map(
 ) -> np.ndarray:
     """The C (modes, modes) that best carries B's descriptors, and their operators, to A's.
 
-    The descriptors are wave and heat kernel signatures, and heat kernels about the `landmarks` (L, 2), from
-    the first 100 eigenpairs. `commutativity` weighs agreement with the Laplacians and `orientation` the
-    term that tells a map from its mirror image, both against a weight of 1 for either signature.
-    `features`, arrays (n_a, d) and (n_b, d) whose columns correspond, take the signatures' place.
-    With fewer than ten landmarks, the result is the nearest orthogonal matrix.
+    The descriptors are wave and heat kernel signatures, and heat kernels about the landmarks, from the first
+    100 eigenpairs. With fewer than ten landmarks, the result is the nearest orthogonal matrix.
+
+    Args:
+        a: The source's basis.
+        b: The target's basis, of the same area.
+        landmarks: Pairs (L, 2) of a vertex of A and a vertex of B.
+        modes: The size of C, as far as the bases reach.
+        commutativity: The weight of agreement with the Laplacians, against 1 for either signature.
+        orientation: The weight of the term that tells a map from its mirror image.
+        features: Arrays (n_a, d) and (n_b, d) whose columns correspond, in place of the signatures.
     """
     modes = min(modes, len(a.values), len(b.values))
     landmarks = np.zeros((0, 2), int) if landmarks is None else np.asarray(landmarks)
@@ -172,13 +191,25 @@ def _describe(
 
 
 def multiplication_operators(vectors: np.ndarray, mass: np.ndarray, functions: np.ndarray) -> np.ndarray:
-    """For each column f of `functions` (n, d), the matrix of g ↦ f g in the basis `vectors`: (d, k, k)."""
+    """For each column f of `functions` (n, d), the matrix of g ↦ f g in the basis `vectors`: (d, k, k).
+
+    Args:
+        vectors: Eigenvectors (n, k), orthonormal under the mass.
+        mass: The area (n,) at each vertex.
+        functions: Functions (n, d) on the vertices.
+    """
     rows, weights = (np.ascontiguousarray(x, dtype=np.float32) for x in (vectors.T, functions.T * mass))
     return np.array([rows * weight @ rows.T for weight in weights], dtype=np.float64)
 
 
 def orientation_operators(vectors: np.ndarray, faces: np.ndarray, functions: np.ndarray) -> np.ndarray:
-    """For each column f, the matrix of g ↦ (∇f × ∇g)·normal: (d, k, k). Mirroring negates it."""
+    """For each column f, the matrix of g ↦ (∇f × ∇g)·normal: (d, k, k). Mirroring negates it.
+
+    Args:
+        vectors: Eigenvectors (n, k), orthonormal under the mass.
+        faces: The triangles, whose winding gives the normal.
+        functions: Functions (n, d) on the vertices.
+    """
     # Over a triangle, ∫ df ∧ dg needs only the values at the corners, not the triangle's shape.
     rows, fields = (np.ascontiguousarray(x.T, dtype=np.float32) for x in (vectors, functions))
     g0, g1, g2 = (rows.take(corner, axis=1) for corner in faces.T)
@@ -191,6 +222,10 @@ def resolvent_penalty(values_a: np.ndarray, values_b: np.ndarray) -> np.ndarray:
     """The cost (k_a, k_b) of each C_ij², if C is to commute with the Laplacians' resolvents.
 
     Unlike (λ_i - μ_j)², it is bounded, and as wide at each frequency as real maps are. Ren et al. 2019.
+
+    Args:
+        values_a: A's eigenvalues (k_a,), ascending.
+        values_b: B's eigenvalues (k_b,), ascending.
     """
     largest = max(values_a[-1], values_b[-1])
     on_a, on_b = (1 / (np.sqrt(np.abs(values) / largest) - 1j) for values in (values_a, values_b))
@@ -205,10 +240,15 @@ def solve_functional_map(
     penalty: np.ndarray,
     constant: float = 1.0,
 ) -> np.ndarray:
-    """The exact minimiser of |C b - a|² + Σ |C B_i - A_i C|² + Σ penalty ∘ C², by its normal equations.
+    """The exact minimiser of ‖C b - a‖² + Σ ‖C B_i - A_i C‖² + Σ penalty ∘ C², by its normal equations.
 
-    Coefficients a and b are (k, d), and operators A and B (e, k, k). Constants map to constants: C's first
-    column is (constant, 0, ..., 0).
+    Args:
+        coefficients_a: a (k_a, d), the descriptors in A's basis.
+        coefficients_b: b (k_b, d), the same in B's.
+        operators_a: A (e, k_a, k_a), the operators that C should commute with.
+        operators_b: B (e, k_b, k_b), their partners on B.
+        penalty: The cost (k_a, k_b) of each squared entry of C.
+        constant: Constants map to constants, so C's first column is (constant, 0, ..., 0).
     """
     rows, columns = penalty.shape
     crossed = np.tensordot(operators_a, operators_b, (0, 0)).transpose(0, 2, 1, 3).reshape(penalty.size, -1)

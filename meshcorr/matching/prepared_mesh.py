@@ -44,6 +44,9 @@ class PreparedMesh:
         """Write an .npz file, which `prepare` and `align` take in place of the shape.
 
         It holds the whole mesh, so another release of meshcorr opens it too, and prepares that again.
+
+        Args:
+            path: The file to write, whose name must end in .npz.
         """
         if not _is_archive(path):
             raise InputError(f"{path}: the name of a prepared mesh must end in .npz")

@@ -59,7 +59,14 @@ def zoomout(
     """Grow a functional map (k, k) to (modes, modes), or as far as the bases reach, `step` modes at a time.
 
     Directions are those of `meshcorr.matching.functional_maps`, whose `to_vertex_map` reads the result.
-    Neighbours are sought by walking downhill on B, or with `exact` among all of its vertices.
+
+    Args:
+        functional_map: The matrix to start from.
+        a: The source's basis.
+        b: The target's basis, of the same area.
+        modes: The last size.
+        step: The number of eigenvectors that are added each time.
+        exact: Seek neighbours among all of B's vertices, and not by walking downhill on it.
     """
     return zoomout_with_vertex_map(functional_map, a, b, modes, step, exact=exact)[0]
 

@@ -40,12 +40,20 @@ def align(
     beta: float = 10.0,
     closed: Collection[str] | bool | None = None,
 ) -> ShapeFlow:
-    """Dense correspondence across two or more outlines: a folder, files, `Outline`s or arrays (n, 2).
+    """Dense correspondence across two or more outlines: a folder, files, outlines or arrays (n, 2).
 
-    Curves correspond by name, and open curves end to end. `size` is the side of the reference canvas in
-    pixels, `rank` the most basis flows, and `alpha` and `beta` weigh the data and low-rank terms against
-    total variation. With `alpha=0` the result is the start, from non-rigid ICP and splines. `closed`
-    overrides which curves are loops. Time and memory are linear in the number of outlines.
+    Curves correspond by name, and open curves end to end. Time and memory are linear in the number of
+    outlines.
+
+    Args:
+        outlines: The tracings, one for each photograph.
+        size: The side of the reference canvas in pixels, from 64 to 1024.
+        rank: The largest number of basis flows.
+        alpha: The weight of the data term against total variation. With 0 the result is the start, from
+            non-rigid ICP and splines.
+        beta: The weight of the low-rank term.
+        closed: The names of the curves that are loops, or True or False for all. By default each outline's
+            own word is taken.
     """
     traced = read_outlines(outlines, closed=closed)
     if len(traced) < 2:

@@ -47,18 +47,21 @@ def build_model(
 ) -> Model:
     """An active appearance model of N photographs.
 
-    `shapes` is a `ShapeFlow` or, for sparse and patch models, points that correspond already: an array
-    (N, n, 2), or outlines with equal curves. With a flow, the model finds `points`, such as the result of
-    `flow.propagate`, and by default those of `flow.sample()`. `photographs` are paths or arrays, by
-    default the files beside the outlines' own.
-
-    - "dense" samples the object's pixels, each moved by the flow;
-    - "sparse" samples the points' convex hull, warped affinely on each Delaunay triangle;
-    - "patch" samples 17 × 17 pixels around each point.
-
-    `features` is "grey", "sift8" (the default) or "sift36" (the default for patches). The mean shape's box
-    has this `diagonal` in pixels at the finest of the `scales`, each twice the last, and is sampled every
-    `stride` pixels. The numbers of modes are for each scale, or for the finest, and then halve with it.
+    Args:
+        shapes: A `ShapeFlow` or, for sparse and patch models, points that correspond already: an array (N, n,
+            2), or outlines with equal curves.
+        photographs: Paths or arrays; by default the files beside the outlines' own.
+        kind: "patch" samples 17 × 17 pixels around each point. "dense" samples the object's pixels, each
+            moved by the flow. "sparse" samples the points' convex hull, warped affinely on each Delaunay
+            triangle.
+        features: "grey", "sift8" or "sift36". The default is "sift36" for patches, and otherwise "sift8".
+        points: With a flow, the points that the model finds, such as the result of `flow.propagate`; by
+            default those of `flow.sample()`.
+        diagonal: That of the mean shape's box at the finest scale, in pixels.
+        scales: The number of scales, each twice the last.
+        stride: The distance between samples in pixels; by default 4 for "sift36", and otherwise 2.
+        shape_modes: A number for each scale, or one for the finest, which then halves with the scale.
+        appearance_modes: The same for appearance.
     """
     features = features or ("sift36" if kind == "patch" else "sift8")
     stride = stride or (4 if features == "sift36" else 2)

@@ -16,10 +16,14 @@ from meshcorr.errors import InputError
 class Outline:
     """The curves traced on one photograph.
 
-    `curves` maps names to polylines (n, 2), of any length and in either direction; one point is a
-    landmark. A bare array is one curve, named "outline". `closed` names the curves that are loops, or
-    is True or False for all; if it is None, a curve is closed when its ends nearly meet. `unknown`
-    counts the points that the file at `path` marks as unknown, which are not among the curves'.
+    Args:
+        curves: Named polylines (n, 2), of any length and in either direction; one point is a landmark. A bare
+            array is one curve, named "outline".
+        closed: The names of the curves that are loops, or True or False for all. By default a curve is closed
+            when its ends nearly meet.
+        name: What the outline is called.
+        path: The file that it was read from.
+        unknown: How many points that file marks as unknown. They are not among the curves'.
     """
 
     def __init__(
@@ -63,11 +67,20 @@ class Outline:
         return dict(zip(self.curves, map(slice, [0, *ends], ends), strict=False))
 
     def polyline(self, name: str) -> np.ndarray:
-        """A curve as it is drawn: a closed one returns to its first point."""
+        """A curve as it is drawn: a closed one returns to its first point.
+
+        Args:
+            name: The name of the curve.
+        """
         return as_polyline(self.curves[name], name in self.closed)
 
     def with_points(self, points: np.ndarray, name: str | None = None) -> "Outline":
-        """The same curves through other points (n, 2)."""
+        """The same curves through other points (n, 2).
+
+        Args:
+            points: One for each of this outline's, in the order of `points`.
+            name: The new outline's name; by default this one's.
+        """
         curves = {key: points[part] for key, part in self.slices.items()}
         return Outline(curves, self.closed, name=name or self.name)
 

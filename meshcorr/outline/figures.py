@@ -30,7 +30,11 @@ def deformation_grids(
 ) -> Figure:
     """The reference and `count` outlines, from the best fitted to the worst, each under its warped grid.
 
-    `photographs` (N) are shown behind them, and `points` (N, n, 2), from `flow.propagate`, on top.
+    Args:
+        flow: The result of `align`.
+        photographs: One for each outline, to show behind it.
+        points: Points (N, n, 2) from `flow.propagate`, to show on top.
+        count: How many outlines to draw.
     """
     shown = np.argsort(flow.residuals)[
         np.linspace(0, len(flow) - 1, min(count, len(flow))).round().astype(int)
@@ -55,7 +59,13 @@ def deformation_grids(
 def fits(
     photographs: Sequence[Photograph], results: Sequence[Fit], titles: Sequence[str] | None = None
 ) -> Figure:
-    """Each fit on its photograph: the points and, unless the model is of patches, the deformed grid."""
+    """Each fit on its photograph: the points and, unless the model is of patches, the deformed grid.
+
+    Args:
+        photographs: Paths or arrays.
+        results: What `Model.fit` gave for each.
+        titles: A caption for each.
+    """
     figure, panels = _panels(len(results))
     for axes, photograph, fit, title in zip(
         panels, photographs, results, titles or [""] * len(results), strict=True
@@ -68,7 +78,12 @@ def fits(
 
 
 def principal_components(model: Model, count: int = 5) -> Figure:
-    """The first modes of shape, and of appearance if the features are grey, at −3σ, the mean and +3σ."""
+    """The first modes of shape, and of appearance if the features are grey, at −3σ, the mean and +3σ.
+
+    Args:
+        model: The result of `build_model`.
+        count: How many modes to draw.
+    """
     level, grey = model.levels[-1], model.features == "grey"
     rows = max(min(count, len(level.basis) - 4), 1)
     figure = Figure(figsize=((11 if grey else 5.5), 1.9 * rows + 0.3), dpi=110, layout="constrained")
@@ -96,7 +111,13 @@ def principal_components(model: Model, count: int = 5) -> Figure:
 
 
 def compactness(flow: ShapeFlow, points: np.ndarray, most_modes: int = 30) -> Figure:
-    """The variance explained by the dense model's modes, and by a sparse model's of `points` (N, n, 2)."""
+    """The variance explained by the dense model's modes, and by a sparse model's of `points` (N, n, 2).
+
+    Args:
+        flow: The result of `align`.
+        points: The sparse model's points (N, n, 2), as from `flow.propagate`.
+        most_modes: The largest number of modes to plot.
+    """
     dense = np.concatenate([points, flow.propagate(masked_pixels(flow, 75)[0])], axis=1)
     shares = (
         100 * explained_variance(shape_model(shapes, points.shape[1], 1)[2])[:most_modes]
@@ -106,7 +127,13 @@ def compactness(flow: ShapeFlow, points: np.ndarray, most_modes: int = 30) -> Fi
 
 
 def reconstruction(flow: ShapeFlow, points: np.ndarray, most_modes: int = 30) -> Figure:
-    """The plot of `measures.reconstruction_errors`."""
+    """The plot of `measures.reconstruction_errors`.
+
+    Args:
+        flow: The result of `align`.
+        points: The sparse model's points (N, n, 2), as from `flow.propagate`.
+        most_modes: The largest number of modes to plot.
+    """
     errors = (100 * curve for curve in reconstruction_errors(flow, points, most_modes))
     return _dense_against_sparse(*errors, first=0, label="held-out dense error (% of the diagonal)")
 

@@ -23,8 +23,11 @@ def read_outline(
 ) -> Outline:
     """The curves in a file. Points that it marks as unknown are left out, and so are curves with no others.
 
-    `closed` overrides which curves are loops. `layout` divides the points into curves by their numbers,
-    from 0, as in "jaw=0-16, eye=36-41 closed".
+    Args:
+        path: A .pts, .ljson, .asf or .csv file.
+        closed: The names of the curves that are loops, or True or False for all. By default each outline's
+            own word is taken.
+        layout: Divides the points into curves by their numbers, from 0, as in "jaw=0-16, eye=36-41 closed".
     """
     path = Path(path)
     tracing = parse(path)
@@ -41,7 +44,11 @@ def read_outline(
 
 
 def read_points(path: PathLike) -> np.ndarray:
-    """All the points in a file, in its order, (n, 2); NaN where it marks one as unknown."""
+    """All the points in a file, in its order, (n, 2); NaN where it marks one as unknown.
+
+    Args:
+        path: A .pts, .ljson, .asf or .csv file.
+    """
     return parse(Path(path)).points
 
 
@@ -51,7 +58,14 @@ def read_outlines(
     closed: Collection[str] | bool | None = None,
     layout: str | None = None,
 ) -> list[Outline]:
-    """Outlines from folders, files, arrays (n, 2) and `Outline`s. Options are those of `read_outline`."""
+    """Outlines from folders, files, arrays (n, 2) and `Outline` objects.
+
+    Args:
+        sources: One folder or file, or a list of any of those.
+        closed: The names of the curves that are loops, or True or False for all. By default each outline's
+            own word is taken.
+        layout: Divides the points into curves by their numbers, from 0, as in "jaw=0-16, eye=36-41 closed".
+    """
     outlines = []
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
         if isinstance(source, str | os.PathLike):
@@ -85,7 +99,12 @@ def outline_files(folder: Path) -> list[Path]:
 
 
 def write_outline(path: PathLike, outline: Outline) -> None:
-    """Write .ljson (version 3) or CSV, which keep names and closure, or .pts, which keeps only the points."""
+    """Write .ljson (version 3) or CSV, which keep names and closure, or .pts, which keeps only the points.
+
+    Args:
+        path: The file to write. Its suffix chooses the format.
+        outline: The curves to write.
+    """
     suffix, points = Path(path).suffix.lower(), outline.points
     if suffix == ".csv":
         rows = [

@@ -23,7 +23,10 @@ class Statistics(NamedTuple):
 def point_errors(found: ArrayLike, truth: ArrayLike, sizes: ArrayLike | None = None) -> np.ndarray:
     """For each of the shapes (N, n, 2), the mean distance between points over the true box's diagonal.
 
-    `sizes` replaces the diagonals; 1 gives pixels. Points that are NaN in `truth` do not count.
+    Args:
+        found: The points to score.
+        truth: The true points. Those that are NaN do not count.
+        sizes: Lengths to divide by in place of the diagonals; 1 gives pixels.
     """
     found, truth = np.asarray(found, float), np.asarray(truth, float)
     if found.shape != truth.shape or truth.ndim != 3:
@@ -36,6 +39,12 @@ def point_errors(found: ArrayLike, truth: ArrayLike, sizes: ArrayLike | None = N
 
 
 def fitting_statistics(errors: ArrayLike, threshold: float) -> Statistics:
+    """The mean, standard deviation and median of errors, and the share of them within a threshold.
+
+    Args:
+        errors: One for each shape, as from `point_errors`.
+        threshold: The largest error that counts as a success.
+    """
     values = np.asarray(errors, float)
     return Statistics(
         float(values.mean()),

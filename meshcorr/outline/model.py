@@ -86,9 +86,14 @@ class Model:
     ) -> Fit:
         """Fit a photograph from a rough shape or from a `box` (x0, y0, x1, y1) around the object.
 
-        `start` is the model's points (n, 2), with NaN for any but two that are not known, or an `Outline`
-        traced roughly, with any points. `iterations` is the most at each scale. The coarsest scale is
-        fitted from `restarts` more starts, each turned a little further to one side or the other.
+        Args:
+            photograph: A path or an array.
+            start: The model's points (n, 2), with NaN for any but two that are not known, or an `Outline`
+                traced roughly, with any points.
+            box: In place of `start`, in pixels.
+            iterations: The most at each scale.
+            restarts: How many more starts the coarsest scale is fitted from, each turned a little further to
+                one side or the other.
         """
         if (start is None) == (box is None):
             raise InputError("give either a rough shape or a box to start from")
@@ -162,7 +167,11 @@ class Model:
         return apply_similarity(pose, self.mean + np.tensordot(parameters, self.basis[:k], 1))
 
     def save(self, path: PathLike) -> None:
-        """Write an .npz file of plain arrays."""
+        """Write an .npz file of plain arrays.
+
+        Args:
+            path: The file to write.
+        """
         arrays = {"model": self.kind, "features": self.features, "levels": len(self.levels)}
         arrays |= {
             "mean": self.mean,
@@ -176,6 +185,11 @@ class Model:
 
     @classmethod
     def load(cls, path: PathLike) -> "Model":
+        """Read a saved model.
+
+        Args:
+            path: A file that `save` wrote.
+        """
         arrays = read_archive(path, _KIND, _VERSION)
         saved: list[list[Any]] = [
             [arrays[f"level_{n}_{field.name}"][()] for field in fields(Level)]

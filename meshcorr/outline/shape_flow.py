@@ -70,7 +70,10 @@ class ShapeFlow:
     def propagate(self, points: ArrayLike, marked_on: int | str | None = None) -> np.ndarray:
         """Points (n, 2), marked once, in every photograph: (N, n, 2).
 
-        They are marked on the reference, or on the photograph of the outline `marked_on`.
+        Args:
+            points: x and y in pixels.
+            marked_on: The name or number of the outline on whose photograph they are marked. By default they
+                are on the reference.
         """
         places = as_points(points, "the marked points")
         if marked_on is not None:
@@ -85,7 +88,12 @@ class ShapeFlow:
         )
 
     def to_reference(self, points: np.ndarray, outline: int | str) -> np.ndarray:
-        """Points (n, 2) in one outline's photograph, on the reference."""
+        """Points (n, 2) in one outline's photograph, on the reference.
+
+        Args:
+            points: x and y in pixels.
+            outline: Its name or number.
+        """
         n = self.index(outline)
         return invert(self.warps[n], apply_similarity(invert_similarity(self.similarities[n]), points))
 
@@ -93,6 +101,9 @@ class ShapeFlow:
         """Every outline redrawn through about `count` points that correspond, and lie on its traced curves.
 
         The points are evenly spaced on the reference. Missing curves are filled in.
+
+        Args:
+            count: The number of points, shared among the curves by their lengths.
         """
         if count < 1:
             raise InputError(f"the number of points must be positive, not {count}")
@@ -154,7 +165,11 @@ class ShapeFlow:
         )
 
     def save(self, path: PathLike) -> None:
-        """Write an .npz file. It records where the outlines' files are, relative to itself."""
+        """Write an .npz file. It records where the outlines' files are, relative to itself.
+
+        Args:
+            path: The file to write.
+        """
         folder = Path(path).resolve().parent
         sources = [_relative(outline.path, folder) if outline.path else "" for outline in self.outlines]
         arrays = {"warps": self.warps, "similarities": self.similarities, "sources": sources}
@@ -162,6 +177,11 @@ class ShapeFlow:
 
     @classmethod
     def load(cls, path: PathLike) -> "ShapeFlow":
+        """Read a saved flow.
+
+        Args:
+            path: A file that `save` wrote.
+        """
         arrays = read_archive(path, _KIND, _VERSION)
         reference, *outlines = unpack_outlines(arrays)
         warps, similarities = arrays["warps"], arrays["similarities"]

@@ -17,7 +17,13 @@ PAUSE = 500  # milliseconds at each end
 
 
 def film(shapes: list[np.ndarray], faces: np.ndarray, colours: np.ndarray | None = None) -> list[np.ndarray]:
-    """A picture of each set of vertices (n, 3), all from one camera that holds every one of them."""
+    """A picture of each set of vertices (n, 3), all from one camera that holds every one of them.
+
+    Args:
+        shapes: The positions of the mesh's vertices at each moment.
+        faces: Triangles (m, 3), of which a cloud has none.
+        colours: RGB (n, 3) from 0 to 1; by default the first shape's `position_colours`.
+    """
     view = pleasant_view(shapes[0], faces)
     colours = position_colours(shapes[0], faces, view) if colours is None else colours
     used = np.unique(faces)

@@ -12,7 +12,13 @@ CONFIDENCE_RAMP = np.array([[0.80, 0.16, 0.20], [0.98, 0.62, 0.30], [0.99, 0.92,
 
 
 def position_colours(vertices: np.ndarray, faces: np.ndarray, view: np.ndarray) -> np.ndarray:
-    """Colours (n, 3) that change along all three axes of the view, so that left differs from right."""
+    """Colours (n, 3) that change along all three axes of the view, so that left differs from right.
+
+    Args:
+        vertices: Positions (n, 3).
+        faces: Triangles (m, 3), of which a cloud has none.
+        view: A rotation (3, 3) whose rows point right, up and backwards.
+    """
     positions, mass = _centred(vertices, faces, view)
     spread = np.sqrt(mass @ positions**2)
     x, y, z = np.tanh(0.85 * positions / np.maximum(spread, 0.1 * spread.max())).T

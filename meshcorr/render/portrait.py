@@ -16,9 +16,15 @@ OVERSAMPLING = 2
 class Portrait:
     """A mesh drawn once from a view, at (height, width), to be painted in as many ways as needed.
 
-    Pictures are (height, width, 3) uint8. Winding does not matter, and non-finite faces are left out.
-    A cloud, which has no faces, is drawn as small tiles. The picture holds the points `frame` (k, 3):
-    by default the shape without its stray points.
+    Pictures are (height, width, 3) uint8. Winding does not matter, and non-finite faces are left out. A cloud
+    is drawn as small tiles.
+
+    Args:
+        vertices: Positions (n, 3).
+        faces: Triangles (m, 3), of which a cloud has none.
+        view: A rotation (3, 3) whose rows point right, up and backwards.
+        size: The height and width in pixels.
+        frame: The points (k, 3) that the picture holds; by default the shape without its stray points.
     """
 
     def __init__(
@@ -52,15 +58,28 @@ class Portrait:
         self._gloss = 0.1 * np.maximum(normals @ [[-0.19], [0.32], [0.93]], 0) ** 30
 
     def coloured(self, colours: np.ndarray) -> np.ndarray:
-        """The mesh with per-vertex colours (n, 3) in [0, 1]."""
+        """A picture of the mesh in colours.
+
+        Args:
+            colours: RGB (n, 3) from 0 to 1 at each vertex.
+        """
         return self._picture(self._at_pixels(colours))
 
     def chequered(self, coordinates: np.ndarray, colours: np.ndarray) -> np.ndarray:
-        """The same under a checkerboard on per-vertex coordinates (n, 2); it is sharp inside triangles."""
+        """A picture of the mesh in colours, under a checkerboard that is sharp inside triangles.
+
+        Args:
+            coordinates: Each vertex's place (n, 2) on the checkerboard.
+            colours: RGB (n, 3) from 0 to 1 at each vertex.
+        """
         return self._picture(checkerboard(self._at_pixels(coordinates), self._at_pixels(colours)))
 
     def find(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where finite points (p, 3) on the shape are in the picture, as x and y, and which are in sight."""
+        """Where points on the shape are in the picture, as x and y (p, 2), and which are in sight (p,).
+
+        Args:
+            points: Finite positions (p, 3).
+        """
         x, y, depth = self._camera.project(points).T
         height, width = self._mask.shape
         rows, columns = np.clip(y, 0, height - 1).astype(int), np.clip(x, 0, width - 1).astype(int)

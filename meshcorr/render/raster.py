@@ -29,7 +29,13 @@ class Raster:
         return self.faces >= 0
 
     def interpolate(self, faces: np.ndarray, values: np.ndarray, background: ArrayLike = 0) -> np.ndarray:
-        """Per-vertex `values` (n, ...) as a float32 image (height, width, ...)."""
+        """Per-vertex `values` (n, ...) as a float32 image (height, width, ...).
+
+        Args:
+            faces: The triangles (m, 3) that were drawn.
+            values: A row for each of their vertices.
+            background: What the pixels off the mesh get.
+        """
         columns = np.ascontiguousarray(values, dtype=np.float32).reshape(len(values), -1)
         image = np.empty((*self.faces.shape, *values.shape[1:]), dtype=np.float32)
         image[:] = background
@@ -55,14 +61,25 @@ class Camera:
     def framing(
         cls, vertices: np.ndarray, rotation: np.ndarray, size: tuple[int, int], margin: float = 0.05
     ) -> "Camera":
-        """The orthographic camera that fits the finite vertices, leaving a share of each side free."""
+        """The orthographic camera that fits the finite vertices.
+
+        Args:
+            vertices: Positions (n, 3).
+            rotation: The view (3, 3), whose rows point right, up and backwards.
+            size: The height and width in pixels.
+            margin: The share of the picture that is left free at each side.
+        """
         turned = vertices[np.isfinite(vertices).all(1)] @ rotation.T
         low, high = turned.min(0), turned.max(0)
         extent = ((high - low)[:2] / size[::-1]).max()
         return cls(rotation, (low + high) / 2 @ rotation, (1 - 2 * margin) / (extent or 1.0), size)
 
     def project(self, points: np.ndarray) -> np.ndarray:
-        """Points (n, 3) as image x, y and depth: from the camera, or from the target if orthographic."""
+        """Points (n, 3) as image x, y and depth: from the camera, or from the target if orthographic.
+
+        Args:
+            points: Positions in the mesh's coordinates.
+        """
         with np.errstate(invalid="ignore", divide="ignore"):
             x, y, z = ((points - self.target) @ self.rotation.T).T
             scale = self.scale / (1 - z / self.distance)
@@ -70,7 +87,12 @@ class Camera:
             return np.c_[self.size[1] / 2 + scale * x, self.size[0] / 2 - scale * y, depth]
 
     def rasterise(self, vertices: np.ndarray, faces: np.ndarray) -> Raster:
-        """The mesh as this camera sees it."""
+        """The mesh as this camera sees it.
+
+        Args:
+            vertices: Positions (n, 3).
+            faces: Triangles (m, 3).
+        """
         return rasterise(
             self.project(vertices), faces, self.size, perspective=bool(np.isfinite(self.distance))
         )

@@ -14,7 +14,12 @@ SAMPLES = 3000
 
 
 def pleasant_view(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """A three-quarter view from a little above, whichever way the mesh lies in its file."""
+    """A three-quarter view from a little above, whichever way the mesh lies in its file.
+
+    Args:
+        vertices: Positions (n, 3).
+        faces: Triangles (m, 3), of which a cloud has none.
+    """
     return THREE_QUARTER @ side_view(vertices, faces)
 
 
@@ -41,10 +46,17 @@ def matching_view(
     overlap: np.ndarray | None = None,
     mirrored: bool = False,
 ) -> np.ndarray:
-    """The view from which B, `other` = (vertices, faces), faces the way that A does from `view`.
+    """The view from which B faces the way that A does from `view`.
 
-    `points` (n, 3) are the matches on B of A's `vertices`, of which only those in the mask `overlap` count.
-    If the map is `mirrored`, B shows the same side as A and faces the other way, like its reflection.
+    Args:
+        view: A rotation (3, 3) whose rows point right, up and backwards.
+        vertices: A's positions (n, 3).
+        faces: A's triangles.
+        points: The matches (n, 3) on B of A's vertices.
+        other: B's vertices and faces.
+        overlap: Which of the matches count; by default all.
+        mirrored: Whether the map is. B then shows the same side as A and faces the other way, like its
+            reflection.
     """
     if mirrored:
         vertices, view = vertices * [-1, 1, 1], view * [-1, 1, 1] * [[-1], [1], [1]]

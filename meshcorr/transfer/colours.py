@@ -15,6 +15,9 @@ def transfer_colours(match: Correspondence) -> Mesh:
     """The target with the source's vertex colours or, if it has none, those of its texture.
 
     Either may be a cloud. What has no counterpart keeps its own colour, or is grey.
+
+    Args:
+        match: The map from A, the source, into B, the target.
     """
     editor = Editor(match.target)
     editor.set_colours(carried_colours(match, editor))

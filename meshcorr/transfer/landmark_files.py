@@ -39,8 +39,10 @@ WRITTEN_SUFFIXES = (*_WRITERS, *_STUDY_WRITERS, ".txt")
 def read_landmarks(path: PathLike, base: int = 0, specimen: str | None = None) -> Landmarks:
     """The landmarks in a file of any format that docs/tables.md lists.
 
-    Vertices count from `base` unless the file says otherwise. Of a file that holds a whole study, the
-    `specimen` is read: its name there, or that of its mesh file.
+    Args:
+        path: The file to read. Its suffix chooses the format.
+        base: Whether vertices count from 0 or 1, unless the file says.
+        specimen: Which to read, if the file holds a whole study: its name there, or that of its mesh file.
     """
     specimens = read_specimens(path, base)
     if len(specimens) == 1:
@@ -150,6 +152,11 @@ def write_landmarks(landmarks: Landmarks, path: PathLike, base: int = 0) -> None
     """Write positions in the format that the suffix names, or as .txt the vertices, counted from `base`.
 
     For Slicer, positions in no named space are called LPS, which is how it reads a mesh that names none.
+
+    Args:
+        landmarks: They must have vertices for .txt, and positions for any other format.
+        path: The file to write.
+        base: 0 or 1.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in WRITTEN_SUFFIXES:

@@ -82,7 +82,12 @@ class Landmarks:
         return [self.labels[k] for k in np.flatnonzero(~self.placed)]
 
     def positions(self, space: str | None = None, units: str | None = None) -> np.ndarray:
-        """`points` (L, 3) in other axes and units. What either side does not name is left as it is."""
+        """`points` (L, 3) in other axes and units. What either side does not name is left as it is.
+
+        Args:
+            space: "LPS" or "RAS".
+            units: A unit of length, such as "mm".
+        """
         if self.points is None:
             raise InputError(f"{self.origin}: lists vertices, so it needs its mesh to give positions")
         flip = OTHER_SPACE if space and self.space not in (None, space) else 1

@@ -127,6 +127,10 @@ def transfer_landmarks(match: Correspondence, landmarks: Landmarks) -> Landmarks
 
     Positions are carried from within their triangles, not from the nearest vertex. A landmark on a part
     that the target lacks is not placed, and is named in the result's `unplaced`.
+
+    Args:
+        match: The map from A, the source, into B, the target.
+        landmarks: Positions or vertices on the source.
     """
     return carry(match, landmarks, locate(landmarks, match.source, match.target))
 
@@ -184,6 +188,12 @@ def landmark_pairs(a: MeshLike, on_a: Landmarks, b: MeshLike, on_b: Landmarks) -
 
     They are paired by name if one set has all the names of the other, and otherwise in order. A pair is
     left out if either was not placed, or if it falls on the same vertex as an earlier one.
+
+    Args:
+        a: Shape A, in any form that `align` takes.
+        on_a: The landmarks on A.
+        b: Shape B.
+        on_b: The landmarks on B.
     """
     rows = paired_rows(on_a, on_b)
     meshes, vertices = (as_mesh(a), as_mesh(b)), []

@@ -19,7 +19,12 @@ from meshcorr.transfer.writers import Writer, set_shape
 def save_pose(match: Correspondence, pose: PathLike, path: PathLike, *, keep_pose: bool = False) -> None:
     """Write the target as `match.deform` gives it for the mesh file `pose`, with all else in its own file.
 
-    For a folder of poses, `path` is a folder. It gets a file named after each, in the target's format.
+    Args:
+        match: The map from A, the source, into B, the target.
+        pose: A deformed copy of the source, with its vertices in their order, or a folder of them.
+        path: The mesh to write. For a folder of poses it is a folder, which gets a file named after each, in
+            the target's format.
+        keep_pose: Add the source's movement to the target's own pose.
     """
     pose_writer(match.source, match.target, Path(pose), Path(path), keep_pose)(match)
 

@@ -40,8 +40,11 @@ _BLOCK = 2**18  # queries at a time
 def transfer_texture(match: Correspondence, *, bake: bool | None = None, size: int | None = None) -> Mesh:
     """The target with the source's texture. What has no counterpart keeps its own colour, or is grey.
 
-    With `bake`, a new image is painted in the target's own UVs, `size` texels square. That is the default
-    if they give each face a place of its own. Otherwise the target gets UVs into the source's image.
+    Args:
+        match: The map from A, the source, into B, the target.
+        bake: True paints a new image in the target's own UVs, and False gives the target UVs into the
+            source's image. By default it bakes if its UVs give each face a place of its own.
+        size: The side of a baked image, in texels. By default it follows the larger of the two textures.
     """
     editor = Editor(match.target)
     paint(match, editor, planned_sheets(match.source, editor, bake, size), {}, size)
@@ -53,6 +56,9 @@ def transfer_uv(match: Correspondence) -> Mesh:
 
     A face that crosses a seam stays with the chart under its centre, and overhangs that chart's edge. One
     with no counterpart is put on the single point (0, 0).
+
+    Args:
+        match: The map from A, the source, into B, the target.
     """
     check_mapped(match.source, match.target)
     uv = _corner_uv(match, ClosestPoints(match.source))[0]

@@ -22,6 +22,10 @@ def transfer_labels(match: Correspondence, labels: Any) -> np.ndarray:
     """Labels of any type on the source's vertices, as labels on the target's. They are never blended.
 
     What has no counterpart gets no label: -1 among integers, "" among strings, as in `match.push`.
+
+    Args:
+        match: The map from A, the source, into B, the target.
+        labels: A label for each vertex of the source.
     """
     return match.push(np.asarray(labels), kind="label")
 
@@ -40,6 +44,10 @@ def read_labels(path: PathLike, mesh: Mesh) -> np.ndarray:
 
     A table may have a heading, and a column that numbers the vertices. Labels are integers if all are
     written as such, and otherwise strings. NA is no label, and is read as -1 or "".
+
+    Args:
+        path: The file to read.
+        mesh: The mesh that the labels belong to.
     """
     count = len(mesh.vertices)
     if Path(path).suffix.lower() == ".npy":
@@ -125,7 +133,12 @@ def _typed(cells: np.ndarray) -> np.ndarray:
 
 
 def write_labels(labels: np.ndarray, path: PathLike) -> None:
-    """Write one label for each vertex, as .npy, or as text with NA for an empty one."""
+    """Write one label for each vertex, as .npy, or as text with NA for an empty one.
+
+    Args:
+        labels: Integers or strings (n,).
+        path: The file to write. Any suffix but .npy gives text.
+    """
     if Path(path).suffix.lower() != ".npy":
         write_rows(path, (["NA" if label in ("", None) else label] for label in labels.tolist()))
         return

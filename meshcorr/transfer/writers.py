@@ -42,30 +42,56 @@ def save_texture(
     """Write the target with the source's texture, as `transfer_texture` gives it.
 
     A bake into .obj or glTF includes the source's normal, roughness and metalness maps.
+
+    Args:
+        match: The map from A, the source, into B, the target.
+        path: The mesh file to write. Its suffix chooses the format.
+        bake: True paints a new image in the target's own UVs, and False gives the target UVs into the
+            source's image. By default it bakes if its UVs give each face a place of its own.
+        size: The side of a baked image, in texels. By default it follows the larger of the two textures.
     """
     texture_writer(match.source, match.target, Path(path), bake, size)(match)
 
 
 def save_uv(match: Correspondence, path: PathLike) -> None:
-    """Write the target with the source's layout of UVs and its texture, as `transfer_uv` gives it."""
+    """Write the target with the source's layout of UVs and its texture, as `transfer_uv` gives it.
+
+    Args:
+        match: The map from A, the source, into B, the target.
+        path: The mesh file to write. Its suffix chooses the format.
+    """
     uv_writer(match.source, match.target, Path(path))(match)
 
 
 def save_colours(match: Correspondence, path: PathLike) -> None:
-    """Write the target with the source's colours, as `transfer_colours` gives it."""
+    """Write the target with the source's colours, as `transfer_colours` gives it.
+
+    Args:
+        match: The map from A, the source, into B, the target.
+        path: The mesh file to write. Its suffix chooses the format.
+    """
     colours_writer(match.source, match.target, Path(path))(match)
 
 
 def save_rig(match: Correspondence, path: PathLike, *, keep_pose: bool = False) -> None:
     """Write the target as glTF with the skeleton, weights, blend shapes and animations of the source's file.
 
-    The animations put the target into the source's poses. With `keep_pose` they move it from its own.
+    Args:
+        match: A map from a mesh that was loaded from a rigged glTF file.
+        path: A .glb or .gltf file.
+        keep_pose: Let the animations move the target from its own pose. By default they put it into the
+            source's poses.
     """
     rig_writer(match.source, match.target, Path(path), keep_pose)(match)
 
 
 def save_wrap(match: Correspondence, path: PathLike) -> None:
-    """Write `match.wrap()` with the materials and normals of the source's file and, as glTF, its rig."""
+    """Write `match.wrap()` with the materials and normals of the source's file and, as glTF, its rig.
+
+    Args:
+        match: The map from A, the source, into B, the target.
+        path: The mesh file to write. Its suffix chooses the format.
+    """
     wrap_writer(match.source, match.target, Path(path))(match)
 
 
@@ -79,8 +105,14 @@ def save_morph(
 ) -> None:
     """Write the way from the source to `match.wrap()` as a .gif, or as glTF with morph targets.
 
-    There are `steps` frames or targets after the source, and an animation that plays them. With `at` the file
-    is a mesh of that one moment. The shape stays in the source's place and size, unless it is to `travel`.
+    A glTF file also gets an animation that plays the targets.
+
+    Args:
+        match: The map from A, the source, into B, the target.
+        path: The file to write.
+        steps: The number of frames or targets after the source; by default 20 frames or 8 targets.
+        at: Write only the mesh at this moment, from 0 to 1, in any mesh format.
+        travel: Move to the target's place and size. By default the shape stays in the source's.
     """
     morph_writer(match.source, match.target, Path(path), steps, at, travel)(match)
 

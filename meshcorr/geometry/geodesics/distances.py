@@ -51,14 +51,17 @@ def geodesic_distances(
 ) -> np.ndarray:
     """Distances along the surface from each source vertex to every vertex, in the mesh's units.
 
-    The result is (n, n) for all pairs, (len(sources), n) for a list, and (n,) for one index. Vertices
-    in separate pieces, on no face or not finite are infinitely far from all others. Seams, where the
-    file repeats a vertex on both sides of a cut, are closed first. The mesh need not be manifold.
+    The result is (n, n) for all pairs, (len(sources), n) for a list, and (n,) for one index. Vertices in
+    separate pieces, on no face or not finite are infinitely far from all others. Seams, where the file
+    repeats a vertex on both sides of a cut, are closed first. The mesh need not be manifold.
 
-    method: "exact" for shortest paths across the faces, "edges" for paths along edges (several percent
-        longer) or "heat" for the heat method (a few percent off on good meshes, far more on coarse ones).
-    out: a .npy file to fill in place of memory; the result is then mapped from it, read-only.
-    dtype: float64 or float32. A result that cannot fit is refused before any work is done.
+    Args:
+        mesh: A path, a `Mesh` or (vertices, faces). A point cloud is refused.
+        sources: A vertex or a list of them, counted from 0; by default all.
+        method: "exact" for shortest paths across the faces, "edges" for paths along edges (several percent
+            longer) or "heat" for the heat method (a few percent off on good meshes, far more on coarse ones).
+        out: A .npy file to fill in place of memory; the result is then mapped from it, read-only.
+        dtype: float64 or float32. A result that cannot fit is refused before any work is done.
     """
     mesh = as_mesh(mesh)
     count = len(mesh.vertices)
@@ -111,7 +114,12 @@ def _row_writer(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> Iterato
 
 
 class Geodesics:
-    """A mesh prepared for many distance queries by one method."""
+    """A mesh prepared for many distance queries by one method.
+
+    Args:
+        mesh: A path, a `Mesh` or (vertices, faces).
+        method: "exact", "edges" or "heat", as for `geodesic_distances`.
+    """
 
     def __init__(self, mesh: MeshLike, method: str = "exact") -> None:
         if method not in METHODS:
@@ -132,7 +140,12 @@ class Geodesics:
         self._run(np.flatnonzero(node >= 0), node, np.full(len(node), -1), on_vertices)
 
     def between(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
-        """The distance (k,) from each of the first vertices to its own second one; quick for near ones."""
+        """The distance (k,) from each of the first vertices to its own second one; quick for near ones.
+
+        Args:
+            first: The vertices (k,) at which the paths start, counted from 0.
+            second: The vertices (k,) at which they end.
+        """
         first, second = vertex_indices(first, self.mesh), vertex_indices(second, self.mesh)
         sources, goals = self._node[first], self._node[second]
         result = np.where((first == second) | ((sources == goals) & (goals >= 0)), 0.0, np.inf)

@@ -31,9 +31,13 @@ def read_densepose(
 ) -> Iterator[Instance]:
     """The instances of a DensePose-COCO or DensePose-LVIS file, one at a time.
 
-    `ref_model` is matched to the meshes' file names, without their suffixes. An instance with no points
-    takes the mesh of its category, and crowds are kept for `densepose_scores`. `images` is the folder of
-    images, by default the file's own.
+    `ref_model` is matched to the meshes' file names, without their suffixes. An instance with no points takes
+    the mesh of its category, and crowds are kept for `densepose_scores`.
+
+    Args:
+        path: The JSON file.
+        meshes: The meshes, in the order that the model has them.
+        images: The folder of images; by default the file's own.
     """
     loaded, content = [as_mesh(mesh) for mesh in meshes], read_json(path)
     with _blame(path):
@@ -57,9 +61,15 @@ def read_keypoints(
 ) -> Iterator[Instance]:
     """The instances of a COCO keypoint file, labelled at their visible keypoints.
 
-    `table`, or the JSON file that holds it, is {category: {keypoint: vertex}}. A category's mesh is the
-    one of the same name, unless its entry has a "mesh" that names another. Keypoints marked as hidden
-    (1, in a file that also uses 2) are left out, since their pixels show something else.
+    Keypoints marked as hidden (1, in a file that also uses 2) are left out, since their pixels show something
+    else.
+
+    Args:
+        path: The JSON file.
+        meshes: The meshes, in the order that the model has them.
+        table: {category: {keypoint: vertex}}, or a JSON file that holds it. A category's mesh is the one of
+            the same name, unless its entry has a "mesh" that names another.
+        images: The folder of images; by default the file's own.
     """
     loaded, content, vertices = [as_mesh(mesh) for mesh in meshes], read_json(path), read_vertex_table(table)
     with _blame(path):
@@ -88,7 +98,13 @@ def read_keypoints(
 
 
 def write_densepose(path: PathLike, instances: Iterable[Instance], meshes: Sequence[MeshLike]) -> None:
-    """Write labelled instances as a DensePose file, with their images in a new folder of the same stem."""
+    """Write labelled instances as a DensePose file, with their images in a new folder of the same stem.
+
+    Args:
+        path: The JSON file.
+        instances: Such as those of `render`.
+        meshes: The meshes that the instances refer to. They must have different names.
+    """
     path, names = Path(path), [Path(as_mesh(mesh).name).stem for mesh in meshes]
     folder = path.with_suffix("")
     if len(set(names)) < len(names):

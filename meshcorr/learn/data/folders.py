@@ -28,8 +28,17 @@ def predict_folder(
 ) -> list[str]:
     """Write every animal in a folder or list of photographs to `output`, as a DensePose file with scores.
 
-    With no `detector`, each photograph is taken to be cropped to one animal. The result has a message
-    for each photograph that could not be read; the file lists them too, under "info".
+    The result has a message for each photograph that could not be read; the file lists them too, under
+    "info".
+
+    Args:
+        model: A trained model.
+        photographs: A folder, or a list of files and folders.
+        output: The JSON file to write.
+        mesh: The name or position of the mesh to map onto; by default the one that each animal looks most
+            like.
+        detector: The detector, or its hub name or folder. With None, each photograph is taken to be cropped
+            to one animal.
     """
     given = [photographs] if isinstance(photographs, str | os.PathLike) else photographs
     files, output = [file for entry in given for file in photographs_in(entry)], Path(output)

@@ -42,7 +42,11 @@ class Prediction:
         return self.vertices >= 0
 
     def vertex_at(self, points: ArrayLike) -> np.ndarray:
-        """The vertex (...) at each point (..., 2), or -1 off the animal."""
+        """The vertex (...) at each point (..., 2), or -1 off the animal.
+
+        Args:
+            points: x and y in the photograph's pixels.
+        """
         return look_up(self.vertices, self.box, np.asarray(points, dtype=float), outside=-1)
 
     def transfer(
@@ -52,6 +56,11 @@ class Prediction:
 
         A position scores the cosine of the trunk's features, which knows an eye from an ear, that of the
         embeddings, which knows left from right, and the foreground's log-probability, by `weights`.
+
+        Args:
+            points: x and y in this photograph's pixels.
+            target: The prediction for the other animal.
+            weights: Those of the three scores, in that order.
         """
         points = np.asarray(points, dtype=float)
         if points.ndim != 2 or points.shape[1] != 2 or not np.isfinite(points).all():

@@ -20,7 +20,14 @@ POINTS = 256
 def render(
     meshes: Sequence[MeshLike], count: int, *, up: str | ArrayLike | None = None, seed: int = 0
 ) -> Iterator[Instance]:
-    """`count` renders of each mesh, as training makes them. `up` is the first mesh's up axis."""
+    """Labelled renders of the meshes, as training makes them.
+
+    Args:
+        meshes: The meshes to draw.
+        count: The number of renders of each.
+        up: The first mesh's up axis, as "y", "-z" or a vector. It is found for people and quadrupeds.
+        seed: The seed of all random choices.
+    """
     first, surfaces = as_direction(up), [Surface.from_mesh(mesh, WORKING_VERTICES) for mesh in meshes]
     found = survey(surfaces, first)
     for index, surface in enumerate(surfaces):

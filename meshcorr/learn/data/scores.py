@@ -36,6 +36,10 @@ def densepose_scores(
 
     Each has AP, AP50, AP75, APm, APl and the same for AR, averaged over the meshes that occur; a size of
     which there is no instance is NaN. The rules are those of DensePose's own evaluator.
+
+    Args:
+        images: For each image, the pair of its true instances and its predictions.
+        meshes: The meshes, in the order that the model has them.
     """
     geodesics = [Geodesics(mesh) for mesh in meshes]
     plain: list[list[Comparison]] = [[] for _ in meshes]

@@ -25,6 +25,12 @@ class Template:
 
     @classmethod
     def from_mesh(cls, mesh: MeshLike | Surface, samples: int = 1000) -> "Template":
+        """The template of a mesh, with its distances to evenly spread samples.
+
+        Args:
+            mesh: A path, a `Mesh`, or a shape in any other form that `align` takes.
+            samples: The number of samples.
+        """
         surface = mesh if isinstance(mesh, Surface) else Surface.from_mesh(mesh, WORKING_VERTICES)
         # The losses blur distances far more than these paths lengthen them, so exact ones would gain nothing.
         chosen, distances = farthest_points(path_graph(surface.vertices, surface.faces), samples)
@@ -33,7 +39,11 @@ class Template:
         return cls(surface, surface.origin[chosen], np.minimum(table / largest, 1, order="C") * DIAMETER)
 
     def distances(self, vertices: np.ndarray) -> np.ndarray:
-        """(..., S): from the user's vertices (...) to the samples."""
+        """(..., S): from the user's vertices (...) to the samples.
+
+        Args:
+            vertices: Indices of any shape, counted from 0.
+        """
         return self.table[self.surface.nearest[vertices]]
 
 

@@ -33,7 +33,12 @@ def match(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Vertex maps from a into b and back, registering shells of up to `modes` eigenvectors.
 
-    `weights` is a trained filter or its file. Without it, one is trained on this pair for `steps` steps.
+    Args:
+        a: The source.
+        b: The target.
+        weights: A trained filter or its file. Without it, one is trained on this pair.
+        modes: The number of eigenvectors in the finest shell.
+        steps: The number of steps of that training. It cannot be given with `weights`.
     """
     modes = whole_number("modes", modes, LEVELS[0], 1000)
     if weights is not None and steps is not None:

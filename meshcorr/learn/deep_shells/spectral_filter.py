@@ -42,7 +42,11 @@ class SpectralFilter(nn.Module):
         return rows(shapes.vectors[..., :modes], samples) @ (filtered + descriptors @ self.bias)
 
     def save(self, path: PathLike) -> None:
-        """Write a safetensors file, atomically."""
+        """Write a safetensors file, atomically.
+
+        Args:
+            path: The file to write.
+        """
         tensors = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
         header = {"kind": _KIND, "version": str(FORMAT_VERSION), "checksum": checksum(tensors)}
         with atomic_path(path) as scratch:
@@ -50,7 +54,11 @@ class SpectralFilter(nn.Module):
 
     @classmethod
     def load(cls, path: PathLike) -> "SpectralFilter":
-        """The filter in a file that `save` wrote."""
+        """The filter in a file that `save` wrote.
+
+        Args:
+            path: The safetensors file.
+        """
         if not Path(path).is_file():
             raise InputError(f"{path}: there is no such file of weights")
         model = cls()

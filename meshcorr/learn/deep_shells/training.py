@@ -38,8 +38,16 @@ def train(
 ) -> SpectralFilter:
     """A filter trained on a folder or a list of meshes, in any poses and with no ground truth.
 
-    Each step takes `batch` random ordered pairs at `samples` points a shape, and calls `report(step, loss)`.
-    `device` is a torch device; by default a GPU if there is one. Spectra go through the disk cache.
+    Spectra go through the disk cache.
+
+    Args:
+        meshes: Shapes of one kind, each with 200 vertices or more.
+        steps: The number of optimiser steps.
+        batch: The number of random ordered pairs in a step.
+        samples: The number of points on each shape.
+        seed: The seed of the first weights, the pairs and the samples.
+        device: A torch device; by default a GPU if there is one.
+        report: Called as `report(step, loss)` at each step.
     """
     steps, batch = whole_number("steps", steps, 1, 10**7), whole_number("batch", batch, 1, 256)
     samples, seed = whole_number("samples", samples, 50, 6000), whole_number("seed", seed, 0, 2**32)

@@ -34,8 +34,16 @@ def add_mesh(
 ) -> CanonicalMaps:
     """A copy of the model with one more mesh. The encoder and the other embeddings stay as they are.
 
-    The new embedding starts from `align`'s best map into a known mesh, and is fitted to what the encoder
-    sees in the new mesh's renders. `up` is the new mesh's up axis; by default that map settles it.
+    The new embedding starts from `align`'s best map into a known mesh, and is fitted to what the encoder sees
+    in the new mesh's renders.
+
+    Args:
+        model: A trained model.
+        mesh: A path, a `Mesh`, or a shape in any other form that `align` takes.
+        up: The new mesh's up axis; by default that map settles it.
+        renders: The number of renders of the new mesh.
+        steps: The number of optimiser steps.
+        seed: The seed of all random choices.
     """
     settings, index = (
         Settings(renders=renders, steps=steps, seed=seed, rate=1e-3, embeddings="free"),

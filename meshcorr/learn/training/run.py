@@ -44,10 +44,14 @@ def train(
 ) -> CanonicalMaps:
     """One embedding for the meshes and for photographs, learnt from renders of the meshes and any `data`.
 
-    `up` is the first mesh's up axis, as "y", "-z" or a vector; it is found for people and quadrupeds.
-    `data` are instances from `read_densepose`, `read_keypoints` or `find_animals`. `landmarks`, for
-    start="zoomout", is {mesh name: {landmark: vertex}} or a JSON file of that. Progress is kept in the file
-    `checkpoint`, from which the same call resumes. `options` are the fields of `Settings`.
+    Args:
+        meshes: One for each category, in any form that `align` takes.
+        up: The first mesh's up axis, as "y", "-z" or a vector. It is found for people and quadrupeds.
+        data: Instances from `read_densepose`, `read_keypoints` or `find_animals`.
+        landmarks: For start="zoomout", {mesh name: {landmark: vertex}} or a JSON file of that.
+        checkpoint: A file in which progress is kept, and from which the same call resumes.
+        device: A torch device; by default a GPU if there is one.
+        **options: The fields of `meshcorr.learn.training.settings.Settings`.
     """
     kept = None if checkpoint is None else Checkpoint(checkpoint)
     settings = Settings.from_options((kept.defaults if kept else {}) | options)
