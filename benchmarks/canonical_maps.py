@@ -12,7 +12,7 @@ import numpy as np
 
 from meshcorr import Correspondence, Mesh, align_collection, learn
 from meshcorr.benchmark.datasets import BUNDLED, Dataset, Shape
-from meshcorr.benchmark.tables import markdown_table
+from meshcorr.benchmark.markup import markdown_table
 from meshcorr.benchmark.trials import Disguise, generator
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints

@@ -12,7 +12,7 @@ from benchmarks.canonical_maps import PATH, alignment, disguised_shapes, parsed
 from benchmarks.canonical_maps_photos import AnimalPose
 from meshcorr import learn
 from meshcorr.benchmark.datasets import Shape
-from meshcorr.benchmark.tables import markdown_table
+from meshcorr.benchmark.markup import markdown_table
 from meshcorr.learn.data.bodies import survey
 from meshcorr.learn.model import CanonicalMaps
 from meshcorr.learn.training import run, starts

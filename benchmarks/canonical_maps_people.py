@@ -15,7 +15,7 @@ from assets.quadrupeds import quadruped
 from benchmarks.canonical_maps import disguised
 from meshcorr import Correspondence, align, learn
 from meshcorr.benchmark.datasets import Shape
-from meshcorr.benchmark.tables import markdown_table
+from meshcorr.benchmark.markup import markdown_table
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints
 from meshcorr.learn.data.people import SHARED_POINTS

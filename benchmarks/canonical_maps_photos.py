@@ -14,7 +14,7 @@ from torch.nn.functional import normalize
 
 from meshcorr import learn
 from meshcorr._support.progress import progress
-from meshcorr.benchmark.tables import markdown_table
+from meshcorr.benchmark.markup import markdown_table
 from meshcorr.learn.data.instances import Instance, cell_centres
 from meshcorr.learn.data.prediction import Prediction, at_points
 from meshcorr.learn.data.scores import box_overlap, correct_transfers

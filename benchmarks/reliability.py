@@ -13,7 +13,7 @@ import meshcorr
 from assets.quadrupeds import SPECIES, quadruped
 from meshcorr import Correspondence, Mesh
 from meshcorr.benchmark.datasets import Dataset, Pair
-from meshcorr.benchmark.tables import markdown_table
+from meshcorr.benchmark.markup import markdown_table
 from meshcorr.correspondence import DOUBTFUL_BELOW
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.evaluation.truth import shared_keypoints

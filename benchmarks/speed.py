@@ -22,7 +22,7 @@ from assets.quadrupeds import quadruped
 from benchmarks.peak_memory import own_peak
 from meshcorr import Mesh
 from meshcorr.benchmark.datasets import BUNDLED, Dataset
-from meshcorr.benchmark.tables import markdown_table
+from meshcorr.benchmark.markup import markdown_table
 
 data_argument = click.argument("data", type=click.Path(path_type=Path), default=BUNDLED)
 meshes_argument = click.argument("paths", type=click.Path(path_type=Path), nargs=-1, metavar="[MESH]...")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meshcorr import Correspondence, InputError, Mesh, load, sample
-from meshcorr._support.tables import plain_name, read_rows
+from meshcorr._support.tables import Row, plain_name, read_rows
 from meshcorr.benchmark.layouts import by_name, find_layout
 from meshcorr.benchmark.templates import Template, mismatch
 from meshcorr.benchmark.true_maps import Pair, TrueMap, base_of, find_true_maps, pair_files, read_true_map
@@ -35,12 +35,13 @@ class Dataset:
 
     docs/benchmark-command.md lists the layouts. `base` is what maps named A_B count from, if not plain.
     `truth` names the subfolder that has the ground truth: by default "corres" or, failing that, any.
+    With `backwards`, the true map A_B scores maps from B into A, at just the vertices of B that it reaches.
     """
 
-    def __init__(self, folder: Path, base: int | None = None, truth: str | None = None) -> None:
-        if not folder.is_dir():
-            raise InputError(f"{folder}: is not a folder")
-        self.folder, self._given_base = folder, base
+    def __init__(
+        self, folder: Path, base: int | None = None, truth: str | None = None, backwards: bool = False
+    ) -> None:
+        self.folder, self._given_base, self._backwards = folder, base, backwards
         self._root, self._places, self._meshes, wholes = find_layout(folder, truth or "corres")
         is_bundled = folder.resolve() == BUNDLED
         name = Path(folder.resolve().name, self._root.relative_to(folder)).as_posix()
@@ -53,13 +54,7 @@ class Dataset:
             raise InputError(f"{folder}: has no subfolder {truth}")
         files = [path for place in chosen or self._places for path in sorted(place.iterdir())]
         self._true_maps = find_true_maps(files, self.names, wholes)
-        self._keypoints = by_name(
-            path
-            for path in files
-            if path.suffix.lower() in KEYPOINT_SUFFIXES
-            and path.stem in (*self._meshes, "keypoints")
-            and path not in self._true_maps.values()
-        )
+        self._keypoints = self._find_keypoints(files)
         # Remeshed TOSCA has a template for each class: cat_sampleID.vts is that of cat0, cat1 and so on.
         self._kinds = [
             path.name.removesuffix(KIND_ENDING) for path in files if path.name.endswith(KIND_ENDING)
@@ -68,6 +63,20 @@ class Dataset:
         self._loaded: dict[str, Mesh] = {}
         self._shapes: dict[str, Shape] = {}
         self._truths: dict[Pair, Truth] = {}
+
+    def _find_keypoints(self, files: list[Path]) -> dict[str, Path]:
+        return by_name(
+            path
+            for path in files
+            if path.suffix.lower() in KEYPOINT_SUFFIXES
+            and path.stem in (*self._meshes, "keypoints")
+            and path not in self._true_maps.values()
+        )
+
+    @property
+    def mapped_pairs(self) -> list[Pair]:
+        """The pairs that have a true map."""
+        return list(self._true_maps)
 
     def mesh(self, name: str) -> Mesh:
         """A mesh's bare geometry."""
@@ -99,6 +108,9 @@ class Dataset:
             raise InputError(
                 f"{b.name}: errors are measured along the target's surface, and a cloud has none"
             )
+        if self._backwards and pair[::-1] in self._true_maps:
+            rows = self._true_map(pair[::-1]).rows
+            return Truth(rows[rows[:, 1] >= 0, ::-1], False)
         if pair in self._true_maps:
             return Truth(self._true_map(pair).rows, False)
         if pair[::-1] in self._true_maps:
@@ -158,16 +170,30 @@ class Dataset:
 
         By default they are the set's own; or those with a true map; or all that share a template.
         """
-        pairs = self._listed_pairs(listing) if listing else self._own_pairs() or list(self._true_maps)
+        pairs = self._listed_pairs(listing) if listing else self._own_pairs() or self.mapped_pairs
         if not (pairs := pairs or self._pairs_among(self.names)):
             raise InputError(f"{self.folder}: no two of its .vts files are of one template")
-        if count is not None and count < len(pairs):
-            pairs = [pairs[i] for i in np.random.default_rng(0).permutation(len(pairs))[:count]]
-        return [(b, a) for a, b in pairs] if reverse else pairs
+        return selection(pairs, count, reverse)
+
+    def split(self, listing: str) -> list[str]:
+        """The meshes in one of the set's lists of single names."""
+        if not (path := self._find_list(listing)):
+            raise InputError(f"{self.folder}: has no {listing}.txt, which lists the shapes to match")
+        names = list(dict.fromkeys(cells[0] for _, cells in _listed_names(path)))
+        if missing := [name for name in names if name not in self._meshes]:
+            raise InputError(f"{path}: lists {missing[0]!r:.80}, and the set has no such mesh")
+        return names
+
+    def has_truth(self, pair: Pair) -> bool:
+        """Whether the two meshes' points are of one template."""
+        return not mismatch(*map(self._template, pair))
+
+    def _find_list(self, listing: str) -> Path | None:
+        lists = [place / f"{listing}.txt" for place in (*self._places, self._root.resolve().parent)]
+        return next(filter(Path.is_file, [*lists, Path(listing)]), None)
 
     def _listed_pairs(self, listing: str) -> list[Pair]:
-        lists = [place / f"{listing}.txt" for place in (*self._places, self._root.resolve().parent)]
-        if path := next(filter(Path.is_file, [*lists, Path(listing)]), None):
+        if path := self._find_list(listing):
             return self._read_pairs(path)
         if not (pairs := list(self.maps_in(Path(listing)))):
             raise InputError(
@@ -187,11 +213,11 @@ class Dataset:
 
     def _pairs_among(self, names: list[str]) -> list[Pair]:
         """All ordered pairs of one template."""
-        return [pair for pair in itertools.permutations(names, 2) if not mismatch(*map(self._template, pair))]
+        return list(filter(self.has_truth, itertools.permutations(names, 2)))
 
     def _read_pairs(self, path: Path) -> list[Pair]:
         """A list has a pair to a line, or a mesh to a line, as the lists of a set's splits do."""
-        rows, pairs = read_rows(path), []
+        rows, pairs = _listed_names(path), []
         if all(len(cells) == 1 and cells[0] in self._meshes for _, cells in rows):
             rows, pairs = [], self._pairs_among(list(dict.fromkeys(cells[0] for _, cells in rows)))
         known = set(map(plain_name, self._meshes))
@@ -204,6 +230,18 @@ class Dataset:
         if not pairs:
             raise InputError(f"{path}: lists no pair of the set's meshes, by their names without suffixes")
         return list(dict.fromkeys(pairs))
+
+
+def selection(pairs: list[Pair], count: int | None, reverse: bool) -> list[Pair]:
+    """A fixed sample of the pairs, or all of them, either way round."""
+    if count is not None and count < len(pairs):
+        pairs = [pairs[i] for i in np.random.default_rng(0).permutation(len(pairs))[:count]]
+    return [(b, a) for a, b in pairs] if reverse else pairs
+
+
+def _listed_names(path: Path) -> list[Row]:
+    """The rows of a list of meshes. DT4D-H lists its mesh CATEGORY_NAME as CATEGORY/NAME."""
+    return [(line, [cell.replace("/", "_") for cell in cells]) for line, cells in read_rows(path)]
 
 
 def _reversed(true_map: TrueMap, a: Mesh, b: Mesh) -> np.ndarray:

@@ -11,6 +11,11 @@ FLAWED = 0.03
 """The share of a map's points that are astray when one limb is swapped."""
 
 COUNTS = ("pairs", "failed", "flawed", "silent", "alarms", "crashed")
+EXPLANATION = (
+    f"A pair has failed if its error is above {FAILED:g} or it crashed. It is flawed then, or if "
+    f"{FLAWED:.0%} of its points are astray, with an error above {ASTRAY:g}. A silent pair is flawed but not "
+    "called doubtful, and an alarm is the reverse."
+)
 
 
 def has_failed(record: Mapping[str, Any]) -> bool:

@@ -8,6 +8,8 @@ from meshcorr.errors import InputError
 from meshcorr.io import mesh_files
 
 MOST_WRAPPERS = 3
+BRIDGES = Path("corres", "cross_category_corres")
+"""Only a set with a folder for each category has this one."""
 
 
 class Layout(NamedTuple):
@@ -20,24 +22,35 @@ class Layout(NamedTuple):
     """The meshes that the others are parts of, if the set keeps them apart."""
 
 
+def sets_in(folder: Path) -> list[Path]:
+    """The folder itself if it is one set or only wraps one, and otherwise the folders of its sets."""
+    inner = _inner_sets(folder)
+    while len(inner) == 1:
+        inner = _inner_sets(inner[0])
+    return inner or [folder]
+
+
+def find_root(folder: Path) -> Path:
+    """The one set's own folder, within any that only wrap it."""
+    if len(sets := _inner_sets(folder)) > 1:
+        raise InputError(f"{folder}: holds several sets; give one of {', '.join(map(str, sets)):.400}")
+    return find_root(sets[0]) if sets else folder
+
+
 def find_layout(folder: Path, truth: str) -> Layout:
-    """The set in a folder or below it; of several splits, "test". `truth` names its folder of truth."""
-    places = _places(folder, 1)
+    """The set in a folder or below it. `truth` names its folder of truth."""
+    root = find_root(folder)
+    places = _places(root, 1)
+    if (root / BRIDGES).is_dir():
+        paths = [path for place in _places(root / "off", 1) for path in mesh_files(place)]
+        return Layout(root, places, {f"{path.parent.name}_{path.stem}": path for path in paths}, [])
     wholes: list[str] = []
-    # SHREC'16 keeps its whole shapes in "null", beside the folders of parts.
-    for null in (folder / "null", folder.resolve().parent / "null"):
-        if null.is_dir() and not wholes:
-            wholes = [path.stem for place in _places(null, 1) for path in mesh_files(place)]
-            places = _places(folder, 2) + ([] if null.parent == folder else _places(null, 1))
-    if not (meshes := _meshes_in(places)):
-        sets = [inner for inner in places[1:] if any(map(mesh_files, _places(inner, MOST_WRAPPERS)))]
-        sets = [inner for inner in sets if inner.name == "test"] or sets
-        if len(sets) > 1:
-            raise InputError(f"{folder}: holds several sets; give one of {', '.join(map(str, sets)):.400}")
-        if sets:
-            return find_layout(sets[0], truth)
+    if null := _null_of(root):
+        wholes = [path.stem for place in _places(null, 1) for path in mesh_files(place)]
+        places = _places(root, 2) + ([] if null.parent == root else _places(null, 1))
+    meshes = _meshes_in(places)
     beside = sorted({path.parent / truth for path in meshes.values()} - set(places))
-    return Layout(folder, places + [place for place in beside if place.is_dir()], meshes, wholes)
+    return Layout(root, places + [place for place in beside if place.is_dir()], meshes, wholes)
 
 
 def by_name(paths: Iterable[Path]) -> dict[str, Path]:
@@ -47,6 +60,21 @@ def by_name(paths: Iterable[Path]) -> dict[str, Path]:
         if named.setdefault(path.stem, path) != path:
             raise InputError(f"{named[path.stem]} and {path} are both files of {path.stem!r}; keep one")
     return named
+
+
+def _inner_sets(folder: Path) -> list[Path]:
+    """The folders in this one that lead to sets, unless it is a set itself. Of several splits, "test"."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: is not a folder")
+    if (folder / BRIDGES).is_dir() or _null_of(folder) or any(map(mesh_files, places := _places(folder, 1))):
+        return []
+    sets = [inner for inner in places[1:] if any(map(mesh_files, _places(inner, MOST_WRAPPERS)))]
+    return [inner for inner in sets if inner.name == "test"] or sets
+
+
+def _null_of(folder: Path) -> Path | None:
+    """SHREC'16 keeps its whole shapes in "null", beside the folders of parts."""
+    return next(filter(Path.is_dir, (folder / "null", folder.resolve().parent / "null")), None)
 
 
 def _meshes_in(places: list[Path]) -> dict[str, Path]:

@@ -32,12 +32,16 @@ class Matcher:
     version: str
 
     @classmethod
-    def parse(cls, text: str) -> "Matcher":
-        """The options `label` and `keypoints=half` are the benchmark's; the matcher gets the rest."""
+    def parse(cls, text: str, set_name: str = "") -> "Matcher":
+        """The options `label` and `keypoints=half` are the benchmark's; the matcher gets the rest.
+
+        In those, {set} stands for `set_name`, so that each set can have its own weights.
+        """
         name, given = _split(text)
         label, keypoints = given.pop("label", text), given.pop("keypoints", None)
         if keypoints not in (None, "half"):
             raise InputError(f"matcher {text!r}: keypoints can only be 'half'")
+        given = {key: value.replace("{set}", set_name) for key, value in given.items()}
         files = [path for value in given.values() if value for path in _files(Path(value))]
         options = {key: _value(value) for key, value in given.items()}
         if name in METHODS:
@@ -47,18 +51,21 @@ class Matcher:
         return cls(label, name, options, bool(keypoints), _code(name) + file_digest(files))
 
     @classmethod
-    def of_files(cls, text: str, base: int | None) -> "Matcher":
-        """Another program's maps: a folder, then any ,label=NAME and ,base=0 or 1 in place of `base`."""
+    def of_files(cls, text: str, base: int | None, inner: str = "") -> "Matcher":
+        """Another program's maps: a folder, then any ,label=NAME and ,base=0 or 1 in place of `base`.
+
+        Where several sets are run, the maps of this one are in the subfolder `inner`.
+        """
         folder, given = _split(text)
-        if not Path(folder).is_dir():
-            raise InputError(f"{folder}: is not a folder of maps")
+        if not (place := Path(folder, inner)).is_dir():
+            raise InputError(f"{place}: is not a folder of maps")
         label, base = (
             given.pop("label", Path(folder).resolve().name),
             _value(given.pop("base", json.dumps(base))),
         )
         if given:
             raise InputError(f"maps {text!r}: the options are label and base")
-        return cls(label, FILES, {"folder": str(Path(folder).resolve()), "base": base}, False, "")
+        return cls(label, FILES, {"folder": str(place.resolve()), "base": base}, False, "")
 
     @property
     def folder(self) -> Path | None:

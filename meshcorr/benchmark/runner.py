@@ -1,4 +1,4 @@
-"""One run of the benchmark: plan the trials, do those that have no record yet, and write the reports."""
+"""The run on one set: plan the trials, do those that have no record yet, and write the reports."""
 
 import sys
 from collections import Counter
@@ -6,82 +6,83 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from meshcorr._support.cluster import on_cluster
-from meshcorr.benchmark.datasets import MAP_SUFFIXES, Dataset, Pair
+import numpy as np
+
+from meshcorr.benchmark.averages import Rows
+from meshcorr.benchmark.datasets import MAP_SUFFIXES, Pair
 from meshcorr.benchmark.figure import draw_figure
 from meshcorr.benchmark.matchers import Matcher
+from meshcorr.benchmark.plans import Plan
 from meshcorr.benchmark.results import Results
 from meshcorr.benchmark.tables import write_report
-from meshcorr.benchmark.trials import Protocol, Trial
+from meshcorr.benchmark.trials import Record, Trial
 from meshcorr.errors import InputError
+from meshcorr.mesh.topology import face_areas
 
 MOST_COLUMNS = 5
+LARGEST_PART = 100.0
+"""No part of a whole that was scaled to unit size has such an area."""
 
 
-def compare(
-    dataset: Dataset,
-    named: Sequence[Matcher],
-    pairs: Sequence[Pair],
-    protocol: Protocol,
-    *,
-    out: Path,
-    title: str,
-    seeds: Sequence[int],
-    distance: str,
-    figure: str | None,
-    jobs: int | None,
-    scheduler: str | None,
-    timeout: float,
-    retry_crashed: bool,
-) -> tuple[str, bool]:
-    """Run what is missing and write the reports. Returns the table, and whether a pair crashed."""
-    if len({matcher.label for matcher in named}) < len(named):
-        raise InputError("two matchers have the same label")
-    if jobs and scheduler:
-        raise InputError("--jobs does not apply to a cluster, which runs a pair on each of its threads")
-    pictured, maps_in = _pictured_pairs(pairs, figure), cache(dataset.maps_in)
+class Comparison:
+    """The named matchers on one set. Making one checks it, so that a mistake shows before any set is run."""
 
-    def trials(matcher: Matcher, pairs: Sequence[Pair], seeds: Sequence[int]) -> list[Trial]:
-        files = maps_in(matcher.folder) if matcher.folder else {}
-        return [
-            Trial(
-                matcher,
-                (a, b),
-                dataset.mesh(a),
-                dataset.mesh(b),
-                dataset.truth((a, b)),
-                seed,
-                protocol,
-                files.get((a, b)),
-            )
-            for seed in seeds
-            for a, b in pairs
-        ]
+    def __init__(
+        self, plan: Plan, named: Sequence[Matcher], seeds: Sequence[int], figure: str | None
+    ) -> None:
+        if len({matcher.label for matcher in named}) < len(named):
+            raise InputError("two matchers have the same label")
+        self.plan, self._named, self._seeds = plan, named, seeds
+        self._pictured, self._maps_in = _pictured_pairs(plan.pairs, figure), cache(plan.dataset.maps_in)
+        _check([trial for matcher in named for trial in self._scored(matcher) + self._drawn(matcher)])
 
-    todo = [trial for row in named for trial in trials(row, pairs, seeds) + trials(row, pictured, seeds[:1])]
-    _check(todo)
-    results = Results(out, distance)
-    matchers = results.register(named)
-    for earlier in (matcher for matcher in matchers if matcher not in named):
-        todo += filter(results.map, trials(earlier, pairs, seeds))  # maps that may lack only their scores
-    with on_cluster(scheduler):
-        results.complete(todo, jobs or (-1 if scheduler else 1), timeout, retry_crashed)
+    def run(self, out: Path, jobs: int, timeout: float, retry_crashed: bool) -> tuple[Rows, str, bool]:
+        """Run what is missing and write the reports. Returns the rows, their table, and if one crashed."""
+        results, todo = Results(out, self.plan.distance), []
+        matchers = results.register(self._named)
+        for matcher in matchers:
+            trials = self._scored(matcher) + self._drawn(matcher)
+            # The maps of an earlier run's matchers may lack only their scores.
+            todo += trials if matcher in self._named else list(filter(results.map, trials))
+        results.complete(todo, jobs, timeout, retry_crashed)
 
-    rows, pictures = {}, {}
-    for matcher in matchers:
-        row = trials(matcher, pairs, seeds)
-        if not all(figures := [results.figures(trial) for trial in row]):
-            print(f"{matcher.label} is left out: it has not been run on all of these pairs", file=sys.stderr)
-            continue
-        rows[matcher.label] = [
-            dict(found, source=t.pair[0], target=t.pair[1], seed=t.seed, held_out=dataset.is_held_out(t.pair))
-            for t, found in zip(row, figures, strict=True)
-        ]
-        if all(map(results.figures, row := trials(matcher, pictured, seeds[:1]))):
-            pictures[matcher.label] = row
-    table = write_report(results, rows, title)
-    draw_figure(results, pictures)
-    return table, any("crash" in record for matcher in named for record in rows[matcher.label])
+        rows, pictures = {}, {}
+        for matcher in matchers:
+            trials = self._scored(matcher)
+            if not all(figures := [results.figures(trial) for trial in trials]):
+                print(
+                    f"{matcher.label} is left out: it has not been run on all of these pairs", file=sys.stderr
+                )
+                continue
+            rows[matcher.label] = [
+                own | self._setting(trial) for trial, own in zip(trials, figures, strict=True)
+            ]
+            if all(map(results.figures, trials := self._drawn(matcher))):
+                pictures[matcher.label] = trials
+        table = write_report(results, rows, self.plan.title)
+        draw_figure(results, pictures)
+        return rows, table, any("crash" in record for own in self._named for record in rows[own.label])
+
+    def _setting(self, trial: Trial) -> Record:
+        return {
+            "source": trial.pair[0],
+            "target": trial.pair[1],
+            "seed": trial.seed,
+            "held_out": self.plan.dataset.is_held_out(trial.pair),
+            # Papers average over the points of all pairs at once.
+            "weight": len(trial.sample) if self.plan.is_published else 1,
+        }
+
+    def _scored(self, matcher: Matcher) -> list[Trial]:
+        return [self._trial(matcher, pair, seed) for seed in self._seeds for pair in self.plan.pairs]
+
+    def _drawn(self, matcher: Matcher) -> list[Trial]:
+        return [self._trial(matcher, pair, self._seeds[0]) for pair in self._pictured]
+
+    def _trial(self, matcher: Matcher, pair: Pair, seed: int) -> Trial:
+        dataset, file = self.plan.dataset, self._maps_in(matcher.folder).get(pair) if matcher.folder else None
+        source, target = map(dataset.mesh, pair)
+        return Trial(matcher, pair, source, target, dataset.truth(pair), seed, self.plan.protocol, file)
 
 
 def _check(trials: Sequence[Trial]) -> None:
@@ -93,6 +94,14 @@ def _check(trials: Sequence[Trial]) -> None:
             raise InputError(f"{a} and {b} have too few keypoints in common")
         if trial.protocol.damage and trial.source.is_cloud:
             raise InputError(f"{trial.source.name}: is a cloud, and damage is done to faces")
+        if (
+            trial.protocol.own_units
+            and np.nansum(face_areas(trial.target.vertices, trial.target.faces)) > LARGEST_PART
+        ):
+            raise InputError(
+                f"{b}: is too large for a part of a shape of unit size, and this protocol takes errors in "
+                "the files' units; use the set's scaled copy, or leave out --protocol"
+            )
         if not matcher.folder:
             continue
         if trial.protocol.damage or trial.protocol.damage_target:
@@ -115,5 +124,6 @@ def _pictured_pairs(pairs: Sequence[Pair], figure: str | None) -> list[Pair]:
         if not others:
             raise InputError("--figure takes two or more names, separated by commas")
         return [(other, painted) for other in others]
+    pairs = [pair for pair in pairs if pair[0] != pair[1]] or pairs
     painted = Counter(target for _, target in pairs).most_common(1)[0][0]
     return [pair for pair in pairs if pair[1] == painted][:MOST_COLUMNS]

@@ -1,7 +1,7 @@
 """One matcher on one pair under one seed: damage, hide the pose and the order, match, and score."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ from meshcorr.map_files import read_map
 
 # Raise the first when the protocol changes, and everything is matched again. Raise the second when a
 # figure is added or changed, and the saved maps are scored again.
-FORMAT_VERSION, SCORING_VERSION = 1, 2
+FORMAT_VERSION, SCORING_VERSION = 1, 3
 MOST_POINTS, MOST_LANDMARKS = 500, 25
 LEAST_SHARED, MOST_DRAWS = 0.15, 30
 """Damage is drawn again, up to so many times, until it spares this share of the true pairs."""
@@ -50,6 +50,8 @@ class Protocol:
     damage: str = ""
     damage_target: str = ""
     points: int = MOST_POINTS
+    own_units: bool = False
+    """Whether errors stay in the files' units, as for parts that were scaled with their wholes."""
 
     @property
     def changes(self) -> list[str]:
@@ -59,6 +61,7 @@ class Protocol:
             *[f"source: {self.damage}"] * bool(self.damage),
             *[f"target: {self.damage_target}"] * bool(self.damage_target),
             *[f"{self.points or 'all'} points"] * (self.points != MOST_POINTS),
+            *["errors in the files' units"] * self.own_units,
         ]
 
 
@@ -142,6 +145,17 @@ class Trial:
             gap[pairs[given, 1] == pairs[given[chosen[-1]], 1]] = 0
         return pairs[given[chosen]], scored
 
+    @property
+    def scanned_truth(self) -> np.ndarray:
+        """The rows of the truth that the source's scan has, as vertices of the scans."""
+        rows = _carried(self.truth.rows, *self.scans)
+        return rows[rows[:, 0] >= 0]
+
+    @property
+    def scored_vertices(self) -> np.ndarray:
+        """The vertices of the source's scan at which a map's `errors` are taken."""
+        return self.scans[0].stand_in[self.sample[self.halves[1], 0]]
+
     @cached_property
     def key(self) -> str:
         """A digest of everything that the result depends on, but for the distance that scores it."""
@@ -190,9 +204,8 @@ class Trial:
         """The figures and PCK curve of the map in a record. Errors are measured on the intact target."""
         if "crash" in record:
             return record
-        match, (a, b), scored = self.correspondence(record), self.scans, self.halves[1]
-        on_a, on_b = self.sample[scored].T
-        found = b.origin[match.vertex_map[a.stand_in[on_a]]]
+        match, scored = self.correspondence(record), self.halves[1]
+        found, on_b = self.scans[1].origin[match.vertex_map[self.scored_vertices]], self.sample[scored, 1]
         if self.truth.is_per_mesh and len(self.sample) <= MOST_POINTS:
             distances = cached_geodesics(self.target, self.sample[:, 1], method=distance)[scored, found]
         else:
@@ -202,15 +215,17 @@ class Trial:
             lambda: np.array([Geodesics(self.target, distance).diameter]),
         )
         errors = Errors.on(self.target, np.where(found < 0, np.inf, distances), float(diameter[0]))
-        truth = _carried(self.truth.rows, a, b)
+        if self.protocol.own_units:
+            errors = replace(errors, root_area=1.0)
         return {
             **accuracy(errors),
             "astray": 100 * float(np.mean(errors.normalised > ASTRAY)),
             "doubtful": bool(match.doubtful),  # never, if the matcher gives no score
-            "IoU": overlap_iou(match, truth[truth[:, 0] >= 0]),
+            "IoU": overlap_iou(match, self.scanned_truth),
             **quality(match, distance=distance, round_trip="faces_1" in record),
             **{name: record[name] for name in ("score", "seconds")},
             "pck": pck(errors, THRESHOLDS),
+            "errors": errors.normalised.astype(np.float32),
         }
 
 

@@ -173,7 +173,8 @@ def test_another_programs_maps_become_tables_and_curves(shapes):
     share = pytest.approx(100 * np.mean(truth >= 0), abs=0.01)
     assert [float(row["IoU"]) for row in rows.values()] == [100, share, 100, 100]
     latex = Path("out/table.tex").read_text()
-    assert r"{50\%\_\$} & \textbf{0.00} & \textbf{0.00} & \textbf{100.00}" in latex and r"& 1/1 \\" in latex
+    assert r"{50\%\_\$} & 0.00 & 0.00 & 100.00" in latex and r"& 1/1 \\" in latex
+    assert "textbf" not in latex  # three rows tie in every column
     curves = np.loadtxt("out/pck.csv", delimiter=",", skiprows=1, encoding="utf-8-sig")
     assert curves.shape == (101, 5) and (curves[:, 1] == 100).all() and curves[0, 4] < 1 < curves[-1, 4]
     assert Path("out/pck.pdf").read_bytes().startswith(b"%PDF")

@@ -147,6 +147,11 @@ def test_resuming_runs_only_what_is_new_and_never_mixes_settings(run, plugins, d
     assert (column(rows, "error") > 0).sum() == 4
 
 
+def test_each_set_can_have_its_own_weights(plugins):
+    matcher = Matcher.parse("mine:perfect,weights={set}.pt", "smal_r")
+    assert matcher.options == {"weights": "smal_r.pt"} and matcher.label == "mine:perfect,weights={set}.pt"
+
+
 def test_changed_code_or_weights_make_another_matcher(data, plugins):
     versions = set()
     for code, weights in (("", "1"), ("", "2"), ("# better", "2"), ("", "1")):
