@@ -14,6 +14,7 @@ from meshcorr.geometry.cells import area_of_vertices
 from meshcorr.geometry.shape_statistics import REFLECTION
 from meshcorr.mesh import Mesh
 from meshcorr.study.consensus import Votes, consensus
+from meshcorr.study.neighbourhoods import Skin, best_gain, local_steps
 from meshcorr.study.sides import side_of_maps
 from meshcorr.study.templates import Template
 from meshcorr.transfer.landmark_set import Landmarks
@@ -38,6 +39,13 @@ class Answer(NamedTuple):
     is_guess: bool = False
 
 
+class Rematching(NamedTuple):
+    """The templates' surfaces, and the share of each landmark's `local_steps` that is taken."""
+
+    skins: list[Skin]
+    gain: float
+
+
 @dataclass(frozen=True, eq=False)
 class Panel:
     """The templates, and how their alignments are run: the arguments of `align` and of `run_jobs`."""
@@ -60,10 +68,16 @@ class Panel:
             mirrors = (
                 [self.mirror] * len(self.templates) if side is None else [bool(side != own) for own in sides]
             )
-            calls.append((self.templates, self._prepared, mesh, guide, mirrors, self.scale))
+            calls.append((self.templates, self._prepared, self._rematching, mesh, guide, mirrors, self.scale))
             given = () if guide is None else (guide.points,)
             keys.append(
-                (mesh.fingerprint, *self._fingerprints, self.known, repr((mirrors, self.scale)), *given)
+                (
+                    mesh.fingerprint,
+                    *self._fingerprints,
+                    self.known,
+                    repr((mirrors, self.scale, self._rematching.gain)),
+                    *given,
+                )
             )
         return [Votes(*one) for one in self._run(_votes, calls, "placing landmarks", keys)]
 
@@ -99,6 +113,28 @@ class Panel:
         return 2 * sum(self._run(_differs_from_reflection, calls, "reflecting templates", keys)) > len(calls)
 
     @cached_property
+    def _rematching(self) -> Rematching:
+        """How far to follow the landmarks' neighbourhoods, as found by the templates' votes on each other.
+
+        On a cusp they better the map, and on a limb that has moved they lead astray.
+        """
+        count = len(self.templates)
+        if count < 2:
+            return Rematching([], 0)
+        skins, mirror = (
+            [Skin(template.mesh) for template in self.templates],
+            None if self.mirror is None else False,
+        )
+        ring = [(k - 1, k) for k in range(count if count > 2 else 1)]
+        each = list(zip(self.templates, self._prepared, skins, strict=True))
+        calls = [(each[i], each[j], mirror) for i, j in ring]
+        keys = [
+            (self._fingerprints[i], self._fingerprints[j], self.known[[i, j]], repr(mirror)) for i, j in ring
+        ]
+        gain = best_gain(*np.concatenate(self._run(_trial, calls, "trying the templates", keys), axis=1))
+        return Rematching(skins if gain else [], gain)
+
+    @cached_property
     def _prepared(self) -> list:
         return [api.prepare(template.mesh) for template in self.templates]
 
@@ -118,21 +154,38 @@ def _differs_from_reflection(mesh: Mesh, prepared: Any) -> bool:
     return bool(api.align(prepared, replace(mesh, vertices=mesh.vertices * REFLECTION)).mirrored)
 
 
+def _trial(a: tuple[Template, Any, Skin], b: tuple[Template, Any, Skin], mirror: bool | None) -> np.ndarray:
+    """Between two templates, both ways: the local steps and the true ones (2, 2L, 3), in units of √area."""
+    match, rows = api.align(a[1], b[1], mirror=mirror), []
+    for way, (own, _, skin), (other, _, other_skin) in (match, a, b), (match.inverse, b, a):
+        carried = carry(way, own.landmarks, own.located).positions()
+        if match.doubtful:
+            carried = np.full(carried.shape, np.nan)
+        steps = local_steps(way, skin, other_skin, own.landmarks.positions(), carried)
+        rows.append(np.array([steps, other.landmarks.positions() - carried]) / other_skin.size)
+    return np.concatenate(rows, axis=1)
+
+
 def _votes(
     templates: list[Template],
     prepared: list,
+    rematching: Rematching,
     mesh: Mesh,
     guide: Landmarks | None,
     mirrors: list[bool | None],
     scale: float | None,
 ) -> Votes:
     specimen, rows = api.prepare(mesh), []
-    for template, shape, mirror in zip(templates, prepared, mirrors, strict=True):
+    skin = Skin(mesh) if rematching.gain else None
+    for k, (template, shape, mirror) in enumerate(zip(templates, prepared, mirrors, strict=True)):
         pairs = None
         if guide is not None and (guide.placed & template.landmarks.placed).any():
             pairs = landmark_pairs(template.mesh, template.landmarks, mesh, guide)
         match = api.align(shape, specimen, landmarks=pairs, mirror=mirror, scale=scale)
-        points = carry(match, template.landmarks, template.located).points
+        points = carry(match, template.landmarks, template.located).positions()
+        if skin:
+            steps = local_steps(match, rematching.skins[k], skin, template.landmarks.positions(), points)
+            points = points + rematching.gain * steps
         share = np.average(
             match.overlap, weights=area_of_vertices(template.mesh.vertices, template.mesh.faces)
         )
