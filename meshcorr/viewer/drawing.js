@@ -124,8 +124,17 @@ function openRenderer(shapes, grey) {
     canvas.getContext("2d").drawImage(gl.canvas, 0, 0, width, height);
   }
 
+  // Takes in those arrays of a shape that have changed.
+  function update(side, names) {
+    for (const name of names) {
+      gl.bindBuffer(gl.ARRAY_BUFFER, buffers[side][name]);
+      gl.bufferSubData(gl.ARRAY_BUFFER, 0, shapes[side][name]);
+    }
+  }
+
   return {
     draw,
+    update,
     isLost: () => gl.isContextLost(),
     close: () => gl.getExtension("WEBGL_lose_context")?.loseContext(),
   };

@@ -1,10 +1,7 @@
 // The two shapes of a map, on one canvas. page.py writes the data that this reads.
 
-const LEAST_ZOOM = 0.25, MOST_ZOOM = 200;
-const RADIANS_PER_PIXEL = 0.008;
 const IDLE_MILLISECONDS = 3000;
 
-const find = (selector) => document.querySelector(selector);
 const data = JSON.parse(find("#data").textContent);
 const canvas = find("canvas");
 const isEmbedded = window.parent !== window;
@@ -15,12 +12,6 @@ const INVITATION = isTouched
 const HELP = isTouched
   ? `Drag${isEmbedded ? " sideways" : ""} to turn. Two fingers move and zoom.`
   : `Drag to turn, right-drag to move, ${isEmbedded ? "Ctrl + scroll" : "scroll"} or pinch to zoom.`;
-
-function decode(text, Type) {
-  const characters = atob(text), bytes = new Uint8Array(characters.length);
-  for (let k = 0; k < bytes.length; k++) bytes[k] = characters.charCodeAt(k);
-  return new Type(bytes.buffer);
-}
 
 const shapes = data.shapes.map((given, side) => {
   const [position, faces] = [decode(given.position, Float32Array), decode(given.faces, Uint16Array)];
@@ -56,10 +47,7 @@ function cameraOf(side) {
   const panel = isStacked()
     ? { left: 0, top: (side * height) / 2, width, height: height / 2 }
     : { left: (side * width) / 2, top: 0, width: width / 2, height };
-  const scale = 0.48 * Math.min(panel.width, panel.height) * pose.zoom;
-  const x = panel.left + panel.width / 2 + shapes[side].hand * scale * pose.right;
-  const y = panel.top + panel.height / 2 + scale * pose.down;
-  return { rotation: pose.rotations[side], panel, x, y, scale };
+  return panelCamera(pose.rotations[side], panel, pose, shapes[side].hand);
 }
 
 // A browser keeps only about 16 WebGL contexts alive, and a notebook may hold many more pages than that. So a page
@@ -67,8 +55,7 @@ function cameraOf(side) {
 let renderer = null, closing, frame, drawnPaint;
 
 const chosenPaint = () => Number(find("input:checked").value);
-const pixelSize = () => [canvas.clientWidth, canvas.clientHeight].map((x) => Math.round(x * devicePixelRatio));
-const isResized = () => pixelSize().join() !== [canvas.width, canvas.height].join();
+const isResized = () => pixelSize(canvas).join() !== [canvas.width, canvas.height].join();
 
 function draw(keptMilliseconds) {
   drawnPaint = chosenPaint();
@@ -76,7 +63,7 @@ function draw(keptMilliseconds) {
   document.querySelectorAll(".letter").forEach((letter) => (letter.hidden = !isStacked()));
   if (!renderer || renderer.isLost()) renderer = openRenderer(shapes, data.grey);
   if (!renderer) return false;
-  if (isResized()) [canvas.width, canvas.height] = pixelSize();
+  if (isResized()) [canvas.width, canvas.height] = pixelSize(canvas);
   if (canvas.width && canvas.height) renderer.draw(canvas, [cameraOf(0), cameraOf(1)], drawnPaint);
   clearTimeout(closing);
   if (keptMilliseconds) closing = setTimeout(renderer.close, keptMilliseconds);
@@ -128,13 +115,6 @@ function choose(point) {
   mark();
 }
 
-// A rotation, turned further about the picture's vertical and horizontal axes by so many radians.
-function turned([right, up, back], yaw, pitch) {
-  const mix = (u, v, angle) => u.map((_, axis) => Math.cos(angle) * u[axis] + Math.sin(angle) * v[axis]);
-  [right, back] = [mix(right, back, yaw), mix(back, right, -yaw)];
-  return [right, mix(up, back, -pitch), mix(back, up, pitch)];
-}
-
 followGestures(canvas, isEmbedded, {
   hover(place) {
     if (!chosen?.isHeld) choose(pointAt(place, false) ?? chosen);
@@ -145,14 +125,9 @@ followGestures(canvas, isEmbedded, {
     pose.rotations = shapes.map(({ hand }, side) => turned(pose.rotations[side], hand * yaw, pitch));
     drawSoon();
   },
-  // What was seen at `from` comes to `to`.
   slide(start, from, to, zoom) {
-    const side = sideAt(start), before = cameraOf(side);
-    pose.zoom = Math.max(LEAST_ZOOM, Math.min(pose.zoom * zoom, MOST_ZOOM));
-    const after = cameraOf(side);
-    const slip = (axis) => (to[axis] - after[axis]) / after.scale - (from[axis] - before[axis]) / before.scale;
-    pose.right += shapes[side].hand * slip("x");
-    pose.down += slip("y");
+    const side = sideAt(start);
+    slidePose(pose, () => cameraOf(side), from, to, zoom, shapes[side].hand);
     drawSoon();
   },
 });

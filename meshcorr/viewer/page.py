@@ -20,7 +20,7 @@ from meshcorr.viewer.sides import Side, painted_sides, verdict
 
 MOST_VERTICES = 48_000
 """Of each shape. At 60 bytes to a vertex, in base 64, the page stays under 10 MB."""
-SCRIPTS = ("drawing.js", "gestures.js", "page.js")
+SHARED_SCRIPTS = ("drawing.js", "gestures.js", "stage.js")
 DOUBT = (
     '<p id="doubt"><strong>Doubtful: this map may well be wrong.</strong> '
     f"Its score is under {DOUBTFUL_BELOW}: it fits badly, or another map fits about as well. Check that like "
@@ -32,13 +32,27 @@ def to_html(match: Correspondence, path: PathLike | None = None) -> str | None:
     """Write the page to an .html file or, without a path, return its text."""
     if path is None:
         return _page(match)[0]
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path}: a web page's name must end in .html")
-    check_writable(path)
+    check_page_name(path)
     text = _page(match)[0]
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace")
     return None
+
+
+def check_page_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: a web page's name must end in .html")
+    check_writable(path)
+
+
+def filled_page(name: str, data: dict[str, Any], **parts: str) -> str:
+    """NAME.html with its `parts`, which are HTML, and with NAME.js and the `data` that this reads."""
+    here = files(__package__)
+    return Template(here.joinpath(f"{name}.html").read_text("utf-8")).substitute(
+        parts,
+        data=json.dumps(data).replace("<", r"\u003c"),  # a user's text must not end the script
+        script="\n".join(here.joinpath(file).read_text("utf-8") for file in (*SHARED_SCRIPTS, f"{name}.js")),
+    )
 
 
 def notebook_html(match: Correspondence) -> str:
@@ -63,11 +77,12 @@ def notebook_outputs(match: Correspondence) -> dict[str, str]:
 def _page(match: Correspondence) -> tuple[str, str]:
     """The page, and the picture in it as a JPEG file in base 64."""
     a, b = painted_sides(match)
-    picture = _base64(preview(match, (a, b)))
+    picture = as_base64(preview(match, (a, b)))
     body_a, body_b = Body.of(a.mesh, MOST_VERTICES), Body.of(b.mesh, MOST_VERTICES)
     shapes = [_shape(a, body_a, match, body_b), _shape(b, body_b, match.inverse, body_a)]
-    here = files(__package__)
-    page = Template(here.joinpath("page.html").read_text("utf-8")).substitute(
+    page = filled_page(
+        "page",
+        {"shapes": shapes, "mirrored": bool(match.mirrored), "grey": NO_COUNTERPART},
         source=html.escape(a.mesh.name),
         target=html.escape(b.mesh.name),
         verdict=verdict(match),
@@ -76,8 +91,6 @@ def _page(match: Correspondence) -> tuple[str, str]:
         image=_image(match, picture),
         ramp=", ".join(map(_css, CONFIDENCE_RAMP)),
         grey=_css(NO_COUNTERPART),
-        data=json.dumps({"shapes": shapes, "mirrored": bool(match.mirrored), "grey": NO_COUNTERPART}),
-        script="\n".join(here.joinpath(name).read_text("utf-8") for name in SCRIPTS),
     )
     return page, picture
 
@@ -102,11 +115,11 @@ def _shape(side: Side, body: Body, leaving: Correspondence, other: Body) -> dict
         "partnerVertex": leaving.vertex_map[own].astype("<u4"),
         "partner": other.placed(leaving.points[own]).astype("<f4"),
     }
-    encoded = {name: _base64(array.tobytes()) for name, array in arrays.items()}
+    encoded = {name: as_base64(array.tobytes()) for name, array in arrays.items()}
     return {"view": side.view.tolist(), **encoded}
 
 
-def _base64(content: bytes) -> str:
+def as_base64(content: bytes) -> str:
     return base64.b64encode(content).decode()
 
 
