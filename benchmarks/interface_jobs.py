@@ -15,6 +15,7 @@ from assets.skeleton import Body
 from meshcorr import Correspondence, Mesh, evaluation, outline, transfer
 from meshcorr.io import mesh_files
 from meshcorr.mesh.clutter import spread_points
+from meshcorr.shape_model import ShapeModel, shape_model
 
 
 def write_pair(size: int) -> None:
@@ -58,6 +59,16 @@ def write_folder(count: int) -> None:
         if not k:
             marks = transfer.Landmarks(points=animal.vertices[list(animal.keypoints.values())])
             transfer.write_landmarks(marks, "0.csv")
+
+
+def write_model(size: int) -> None:
+    """A model of 20 dogs of different builds, and the front of another."""
+    dog = quadruped("dog", "stand", size).mesh
+    builds = np.random.default_rng(0).normal(1, 0.05, (21, 3))
+    *known, new = (replace(dog, vertices=dog.vertices * build) for build in builds)
+    shape_model(known).save("model.npz")
+    has = new.vertices[:, 0] > np.quantile(new.vertices[:, 0], 0.4)
+    meshcorr.save(replace(new, faces=new.faces[has[new.faces].all(axis=1)]), "broken.ply")
 
 
 def write_outlines(count: int) -> None:
@@ -126,6 +137,7 @@ CALLS: dict[str, Callable[[], object]] = {
     "page": lambda: _saved().to_html("out/map.html"),
     "evaluate": _evaluate,
     "folder": _align_folder,
+    "fit": lambda: meshcorr.save(ShapeModel.load("model.npz").fit("broken.ply").mesh, "out/completed.ply"),
     "study": lambda: meshcorr.landmark_study("shapes", [("shapes/0.ply", "0.csv")], "out/study"),
     "outlines": lambda: outline.align("leaves").save("out/flow.npz"),
 }

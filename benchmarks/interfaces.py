@@ -32,6 +32,7 @@ SIZES = {
     "write_cloud": (20_000, 10_000_000),
     "write_pair": (8000, 200_000),
     "write_folder": (3, 200),
+    "write_model": (8000, 200_000),
     "write_outlines": (3, 240),
 }
 _PAIR = "dog.ply horse.ply --map map.npz"
@@ -54,6 +55,7 @@ JOBS = {
     "page": Job("write_pair", "view map.npz -o out/map.html"),
     "evaluate": Job("write_pair", "evaluate map.npz --truth truth.json"),
     "folder": Job("write_folder", "align shapes -o out/model"),
+    "fit": Job("write_model", "fit model.npz broken.ply -o out/fit"),
     "study": Job("write_folder", "landmark shapes --template shapes/0.ply --landmarks 0.csv -o out/study"),
     "outlines": Job("write_outlines", "outline align leaves -o out/flow.npz"),
 }

@@ -1,6 +1,7 @@
 """`meshcorr align FOLDER`: align a collection, and write it out in one connectivity with its statistics."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,10 +10,14 @@ from meshcorr._support.cluster import on_cluster
 from meshcorr._support.progress import progress
 from meshcorr._support.tables import write_rows
 from meshcorr._support.workspace import distinct_names, workspace
+from meshcorr.cli._model_files import write_model_files
 from meshcorr.cli._shared import given, listed, named_mesh, overlap_share
 from meshcorr.errors import InputError
 from meshcorr.io import load, mesh_files, save
-from meshcorr.shape_model import Remeshed, ShapeModel, remeshed, shape_model
+from meshcorr.matching.collection import Collection
+from meshcorr.shape_model import Difference, Remeshed, ShapeModel, matched_to_mean, remeshed, shape_model
+from meshcorr.shape_model.group_tables import group_labels
+from meshcorr.shape_model.groups import LEVEL, check_groups
 from meshcorr.transfer.landmark_files import (
     TABLE_SUFFIXES,
     WRITTEN_SUFFIXES,
@@ -23,8 +28,6 @@ from meshcorr.transfer.landmark_files import (
 from meshcorr.transfer.landmark_set import Landmarks
 from meshcorr.transfer.landmarks import carry, locate, on_surface
 
-MODES_AS_MESHES = 5
-DEVIATIONS = 2
 _COLUMNS = ["mesh", "template", "score", "doubtful", "mirrored", "scale", "overlap", "unplaced", "in_model"]
 
 
@@ -36,6 +39,7 @@ def align_folder(
     template: str | None,
     jobs: int | None,
     scheduler: str | None,
+    groups: Path | None,
     mirror: bool | None,
 ) -> None:
     paths = [path for path in mesh_files(folder) if not (landmark_file and path.samefile(landmark_file))]
@@ -43,6 +47,8 @@ def align_folder(
         raise InputError(f"{folder}: has {len(paths)} mesh files, and at least two are needed")
     files = [path.name for path in paths]
     names, index = distinct_names(files), _template_index(paths, template, landmark_file)
+    if labels := group_labels(groups, files) if groups else None:
+        check_groups(labels)
 
     with workspace(output, ".meshcorr-unfinished", keep=False) as work:
         meshes = [load(path, textures=False) for path in progress(paths, label="reading")]
@@ -54,6 +60,7 @@ def align_folder(
             collection = meshcorr.align_collection(
                 meshes, template=index, checkpoint=work.checkpoint, **options
             )
+            model = _model(collection, jobs=jobs, checkpoint=work.checkpoint)
         hub, out = collection.template, work.staging
 
         for part in "maps", "meshes", *["landmarks"] * (landmark_file is not None):
@@ -77,12 +84,15 @@ def align_folder(
                 scores.append(match.score)
                 facts = match.doubtful, match.mirrored, f"{match.scale:.4g}", f"{overlap_share(match):.3f}"
                 rows[k] = [files[k], files[hub], f"{match.score:.3f}", *facts, "; ".join(lacks)]
-        members, remarks = _model(shapes, hub, out)
+        members, differences, remarks = _write_model(model, shapes, labels, out)
         write_rows(out / "alignment.csv", [_COLUMNS, *([*row, k in members] for k, row in rows.items())])
 
     click.echo(f"{len(meshes)} meshes aligned to {files[hub]}, lowest score {min(scores):.2f}; see {output}")
     if mirrored := [shape.name for shape in shapes if shape.mirrored]:
         click.echo(f"reflected, as mirror images of {files[hub]}: {listed(mirrored)}")
+    for each in differences:
+        found = f"{each.significant.sum():,} of {len(each.significant):,} vertices differ at p <= {LEVEL}"
+        click.echo(f"{' and '.join(each.groups)}: {found}; the least p is {each.p_values.min():.2g}")
     for remark in *remarks, *unplaced:
         click.echo(f"warning: {remark}", err=True)
 
@@ -104,33 +114,30 @@ def _suffix(landmark_file: Path, landmarks: Landmarks) -> str:
     return ".txt" if landmarks.points is None and not landmarks.names else ".csv"
 
 
-def _model(shapes: list[Remeshed], hub: int, out: Path) -> tuple[list[int], list[str]]:
-    """Write the shape model, if there can be one. Returns the shapes in it, and what to warn of."""
-    remarks = []
+def _model(collection: Collection, **running: Any) -> ShapeModel | InputError:
+    """The shape model, or why there can be none; the maps are still worth having then."""
+    try:
+        return shape_model(matched_to_mean(collection, **running), collection.template)
+    except InputError as error:
+        return error
+
+
+def _write_model(
+    model: ShapeModel | InputError, shapes: list[Remeshed], labels: list[str] | None, out: Path
+) -> tuple[list[int], list[Difference], list[str]]:
+    """Returns the shapes in the model, how their groups differ, and what to warn of."""
+    remarks, differences = [], []
     if doubts := [shape.name for shape in shapes if shape.doubtful]:
         remarks.append(f"doubtful, so left out of the model; check with `meshcorr view`: {listed(doubts)}")
-    try:
-        model = shape_model(shapes, hub)
-    except InputError as error:  # the maps are still worth having
-        return [], [*remarks, f"no model was written: {error}"]
+    if isinstance(model, InputError):
+        return [], [], [*remarks, f"no model was written: {model}"]
     if fragments := [shapes[k].name for k in model.left_out if not shapes[k].doubtful]:
         remarks.append(f"fragments, so left out of the model: {listed(fragments)}")
     if broken := [shapes[k].name for k in model.incomplete]:
-        remarks.append(f"incomplete, so their missing parts are left out of the model: {listed(broken)}")
-    members = {k: shape.name for k, shape in enumerate(shapes) if k not in model.left_out}
-    _write_model(model, members, out)
-    return list(members), remarks
-
-
-def _write_model(model: ShapeModel, members: dict[int, str], out: Path) -> None:
-    save(model.mean, out / "mean.ply")
-    modes = [f"mode_{k + 1}" for k in range(len(model.variances))]
-    (out / "modes").mkdir()
-    for k, mode in enumerate(modes[:MODES_AS_MESHES]):
-        for side, sign in ("minus", -1), ("plus", 1):
-            save(model.along(k, sign * DEVIATIONS), out / "modes" / f"{mode}_{side}.ply")
-    rows = ([name, float(model.sizes[k]), *model.scores[k].tolist()] for k, name in members.items())
-    write_rows(out / "scores.csv", [["mesh", "size", *modes], *rows])
-    shares = model.variances / model.variances.sum()
-    variances = zip(modes, model.variances.tolist(), shares.tolist(), strict=True)
-    write_rows(out / "variances.csv", [["mode", "variance", "share"], *variances])
+        remarks.append(f"incomplete, so their missing parts are estimated in the model: {listed(broken)}")
+    try:
+        differences = model.compare(labels) if labels else []
+    except InputError as error:
+        remarks.append(f"the groups were not compared, as too few of their shapes are in the model: {error}")
+    write_model_files(model, differences, out)
+    return model.members, differences, remarks

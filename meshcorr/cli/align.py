@@ -24,7 +24,7 @@ from meshcorr.cli._shared import (
 from meshcorr.errors import InputError
 
 _PAIR_ONLY = ("picture", "method", "initial", "options", "barycentric", "extend", "scale", "bijective")
-_FOLDER_ONLY = ("template", "jobs", "scheduler")
+_FOLDER_ONLY = ("template", "groups", "jobs", "scheduler")
 
 
 @click.command("align", options_metavar="-o OUT [OPTIONS]")
@@ -60,6 +60,7 @@ _FOLDER_ONLY = ("template", "jobs", "scheduler")
 @bijective_option
 @index_base_option
 @click.option("--template", metavar="NAME", help="For a folder: the mesh whose connectivity all are given.")
+@click.option("--groups", type=PATH, help="For a folder: a table of meshes and their groups, to compare.")
 @jobs_option
 @scheduler_option
 def command(

@@ -1,10 +1,7 @@
 """Statistics of shapes whose points correspond, in any dimension."""
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.sparse.linalg import splu
 
-from meshcorr.geometry.laplacian import edge_laplacian
 from meshcorr.geometry.procrustes import best_rotation
 
 REFLECTION = np.array([-1, 1, 1])
@@ -45,35 +42,6 @@ def filled_from_mean(shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.where(known[:, None], points, np.nan)
 
 
-def seamless(shapes: np.ndarray, measured: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Superimposed shapes (N, n, d), with the points that are not `measured` (N, n) joined on to the rest.
-
-    Each gap takes, as nearly as its border allows, the mean vectors of the `edges` (e, 2) over the shapes
-    that have them. A mean of positions would have a step wherever one shape's gap ends. A piece that no
-    edge joins to a measured point stays where it is.
-    """
-    edges = edges[~measured.min(axis=0)[edges].all(axis=1)]
-    if not len(edges):
-        return shapes
-    start, end = edges.T
-    shares = measured[:, start] & measured[:, end]
-    shares |= ~shares.any(axis=0)
-    wanted = sum((x[end] - x[start]) * has[:, None] for x, has in zip(shapes, shares, strict=True))
-    wanted = wanted / shares.sum(axis=0)[:, None]
-    lengths = np.linalg.norm(wanted, axis=1)
-    weights = 1 / (lengths / (lengths.mean() or 1) + 1e-5)  # copies of a vertex hold together
-    stiffness, joined = edge_laplacian(edges, weights, shapes.shape[1]), shapes.copy()
-    for x, has in zip(joined, measured, strict=True):
-        if len(gap := np.flatnonzero(~has)):
-            tension, forces = weights[:, None] * (wanted - x[end] + x[start]), np.zeros(x.shape)
-            np.add.at(forces, end, tension)
-            np.subtract.at(forces, start, tension)
-            x[gap] += splu(sp.csc_array(stiffness[gap][:, gap] + 1e-8 * sp.eye_array(len(gap)))).solve(
-                forces[gap]
-            )
-    return joined
-
-
 def _laid_on(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """x (n, d), moved, turned and scaled onto y."""
     shares = weights / weights.sum()
@@ -102,6 +70,20 @@ def generalised_procrustes(
             break
     radius = np.sqrt((mean**2).sum(axis=1) @ weights)
     return aligned / radius, mean / radius
+
+
+def in_tangent_space(shapes: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Shapes (..., n, d), moved, turned and scaled until they differ from the mean (n, d) in form alone.
+
+    The difference is then orthogonal, under the `weights` (n,), to every small similarity of the mean. So a
+    sum of the mean and such differences is left as it is.
+    """
+    shares = weights / weights.sum()
+    centre = shares @ mean
+    shapes, mean = shapes - (shares @ shapes)[..., None, :], mean - centre
+    shapes = shapes @ best_rotation(shapes, mean, weights)
+    along = shares[:, None] * mean
+    return shapes * (np.vdot(mean, along) / np.tensordot(shapes, along, 2))[..., None, None] + centre
 
 
 def principal_modes(

@@ -49,6 +49,11 @@ class Collection:
         return [shape.mesh for shape in self._shapes]
 
     @property
+    def prepared(self) -> list[PreparedMesh]:
+        """Each mesh as the one object that takes part, which `align` takes without preparing it again."""
+        return list(self._shapes)
+
+    @property
     def mirrored(self) -> list[bool]:
         """Whether each mesh is of the other side than the template."""
         return [found.mirrored for found in self._from_template]

@@ -10,6 +10,7 @@ import meshcorr
 from meshcorr import Correspondence, load
 from meshcorr._support import jobs
 from meshcorr.io import save
+from meshcorr.shape_model import ShapeModel, in_template_connectivity
 from meshcorr.transfer import Landmarks, read_landmarks, write_landmarks
 
 NAMES = ("=b.obj", "a.obj", "a.ply")
@@ -46,6 +47,9 @@ def identities(monkeypatch):
             return calls.altered(replace(match, score=1.0))
 
     monkeypatch.setattr(meshcorr, "align_collection", Identities)
+    monkeypatch.setattr(
+        "meshcorr.cli._folder.matched_to_mean", lambda maps, **_: in_template_connectivity(maps)
+    )
     return calls
 
 
@@ -71,6 +75,25 @@ def test_a_folder_gives_maps_meshes_landmarks_and_a_model(run, herd, identities)
     )
     low, high = (load(f"out/modes/mode_1_{side}.ply").vertices for side in ("minus", "plus"))
     assert np.allclose((low + high) / 2, load("out/mean.ply").vertices)
+    model = ShapeModel.load("out")
+    assert model.names == NAMES
+    assert [
+        float(row["specificity"]) for row in table("out/quality.csv")
+    ] == model.quality().specificity.tolist()
+    assert "Mode 2" in Path("out/model.html").read_text("utf-8")
+
+
+def test_a_table_of_groups_gives_their_differences(run, herd, identities):
+    dog = load("herd/a.ply")
+    save(replace(dog, vertices=dog.vertices * (1, 1.2, 1)), "herd/c.ply")
+    Path("groups.csv").write_text("mesh,breed\n=b,=low\na.obj,=low\na.ply,tall\nc,tall\n")
+    assert "=low and tall: 0 of 500 vertices differ" in run("align herd -o out --groups groups.csv").stdout
+    rows, (found,) = table("out/differences.csv"), ShapeModel.load("out").compare("groups.csv")
+    assert (rows[7]["from"], rows[7]["to"], rows[7]["vertex"]) == ("'=low", "tall", "7")
+    assert np.allclose(
+        [[float(row[axis]) for axis in ("dx", "dy", "dz")] for row in rows], found.displacement
+    )
+    assert min(float(row["p"]) for row in rows) >= 1 / 3
 
 
 @pytest.mark.parametrize(
@@ -80,6 +103,7 @@ def test_a_folder_gives_maps_meshes_landmarks_and_a_model(run, herd, identities)
         ("herd -o none/out", "does not exist"),
         (". -o out", "at least two"),
         ("herd -o out --scale 1", "only to two meshes"),
+        ("herd -o out --groups herd/notes.txt", "names none of the meshes"),
         ("herd -o out --template a", "must name one mesh"),
         ("herd -o out --landmarks herd/notes.txt", "--template"),
         ("herd -o out --template a.ply --landmarks herd/notes.txt", "no landmarks"),
@@ -113,7 +137,7 @@ def test_doubtful_broken_and_mirrored_shapes_are_named_and_kept_from_spoiling_th
     doubtful, broken, unplaced = result.stderr.splitlines()
     assert "doubtful" in doubtful
     assert doubtful.endswith("a.obj")
-    assert broken.endswith("missing parts are left out of the model: a.ply")
+    assert broken.endswith("missing parts are estimated in the model: a.ply")
     assert unplaced.endswith("not placed on a.ply: p")
     assert read_landmarks("out/landmarks/a.ply.mrk.json").unplaced == ["p"]
     assert np.array_equal(np.isfinite(load("out/meshes/a.ply.ply").vertices[:, 0]), has)

@@ -2,6 +2,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+import trimesh
 from scipy.spatial.transform import Rotation
 
 from meshcorr import Correspondence, InputError, Mesh
@@ -13,8 +14,16 @@ STRETCHES = np.array([0.0, -0.04, 0.03, 0.05, -0.02])
 
 
 @pytest.fixture
-def ellipsoids(spheres):
-    return [replace(spheres.target, vertices=spheres.target.vertices * (1 + s, 1 - s, 1)) for s in STRETCHES]
+def sphere():
+    ball = trimesh.creation.icosphere(2)
+    return Mesh(
+        2 * ball.vertices @ Rotation.from_euler("xyz", (0.3, 0.5, 0.7)).as_matrix(), ball.faces, "large"
+    )
+
+
+@pytest.fixture
+def ellipsoids(sphere):
+    return [replace(sphere, vertices=sphere.vertices * (1 + s, 1 - s, 1)) for s in STRETCHES]
 
 
 def moved(shapes):
@@ -87,8 +96,8 @@ def test_a_missing_part_does_not_enter_the_model(ellipsoids):
 
 
 @pytest.mark.parametrize("form", ["mesh", "soup", "cloud"])
-def test_the_mean_and_modes_are_not_torn_where_a_part_is_missing(spheres, form):
-    ball, faces = spheres.target.vertices, spheres.target.faces
+def test_the_mean_and_modes_are_not_torn_where_a_part_is_missing(sphere, form):
+    ball, faces = sphere.vertices, sphere.faces
     shapes = np.array([ball * (1 + s, 1 - s, 1 + abs(s)) for s in (-0.3, 0, 0.3)])
     shapes[0, ball[:, 0] > 1.6] = shapes[2, ball[:, 1] > 1.8] = np.nan
     if form == "soup":
@@ -128,9 +137,9 @@ def test_shapes_of_the_other_side_are_reflected(ellipsoids):
     assert shape_model(ellipsoids, mirror=False).variances[0] > 100 * one_side.variances[0]
 
 
-def test_shapes_must_share_their_faces(spheres):
+def test_shapes_must_share_their_faces(sphere):
     with pytest.raises(InputError, match="differ in connectivity"):
-        shape_model([spheres.source, spheres.target])
+        shape_model([trimesh.creation.icosphere(1), sphere])
 
 
 @dataclass
