@@ -10,7 +10,7 @@ from meshcorr.correspondence import Correspondence, PointMap, corner_points, poi
 from meshcorr.correspondence.point_maps import LEAST_CONFIDENCE, closest_from, positions_of
 from meshcorr.errors import InputError
 from meshcorr.geometry.bijection.chart import Bijection, Chart, Crossing
-from meshcorr.geometry.bijection.embedding import embedded, fitted
+from meshcorr.geometry.bijection.embedding import eased, embedded, fitted
 from meshcorr.geometry.bijection.patch import Patch, patches
 from meshcorr.geometry.projection import heaviest_corner, interpolate
 from meshcorr.geometry.surface import SurfacePoints
@@ -42,7 +42,7 @@ def one_to_one(match: Correspondence, a: Patch, b: Patch, landmarks: np.ndarray)
 
     Confidence falls where it leaves the match, and so does the score, by the mean of that over the area.
     """
-    # The map bends only at the vertices of the patch that moves, so that is the finer one.
+    # The patch that is fitted follows the match at each of its vertices, so that is the finer one.
     if _fineness(a) >= _fineness(b):
         bijection = _bijection(match, a, b, landmarks)
     else:
@@ -85,13 +85,18 @@ def _bijection(match: Correspondence, a: Patch, b: Patch, landmarks: np.ndarray)
     goals = there.to_sphere(there.from_mesh(there.covered(match.target, images)))
     trust = np.where(is_added, GUESSED, 1) * match.overlap[near]
     pinned = _own_vertices(Chart(a.faces, a.parents, a.corners, goals), match.source, landmarks[:, 0])
-    goals[pinned] = pins = there.sphere[_own_vertices(there, match.target, landmarks[:, 1])]
-    here = fitted(a, b, there, goals, trust, np.isin(np.arange(len(goals)), pinned))
+    partners = _own_vertices(there, match.target, landmarks[:, 1])
+    goals[pinned] = pins = there.sphere[partners]
+    is_pinned = np.isin(np.arange(len(a.vertices)), pinned)
+    here = fitted(a, b, there, goals, trust, is_pinned)
     if len(missed := np.flatnonzero((here.sphere[pinned] != pins).any(axis=1))):
         raise InputError(
             f"no one-to-one map was found that meets landmark {missed[0]} along with the others; "
             "check that it is not swapped with one of them"
         )
+    # So far only a's faces have had a say in the map.
+    there = eased(b, there, a, here, np.isin(np.arange(len(b.vertices)), partners))
+    here = eased(a, here, b, there, is_pinned)
     if not (here.is_sound and there.is_sound):
         raise InputError(f"{match.source.name} and {match.target.name} are too thin for a one-to-one map")
     return Bijection((Crossing(here, there),))

@@ -4,7 +4,8 @@ Edges are collapsed until what is left lies there soundly. They are then split a
 turns a face over, so the result is sound however poor the start was (Praun and Hoppe 2003).
 """
 
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -38,17 +39,9 @@ def fitted(
 
     Each is drawn there by its trust (n,) in [0, 1]. Those that are pinned (n,) arrive exactly, if they can.
     """
-    normals = vertex_normals(other.vertices, other.faces)
-    surface = other.vertices, normals, chart.sphere, other.faces, chart.across
-
-    def lifted(places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        under, weights = chart.from_sphere(places)
-        corners = other.faces[under]
-        return under, interpolate(other.vertices, corners, weights), interpolate(normals, corners, weights)
-
-    springs = lifted(goals)[1], np.where(is_pinned, PINNED, trust) / SLACK**2
+    ground = partial(_ground, other, chart, goals, np.where(is_pinned, PINNED, trust))
     sphere = unit(np.where(patch.on_rim[:, None], goals * [1, 1, 0], goals))
-    _lay(patch, sphere, np.zeros_like(is_pinned), Ground(*surface, *springs, *lifted(sphere)))
+    _lay(patch, sphere, np.zeros_like(is_pinned), ground(sphere))
 
     # Pins jump to their goals. Those that then stand in each other's way go in shorter steps.
     shares = np.ones((len(goals), 1))
@@ -57,26 +50,47 @@ def fitted(
             break
         aims = np.where(shares < 1, unit(sphere + shares * (goals - sphere)), goals)
         trial = np.where(is_away[:, None], aims, sphere)
-        if (
-            is_stuck := _lay(patch, trial, is_pinned, Ground(*surface, *springs, *lifted(trial)), most_rounds)
-        ).any():
+        if (is_stuck := _lay(patch, trial, is_pinned, ground(trial), most_rounds)).any():
             shares[is_stuck if (is_stuck & is_away).any() else is_away] /= 2
         else:
             sphere, shares = trial, np.minimum(2 * shares, 1)
     return Chart(patch.faces, patch.parents, patch.corners, sphere)
 
 
+def eased(patch: Patch, own: Chart, other: Patch, chart: Chart, is_held: np.ndarray) -> Chart:
+    """The patch's own chart, with all but the held vertices (n,) moved a little to lie better on another."""
+    mesh, layout = _closed(patch, own.sphere, is_held)
+    ground = _ground(other, chart, own.sphere, np.ones(len(is_held)), own.sphere)
+    relax(mesh, layout, ground, np.ones(len(mesh.kind), bool), LAST_SWEEPS)
+    return replace(own, sphere=layout.sphere[: len(is_held)])
+
+
+def _ground(other: Patch, chart: Chart, goals: np.ndarray, trust: np.ndarray, places: np.ndarray) -> Ground:
+    """The other patch as the ground for vertices that have these goals and places (n, 3) on the sphere."""
+    normals, (under, weights) = vertex_normals(other.vertices, other.faces), chart.from_sphere(places)
+    faces, within = chart.from_sphere(goals, under)
+    springs = interpolate(other.vertices, other.faces[faces], within), trust / SLACK**2
+    lifted, upwards = (interpolate(each, other.faces[under], weights) for each in (other.vertices, normals))
+    return Ground(
+        other.vertices, normals, chart.sphere, other.faces, chart.across, *springs, under, lifted, upwards
+    )
+
+
+def _closed(patch: Patch, sphere: np.ndarray, is_held: np.ndarray) -> tuple[HalfEdges, Layout]:
+    """The patch and a copy of its layout, with the south pole as one more vertex if it is a disc."""
+    mesh = HalfEdges.of(patch.faces, patch.on_rim)
+    pole = [(0, len(mesh.kind) - len(sphere)), (0, 0)]
+    layout = Layout(np.pad(patch.vertices, pole), np.pad(sphere, pole), np.pad(is_held, pole[0]))
+    layout.sphere[len(sphere) :, 2] = -1
+    return mesh, layout
+
+
 def _lay(
     patch: Patch, sphere: np.ndarray, is_held: np.ndarray, ground: Ground, most_rounds: float = np.inf
 ) -> np.ndarray:
     """Make the places (n, 3) sound and relax them. If held vertices prevent it, mark (n,) where."""
-    mesh, count = HalfEdges.of(patch.faces, patch.on_rim), len(sphere)
-
-    def with_pole(values: np.ndarray, value: Any) -> np.ndarray:
-        return np.concatenate([values, np.full((len(mesh.kind) - count, *values.shape[1:]), value)])
-
-    layout = Layout(with_pole(patch.vertices, 0), with_pole(sphere, [0, 0, -1]), with_pole(is_held, False))
-    mass = with_pole(vertex_areas(patch.vertices, patch.faces), 0)
+    (mesh, layout), count = _closed(patch, sphere, is_held), len(sphere)
+    mass = np.pad(vertex_areas(patch.vertices, patch.faces), (0, len(mesh.kind) - count))
     rounds, is_due = coarsen(mesh, layout, mass, most_rounds)
     if is_due.any():
         if is_held.any():
