@@ -117,6 +117,7 @@ def _align_folder() -> None:
 CALLS: dict[str, Callable[[], object]] = {
     "align": lambda: meshcorr.align("dog.ply", "horse.ply").save("out/map.npz"),
     "cloud": lambda: meshcorr.align("cloud.ply", meshcorr.sample("horse")).save("out/map.npz"),
+    "bijective": lambda: meshcorr.align("dog.ply", "horse.ply", bijective=True).save("out/map.npz"),
     "labels": _labels,
     "landmarks": lambda: transfer.write_landmarks(
         transfer.transfer_landmarks(_saved(), transfer.read_landmarks("dog.csv")), "out/horse.csv"

@@ -39,6 +39,7 @@ _PAIR = "dog.ply horse.ply --map map.npz"
 JOBS = {
     "align": Job("write_meshes", "align dog.ply horse.ply -o out/map.npz"),
     "cloud": Job("write_cloud", "align cloud.ply {horse} -o out/map.npz"),
+    "bijective": Job("write_pair", "align dog.ply horse.ply --bijective -o out/map.npz"),
     "labels": Job("write_pair", f"transfer {_PAIR} --labels labels.txt -o out/labels.txt"),
     "landmarks": Job("write_pair", f"transfer {_PAIR} --landmarks dog.csv -o out/horse.csv"),
     "colours": Job("write_pair", f"transfer {_PAIR} --colours -o out/horse.ply"),

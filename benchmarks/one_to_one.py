@@ -30,7 +30,7 @@ def worst_round_trip(match: Correspondence) -> float:
 
 
 def measured(dataset: Dataset, pair: tuple[str, str], bijective: bool) -> list[float]:
-    """COLUMNS for one pair. A mirrored map flips what does not face the other way."""
+    """COLUMNS for one pair. Of a mirrored map, what keeps its orientation counts as flipped."""
     meshes, truth = [dataset.mesh(name) for name in pair], dataset.truth(pair).rows
     truth = truth[truth[:, 1] >= 0]
     wall, cpu = time.perf_counter(), time.process_time()
@@ -38,7 +38,8 @@ def measured(dataset: Dataset, pair: tuple[str, str], bijective: bool) -> list[f
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     error = geodesic_errors(match, truth[:: len(truth) // TRUE_POINTS + 1], distance="edges")
     figures = quality(match, round_trip=False)
-    flipped = 100 - figures["flipped"] - figures["collapsed"] if match.mirrored else figures["flipped"]
+    flipped = figures["flipped"]
+    flipped = max(100 - flipped - figures["collapsed"], 0) if match.mirrored else flipped
     return [accuracy(error)["error"], flipped, figures["conformal"], worst_round_trip(match), wall, cpu]
 
 
