@@ -48,7 +48,7 @@ class Matcher:
             known = list(inspect.signature(import_module(METHODS[name]).match).parameters)[2:]
             for key in (key for key in [*options, *["landmarks"] * bool(keypoints)] if key not in known):
                 raise InputError(f"matcher {text!r}: {name} does not use {key!r}")
-        return cls(label, name, options, bool(keypoints), _code(name) + file_digest(files))
+        return cls(label, name, options, bool(keypoints), _code(name) + file_digest(files) * bool(files))
 
     @classmethod
     def of_files(cls, text: str, base: int | None, inner: str = "") -> "Matcher":
