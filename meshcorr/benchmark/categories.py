@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from meshcorr._support.tables import read_rows
+from meshcorr._support.tables import number, read_rows
 from meshcorr.benchmark.datasets import Dataset, Truth
 from meshcorr.benchmark.layouts import BRIDGES, find_root
 from meshcorr.benchmark.true_maps import Pair
@@ -44,9 +44,9 @@ class CategorisedSet(Dataset):
             return super()._read_truth(pair)
         if not (path := self._bridge(pair)).is_file():
             raise InputError(f"{path}: is missing, so {pair[0]} and {pair[1]} have no ground truth")
-        points = np.array([int(cells[0]) if cells[0].isdecimal() else 0 for _, cells in read_rows(path)], int)
-        if len(points) != len(on_b) or points.min() < 1 or points.max() > len(on_a):
+        points = np.array([number(" ".join(cells)) for _, cells in read_rows(path)], float)
+        if len(points) != len(on_b) or not np.isin(points, np.arange(len(on_a)) + 1).all():
             raise InputError(
                 f"{path}: should have {len(on_b):,} lines, each a number from 1 to {len(on_a):,}"
             )
-        return Truth(np.column_stack([on_a[points - 1], on_b]), True)
+        return Truth(np.column_stack([on_a[points.astype(int) - 1], on_b]), True)

@@ -2,10 +2,9 @@
 
 All but those of SHREC'20 follow the loaders of ULRSSM (Cao, Roetzer and Bernard 2023) and EchoMatch (Xie et
 al. 2025), whose maps run from the second shape of a pair into the first. ULRSSM does not score SHREC'20, so
-those lists are the track's own. Where the loaders take all pairs, they pair each shape with itself too.
+those lists are the track's own.
 """
 
-import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -53,24 +52,29 @@ class Published:
         return open_dataset(folder, self.base, backwards=self.backwards)
 
 
+def _all_pairs(names: Sequence[str]) -> list[Pair]:
+    """The loaders pair each shape with itself too."""
+    return [(a, b) for a in names for b in names]
+
+
 def _last_shapes(total: int, dataset: Dataset) -> list[Pair]:
     if len(dataset.names) not in (total, TEST_SHAPES):
         raise InputError(
             f"{dataset.folder}: has {len(dataset.names)} meshes, not {total} or the last {TEST_SHAPES}"
         )
     names = sorted(dataset.names, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
-    return list(itertools.product(names[-TEST_SHAPES:], repeat=2))
+    return _all_pairs(names[-TEST_SHAPES:])
 
 
 def _smal(dataset: Dataset) -> list[Pair]:
-    return list(itertools.product(dataset.split("test_cat"), repeat=2))
+    return _all_pairs(dataset.split("test_cat"))
 
 
 def _dt4d(across: bool, dataset: Dataset) -> list[Pair]:
     if not isinstance(dataset, CategorisedSet):
         raise InputError(f"{dataset.folder}: has no corres/cross_category_corres, as DT4D-H has")
     names = [name for name in dataset.split("test") if dataset.category(name) != "pumpkinhulk"]
-    pairs = filter(dataset.has_truth, itertools.product(names, repeat=2))
+    pairs = filter(dataset.has_truth, _all_pairs(names))
     return [(a, b) for a, b in pairs if (dataset.category(a) != dataset.category(b)) == across]
 
 

@@ -89,7 +89,7 @@ def test_dt4d_joins_two_categories_through_the_map_between_their_templates():
     names = ["crypto/run", "crypto/sit", "ninja/run", "ortiz/run", "pumpkinhulk/run"]
     put_shapes("zip/set", [*names, "ninja/train"], SAME[::-1]), put("zip/set/test.txt", names)
     put("zip/set/corres/ninja/run.vts", [3, 5, 7])
-    put("zip/set/corres/cross_category_corres/ninja_crypto.vts", [1, 2, 12])
+    put("zip/set/corres/cross_category_corres/ninja_crypto.vts", [1, "2.0", "1.2000000e+01"])
     put("zip/set/corres/cross_category_corres/ninja_pumpkinhulk.vts", [1, 2, 3])
     crypto = ["crypto_run", "crypto_sit"]
     dataset, pairs = opened("dt4d_intra", "zip")
