@@ -3,22 +3,62 @@
 import errno
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import pytest
+from filelock import FileLock
 
 from assets import quadrupeds
 
 VALIDATE = """
 const validator = require("gltf-validator"), fs = require("fs");
 const check = (path) => validator.validateBytes(new Uint8Array(fs.readFileSync(path)));
-Promise.all(process.argv.slice(1).map(check))
-  .then((reports) => console.log(JSON.stringify(reports.flatMap((report) => report.issues.messages))));
+console.log("ready");
+require("readline").createInterface({ input: process.stdin }).on("line", (paths) =>
+  Promise.all(JSON.parse(paths).map(check))
+    .then((reports) => reports.flatMap((report) => report.issues.messages))
+    .catch((error) => [{ severity: 0, message: String(error) }])
+    .then((messages) => console.log(JSON.stringify(messages))));
 """
+# Started first, so that no worker is left with a long group when the others have finished.
+SLOW_GROUPS = [
+    "matching",
+    "test_examples.py",
+    "learn",
+    "viewer",
+    "cli",
+    "benchmarks",
+    "transfer",
+    "study",
+    "mesh",
+]
+
+
+def pytest_configure(config):
+    """Each worker has one core, on which the libraries' threads would only spin waiting for each other."""
+    if config.getoption("numprocesses", None):
+        for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS":
+            os.environ.setdefault(name, "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """The tests of one folder go to one worker, which makes the fixtures that they share just once."""
+
+    def group(item):
+        return item.path.relative_to(Path(__file__).parent).parts[0]
+
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: [*SLOW_GROUPS, group(item)].index(group(item)))
+        for item in items:
+            item.add_marker(pytest.mark.xdist_group(group(item)))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,12 +70,18 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def quadruped():
+def quadruped(tmp_path_factory, pytestconfig):
     """`quadruped(species, pose="stand", vertices=1000, seed=0)`: a shared, read-only Creature."""
+    common = tmp_path_factory.getbasetemp()
+    common = common.parent if hasattr(pytestconfig, "workerinput") else common  # one folder for all workers
 
     @cache
-    def build(species, pose, vertices, seed):
-        creature = quadrupeds.quadruped(species, pose, vertices, seed)
+    def build(*arguments):
+        path = common / "-".join(map(str, arguments))
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                path.write_bytes(pickle.dumps(quadrupeds.quadruped(*arguments)))
+        creature = pickle.loads(path.read_bytes())
         for array in (creature.vertices, creature.faces, creature.rest):
             array.flags.writeable = False
         return creature
@@ -72,14 +118,39 @@ def browser():
 
 
 @pytest.fixture
+def display():
+    """`with display(*options)` gives the environment of a program that runs on a fresh X server."""
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb and Mesa")
+
+    @contextmanager
+    def started(*options):
+        command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "1400x900x24"]
+        with subprocess.Popen([*command, *options], stdout=PIPE, stderr=DEVNULL, text=True) as server:
+            try:
+                number = int(server.stdout.readline())
+                environment = {name: value for name, value in os.environ.items() if name != "WAYLAND_DISPLAY"}
+                yield environment | {"DISPLAY": f":{number}", "XDG_SESSION_TYPE": "x11"}
+            finally:
+                server.terminate()
+
+    return started
+
+
+@pytest.fixture(scope="session")
 def validate_gltf():
     """Gives the errors and warnings of Khronos's validator, which Node must find through NODE_PATH."""
-    probe = ["node", "-e", "require.resolve('gltf-validator')"]
-    if not shutil.which("node") or subprocess.run(probe, capture_output=True).returncode:
-        pytest.skip("needs the npm package gltf-validator")
 
     def problems(*paths):
-        done = subprocess.run(["node", "-e", VALIDATE, *map(str, paths)], capture_output=True, check=True)
-        return [message for message in json.loads(done.stdout) if message["severity"] < 2]
+        print(json.dumps([os.path.realpath(path) for path in paths]), file=node.stdin, flush=True)
+        return [message for message in json.loads(node.stdout.readline()) if message["severity"] < 2]
 
-    return problems
+    if not shutil.which("node"):
+        pytest.skip("needs Node")
+    with subprocess.Popen(
+        ["node", "-e", VALIDATE], stdin=PIPE, stdout=PIPE, stderr=DEVNULL, encoding="utf-8"
+    ) as node:
+        if not node.stdout.readline():
+            pytest.skip("needs the npm package gltf-validator")
+        yield problems
+        node.kill()  # forked children may hold its input open

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 from contextlib import chdir, redirect_stdout
+from dataclasses import replace
 from functools import cache
 from io import StringIO
 from pathlib import Path
@@ -15,6 +16,7 @@ from pathlib import Path
 import pytest
 
 import meshcorr
+from meshcorr.io import as_mesh
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^ *```py(?:thon)?\n(.*?)^ *```", re.S | re.M)
@@ -66,6 +68,24 @@ CLAIMS = {
     "docs/tutorial-artist.md": artist_claims,
     "docs/tutorial-morphometrician.md": morphometrician_claims,
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shared_alignments():
+    """Most pages start by aligning the dog with the horse or the giraffe, so each such map is found once."""
+    align, found = meshcorr.align, {}
+
+    def remembering(a, b, **options):
+        if options or not all(isinstance(each, Path | meshcorr.Mesh) for each in (a, b)):
+            return align(a, b, **options)
+        source, target = as_mesh(a), as_mesh(b)
+        if (key := (source.fingerprint, target.fingerprint)) not in found:
+            found[key] = align(a, b)
+        return replace(found[key], source=source, target=target)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(vars(meshcorr), "align", remembering)
+        yield
 
 
 @pytest.fixture(scope="module")

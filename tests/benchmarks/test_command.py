@@ -40,8 +40,13 @@ def put(name, content):
         save(content.mesh, name)
 
 
-def run(arguments, status=0):
-    result = CliRunner().invoke(main, ["benchmark", "-o", "out", "--distance", "edges", *arguments.split()])
+def run(arguments, status=0, curves=False):
+    command = ["benchmark", "-o", "out", "--distance", "edges", *arguments.split()]
+    with pytest.MonkeyPatch.context() as patch:
+        if not curves:  # drawing takes longer than all the rest
+            patch.setattr("meshcorr.benchmark.runner.draw_figure", lambda *_: None)
+            patch.setattr("meshcorr.benchmark.tables.plot_pck", lambda *_, **__: None)
+        result = CliRunner().invoke(main, command)
     assert result.exit_code == status, result.output
     if not Path("out").exists():
         return result.output
@@ -168,7 +173,10 @@ def test_another_programs_maps_become_tables_and_curves(shapes):
     assert "--index-base" in run("set --maps exact", status=1)
     assert "no damage" in run("set --maps exact --index-base 0 --damage cut", status=1)
 
-    rows = run("set --maps exact --maps greedy --maps matlab,base=1,label=50%_$ --maps numpy --index-base 0")
+    rows = run(
+        "set --maps exact --maps greedy --maps matlab,base=1,label=50%_$ --maps numpy --index-base 0",
+        curves=True,
+    )
     assert [float(row["error"]) > 0 for row in rows.values()] == [False, False, False, True]
     share = pytest.approx(100 * np.mean(truth >= 0), abs=0.01)
     assert [float(row["IoU"]) for row in rows.values()] == [100, share, 100, 100]

@@ -1,10 +1,8 @@
 """The real window, on a virtual display of its own, with real mouse and key events."""
 
-import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,34 +13,7 @@ from scipy.spatial.transform import Rotation
 from assets.creature import true_map
 from meshcorr import Correspondence, InputError, Mesh
 
-needs_x = pytest.mark.skipif(
-    not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb, xdotool and Mesa"
-)
 STALE_SETTINGS = '{"windowWidth": 0, "windowHeight": 1}'
-
-
-@contextmanager
-def display(*options):
-    """The environment of a program that runs on a fresh X server."""
-    command = [
-        "Xvfb",
-        "-displayfd",
-        "1",
-        "-nolisten",
-        "tcp",
-        "-noreset",
-        "-screen",
-        "0",
-        "1400x900x24",
-        *options,
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        try:
-            number = int(server.stdout.readline())
-            environment = {name: value for name, value in os.environ.items() if name != "WAYLAND_DISPLAY"}
-            yield environment | {"DISPLAY": f":{number}", "XDG_SESSION_TYPE": "x11"}
-        finally:
-            server.terminate()
 
 
 @pytest.fixture
@@ -58,8 +29,8 @@ def match(quadruped):
     return replace(right, make_alternatives=lambda: (mirrored,))
 
 
-@needs_x
-def test_click_pin_realign_and_save_beside_stale_settings(match, tmp_path):
+@pytest.mark.skipif(not shutil.which("xdotool"), reason="needs xdotool")
+def test_click_pin_realign_and_save_beside_stale_settings(match, tmp_path, display):
     folder = tmp_path / "work"
     folder.mkdir()
     (folder / ".polyscope.ini").write_text(STALE_SETTINGS)
@@ -76,8 +47,7 @@ def test_click_pin_realign_and_save_beside_stale_settings(match, tmp_path):
     assert np.array_equal(saved.vertex_map, np.load(tmp_path / "returned.npy"))
 
 
-@needs_x
-def test_a_display_without_opengl_is_named(match, tmp_path):
+def test_a_display_without_opengl_is_named(match, tmp_path, display):
     match.save(tmp_path / "match.npz")
     command = [sys.executable, "-c", "import meshcorr; meshcorr.Correspondence.load('match.npz').show()"]
     with display("-extension", "GLX") as environment:

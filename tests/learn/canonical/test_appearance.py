@@ -1,5 +1,7 @@
 """Image features on meshes, as a guide to `align` and to the first embeddings."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import trimesh
@@ -10,6 +12,7 @@ from meshcorr import InputError, align, learn
 from meshcorr.evaluation import accuracy, geodesic_errors
 from meshcorr.learn.data import appearance
 from meshcorr.learn.data.templates import stretch
+from meshcorr.learn.training import starts
 from meshcorr.learn.training.consensus import ALIKE
 
 
@@ -38,7 +41,8 @@ def test_image_features_decide_what_the_geometry_cannot(monkeypatch, end):
     assert end * np.corrcoef(x, match.points[:, 0])[0, 1] > 0.9
 
 
-def test_dinov2_aligns_two_species_from_a_random_start(meshes, small, quadruped):
+def test_dinov2_aligns_two_species_from_a_random_start(meshes, small, quadruped, monkeypatch):
+    monkeypatch.setattr(starts, "appearance", partial(appearance.appearance, views=8))
     options = small | {
         "trunk": "facebook/dinov2-small",
         "consensus": "auto",

@@ -1,9 +1,8 @@
 """Finding animals, and showing a photograph beside its mesh."""
 
 import json
-import shutil
-import subprocess
-import sys
+import multiprocessing
+import os
 
 import numpy as np
 import pytest
@@ -17,23 +16,8 @@ from meshcorr import InputError, learn
 from meshcorr.cli import main
 from meshcorr.learn import detection
 from meshcorr.learn.detection import Detector
-from meshcorr.viewer.photograph import draw
-
-CLICK = """
-import sys
-import numpy as np
-from meshcorr import learn
-from meshcorr.viewer.photograph import PhotographScene
+from meshcorr.viewer.photograph import PhotographScene, draw
 from meshcorr.viewer.window import window
-
-model, image = learn.load(sys.argv[1]), np.zeros((100, 100, 3))
-quarters = learn.Prediction(np.array([0.0, 0, 100, 100]), 1, 0, 0, np.array([[1, 2], [3, -1]]), *[None] * 3)
-with window() as polyscope:
-    scene = PhotographScene(model, image, [quarters])
-    polyscope.set_user_callback(scene.follow_clicks)
-    polyscope.show(forFrames=2)
-    print([scene.select(pixel) for pixel in [(250, 230), (520, 230), (250, 490), (520, 490), (5, 5)]])
-"""
 
 
 def test_a_detector_finds_the_boxes(model, tmp_path):
@@ -97,18 +81,24 @@ def test_only_the_animal_is_painted(model):
     assert (figure[:, 600:] < 255).any()
 
 
-@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb and Mesa")
-def test_a_click_on_the_photograph_selects_its_vertex(model, tmp_path):
-    model.save(path := tmp_path / "model.safetensors")
-    command = [
-        "xvfb-run",
-        "-a",
-        "-s",
-        "-screen 0 1400x900x24 -nolisten tcp",
-        sys.executable,
-        "-c",
-        CLICK,
-        path,
-    ]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
-    assert result.stdout.strip().endswith("[1, 2, 3, None, None]"), result.stdout + result.stderr
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_a_click_on_the_photograph_selects_its_vertex(model, display):
+    quarters = learn.Prediction(
+        np.array([0.0, 0, 100, 100]), 1, 0, 0, np.array([[1, 2], [3, -1]]), *[None] * 3
+    )
+
+    def click(environment):
+        os.environ.clear(), os.environ.update(environment)
+        with window() as polyscope:
+            scene = PhotographScene(model, np.zeros((100, 100, 3)), [quarters])
+            polyscope.set_user_callback(scene.follow_clicks)
+            polyscope.show(forFrames=2)
+            pixels = (250, 230), (520, 230), (250, 490), (520, 490), (5, 5)
+            assert list(map(scene.select, pixels)) == [1, 2, 3, None, None]
+
+    # A process cannot outlive its X server, and a new one would have to import torch again.
+    with display() as environment:
+        child = multiprocessing.get_context("fork").Process(target=click, args=[environment], daemon=True)
+        child.start()
+        child.join(600)
+    assert child.exitcode == 0

@@ -170,14 +170,12 @@ def test_two_processes_under_torchrun(files, meshes, small, tmp_path):
         "    model.save('rank' + os.environ['RANK'])\n    return model\n"
         "learn.train = spy\nmain(sys.argv[1:])\n"
     )
-    launcher = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
+    launcher = [sys.executable, "-m", "torch.distributed.run"]
+    if sys.platform == "linux":  # forked workers need not repeat the imports, which outlast the training
+        imports = "import meshcorr.learn.training.run, transformers.models.dinov2.modeling_dinov2"
+        code = f"{imports}; from torch.distributed.run import main; main()"
+        launcher = [sys.executable, "-c", code, "--run-path", "--start-method=fork"]
+    launcher += ["--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
     command = [*launcher, script, "train", *files, "-o", "model.safetensors", *flags(small)]
     result = subprocess.run(
         command, cwd=tmp_path, capture_output=True, text=True, env=os.environ, timeout=600
