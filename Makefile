@@ -1,20 +1,30 @@
 PYTHON ?= python3
-# Installed first and pinned, so that pip takes its CPU build wherever it is offered one.
+# Pinned, so that pip takes its CPU build wherever it is offered one.
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo docs kernels test
+MAKEFLAGS += --jobs=2
+
+.PHONY: compiled demo docs kernels style test types
 
 demo: .venv/core
 	mkdir -p out
 	$(BIN)/meshcorr align assets/dog.ply assets/giraffe.ply -o out/demo.npz --picture out/demo.png
 
-test: .venv/dev
+test: types compiled style
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+
+types: .venv/dev
+	$(BIN)/mypy
+
+style: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Fills the kernels' cache while mypy runs. Otherwise each of pytest's workers compiles them all.
+compiled: .venv/dev
+	NUMBA_NUM_THREADS=1 $(BIN)/python -c 'import meshcorr as m; m.align(dog := m.sample("dog"), m.sample("giraffe")); m.geodesic_distances(dog, 0)'
 
 docs: .venv/dev
 	$(BIN)/python docs/reference.py out/reference
@@ -23,12 +33,13 @@ docs: .venv/dev
 kernels: .venv/core
 	$(BIN)/python -m benchmarks.kernels
 
+# Python compiles the modules that are used, which are few of those that pip would compile.
+unexport PYTHONDONTWRITEBYTECODE
 .venv/core: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
 .venv/dev: .venv/core
-	$(BIN)/pip install --quiet '$(TORCH)'
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile '$(TORCH)' --editable '.[dev]'
 	touch $@

@@ -53,4 +53,4 @@ jobs:
       - name: Check the code
         if: runner.os == 'Linux'
         run: ruff check && ruff format --check && lint-imports && mypy
-      - run: pytest --numprocesses 2
+      - run: pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
