@@ -1,4 +1,4 @@
-"""The examples, and every Python block of the docs, run as they stand."""
+"""The examples, every Python block of the docs and the tutorials' commands run as they stand."""
 
 import json
 import re
@@ -14,12 +14,14 @@ from io import StringIO
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import meshcorr
+from meshcorr.cli import main
 from meshcorr.io import as_mesh
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"^ *```py(?:thon)?\n(.*?)^ *```", re.S | re.M)
+BLOCK = re.compile(r"^ *```(?P<language>py|python|sh)\n(?P<code>.*?)^ *```", re.S | re.M)
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
     for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("assets/*.md")])
@@ -112,7 +114,7 @@ def test_example_reports_and_writes_only_under_out(name, example):
     assert {path.name for path in folder.iterdir()} <= {"assets", "out"}
 
 
-@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if BLOCK.search(text)])
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if "```py" in text])
 def test_the_blocks_of_a_page_run_in_order_from_an_empty_folder(page, example, tmp_path, monkeypatch):
     if page in AFTER_EXAMPLE:
         name, place = AFTER_EXAMPLE[page]
@@ -121,8 +123,13 @@ def test_the_blocks_of_a_page_run_in_order_from_an_empty_folder(page, example, t
     monkeypatch.setattr(meshcorr.Correspondence, "show", lambda match: match)  # no one would close the window
     names = {"__name__": "__main__"}
     for block in BLOCK.finditer(PAGES[page]):
-        above = "\n" * PAGES[page].count("\n", 0, block.start(1))  # so that errors name the page's own line
-        exec(compile(above + textwrap.dedent(block[1]), ROOT / page, "exec"), names)
+        if block["language"] != "sh":
+            above = "\n" * PAGES[page].count("\n", 0, block.start("code"))  # so errors name the page's line
+            exec(compile(above + textwrap.dedent(block["code"]), ROOT / page, "exec"), names)
+        elif "tutorial" in page:  # the commands of other pages name files that stand for the reader's
+            for line in block["code"].splitlines():
+                result = CliRunner().invoke(main, line.removeprefix("meshcorr "), catch_exceptions=False)
+                assert result.exit_code == 0, result.output
     if page in CLAIMS:
         CLAIMS[page](**names)
 
