@@ -140,24 +140,36 @@ class Correspondence:
     def pull(self, values: Any, kind: Kind = "value", *, fill: Any = None, extend: bool = False) -> Any:
         """Values (m, ...) on B's vertices, carried to A's.
 
-        Values are blended over the matched face and come back as floats. With kind="label" each vertex
-        takes the entry of its `vertex_map` vertex as it is, whatever the dtype.
+        A torch tensor gives a tensor on its device, with its gradient and, unless integers are blended, its
+        dtype. Anything else gives an array.
 
-        Vertices outside `overlap` get `fill`. By default that is NaN; among labels that are not floats
-        it is -1 (the largest value, if they are unsigned), False, "" or None. With `extend` they take the
-        value at `points`, the nearest that B has to a counterpart.
-
-        A torch tensor gives a tensor on its device, with its gradient and, unless integers are blended,
-        its dtype. Anything else gives an array.
+        Args:
+            values: An array or tensor with a row for each vertex of B.
+            kind: "value" blends the values over the matched face, and gives floats. With "label", each vertex
+                takes the entry of its `vertex_map` vertex as it is, whatever the dtype.
+            fill: What vertices outside `overlap` get. By default that is NaN; among labels that are not
+                floats it is -1 (the largest value, if they are unsigned), False, "" or None.
+            extend: Give those vertices the value at `points`, the nearest that B has to a counterpart.
         """
         return pulled(self, values, kind, fill, extend)
 
     def push(self, values: Any, kind: Kind = "value", *, fill: Any = None, extend: bool = False) -> Any:
-        """Values (n, ...) on A's vertices, carried to B's: `inverse.pull`."""
+        """Values (n, ...) on A's vertices, carried to B's: `inverse.pull`.
+
+        Args:
+            values: An array or tensor with a row for each vertex of A.
+            kind: "value" to blend, or "label" to copy.
+            fill: What B's vertices get if they have no counterpart, as for `pull`.
+            extend: Give them the nearest value instead.
+        """
         return self.inverse.pull(values, kind, fill=fill, extend=extend)
 
     def then(self, other: "Correspondence") -> "Correspondence":
-        """The map from A into C, given `other` from B into C. Scores, confidences and scales multiply."""
+        """The map from A into C, given `other` from B into C. Scores, confidences and scales multiply.
+
+        Args:
+            other: A map that starts on the mesh where this one ends.
+        """
         if not isinstance(other, Correspondence):
             raise InputError(f"a map is followed by a Correspondence, not by {type(other).__name__}")
         if not _is_same(other.source, self.target):
@@ -175,8 +187,11 @@ class Correspondence:
     def map_points(self, faces: Any, barycentric: Any) -> tuple[np.ndarray, np.ndarray]:
         """Points of A, given as faces (p,) and weights (p, 3) on their corners, as such points of B.
 
-        A face of -1 stands for a point with no counterpart. Unless the map is `bijective`, points inside
-        faces follow their corners.
+        Unless the map is `bijective`, points inside faces follow their corners.
+
+        Args:
+            faces: The face of A that each point is in. In these and in the result, -1 is no counterpart.
+            barycentric: The weights of that face's corners.
         """
         from meshcorr.correspondence.given_maps import given_points
 
@@ -186,15 +201,20 @@ class Correspondence:
     def functional_map(self, count: int, target_count: int | None = None) -> np.ndarray:
         """`pull` in the bases of `spectrum`: C (count, target_count) takes coefficients on B to those on A.
 
-        It is square unless `target_count` is given.
+        Args:
+            count: The number of A's eigenvectors.
+            target_count: The number of B's; by default the same.
         """
         return spectral.functional_map(self, count, count if target_count is None else target_count)
 
     def deform(self, posed: Any, *, keep_pose: bool = False) -> np.ndarray:
         """B's vertices (..., m, 3), in B's frame and units, in the poses that A's vertices (..., n, 3) have.
 
-        A pose may also be a mesh or its file. All poses of one call share one factorisation. With `keep_pose`
-        B is not first bent into A's own pose, so A's movement is added to the pose that B has.
+        All poses of one call share one factorisation.
+
+        Args:
+            posed: One pose or a batch of them. A pose may also be a mesh or its file.
+            keep_pose: Add A's movement to the pose that B has. By default B is first bent into A's own pose.
         """
         from meshcorr.correspondence.posing import deformed
 
@@ -206,7 +226,11 @@ class Correspondence:
         return replace(wrapped, space=self.target.space, units=self.target.units)
 
     def morph(self, t: float) -> Mesh:
-        """The shape at `t` on the way from A, at 0, to `wrap()`, at 1. Limbs turn and keep their length."""
+        """The shape at `t` on the way from A, at 0, to `wrap()`, at 1. Limbs turn and keep their length.
+
+        Args:
+            t: How far along the way the shape is.
+        """
         return moved(self.source, self.morphing(t), self.mirrored)
 
     @cached_property
@@ -240,13 +264,21 @@ class Correspondence:
         return viewer.show(self)
 
     def screenshot(self, path: PathLike) -> None:
-        """Write a picture of the map; needs no display."""
+        """Write a picture of the map; needs no display.
+
+        Args:
+            path: A .png, .jpg, .webp or .tif file.
+        """
         from meshcorr import viewer
 
         viewer.screenshot(self, path)
 
     def to_html(self, path: PathLike | None = None) -> str | None:
-        """Write a web page on the map, as one file that works offline. Without a path, return its text."""
+        """Write a web page on the map, as one file that works offline.
+
+        Args:
+            path: The file to write. Without it, the text of the page is returned.
+        """
         from meshcorr import viewer
 
         return viewer.to_html(self, path)
@@ -264,7 +296,9 @@ class Correspondence:
     def save(self, path: PathLike, *, alternatives: bool = False) -> None:
         """Write both directions and the two meshes, without their colours, to one .npz file.
 
-        The alternatives go in too if they have been computed; `alternatives=True` computes them first.
+        Args:
+            path: The file to write.
+            alternatives: Compute the alternatives first. Those that have been computed are always saved.
         """
         check_writable(path)
         others = self.alternatives if alternatives else self._alternatives_at_hand()
@@ -273,7 +307,13 @@ class Correspondence:
 
     @classmethod
     def load(cls, path: PathLike, source: MeshLike = None, target: MeshLike = None) -> "Correspondence":
-        """Read a saved map. A mesh that is given must be the one it was made for, and brings its colours."""
+        """Read a saved map.
+
+        Args:
+            path: A file that `save` wrote.
+            source: A, to bring its colours and texture. It must be the mesh that the map was made for.
+            target: The same for B.
+        """
         *saved, (best, *others) = read_maps(path)
         a, b = (
             own if mesh is None else _informed(as_mesh(mesh), own)
@@ -289,11 +329,15 @@ class Correspondence:
     ) -> "Correspondence":
         """The map that takes vertex i of A to vertex indices[i] of B, counted from 0; -1 is no counterpart.
 
-        In place of indices it takes a pair of faces (n,) of B and weights (n, 3) on their corners, or a soft
-        matrix (n, m), dense or sparse. Each row is read around its peak, and is empty for no counterpart.
+        Its `score`, `confidence`, `mirrored` and `scale` are worked out from the map.
 
-        `inverse` is the same from B into A. Without it, each vertex of B goes to what lands nearest to it.
-        Confidence comes from the round trip; `score`, `mirrored` and `scale` are measured.
+        Args:
+            source: Shape A, in any form that `align` takes.
+            target: Shape B, in any form that `align` takes.
+            indices: Vertices (n,) of B; or a pair of faces (n,) of B and weights (n, 3) on their corners; or
+                a soft matrix (n, m), dense or sparse, whose rows are read around their peaks, and are empty
+                for no counterpart.
+            inverse: The same from B into A. Without it, each vertex of B goes to what lands nearest to it.
         """
         from meshcorr.correspondence.vertex_maps import from_vertex_maps
 
@@ -307,8 +351,12 @@ class Correspondence:
     ) -> "Correspondence":
         """The map of a matrix (k, l) that takes coefficients on B to those on A, as `functional_map` does.
 
-        They are in the bases of `spectrum`, or in `bases`: eigenvectors (n, k) of A and (m, l) of B. Those of
-        another tool differ in sign, so pass them along with its matrix.
+        Args:
+            source: Shape A, in any form that `align` takes.
+            target: Shape B, in any form that `align` takes.
+            c: The matrix, as an array or a tensor.
+            bases: Eigenvectors (n, k) of A and (m, l) of B; by default those of `spectrum`. Another tool's
+                differ in sign, so pass them along with its matrix.
         """
         a, b = as_mesh(source), as_mesh(target)
         return cls.from_vertex_map(a, b, spectral.vertex_map(a, b, c, bases))

@@ -31,10 +31,12 @@ MOST_EXAMPLES = 50  # for each estimate, which keeps the work linear in the numb
 def shape_model(shapes: Sequence[MeshLike], reference: int = 0, *, mirror: bool | None = None) -> ShapeModel:
     """Generalised Procrustes analysis and principal modes of meshes that share their faces, or of clouds.
 
-    The mean takes the position, orientation and side of `shapes[reference]`, or of the first shape in the
-    model if that one is left out. Vertices that are not finite are estimated from the rest of their shape
-    and from the other shapes. Shapes of the other side are reflected unless `mirror` is False: those that
-    come from maps if their map was mirrored, and any others if that fits them far better.
+    Args:
+        shapes: Vertices that are not finite are estimated from the rest of their shape and from the others.
+        reference: The shape whose position, orientation and side the mean takes. If it is left out, the first
+            shape in the model stands in.
+        mirror: False never reflects a shape. By default one that comes from a map is reflected if that was
+            mirrored, and any other if that fits it far better.
     """
     meshes = [as_mesh(shape) for shape in shapes]
     if len(meshes) < 2:

@@ -41,13 +41,21 @@ class Remeshed(Mesh):
 
 
 def in_template_connectivity(collection: CollectionLike) -> list[Remeshed]:
-    """Every mesh, in its own coordinates, with the template's vertex order and faces."""
+    """Every mesh, in its own coordinates, with the template's vertex order and faces.
+
+    Args:
+        collection: The result of `align_collection`.
+    """
     hub, meshes = collection.template, collection.meshes
     return [remeshed(mesh if k == hub else collection[hub, k]) for k, mesh in enumerate(meshes)]
 
 
 def remeshed(match: Correspondence | Mesh) -> Remeshed:
-    """The target of a map from the template, or the template itself, in the template's connectivity."""
+    """The target of a map from the template, or the template itself, in the template's connectivity.
+
+    Args:
+        match: The map, or the template's mesh.
+    """
     if isinstance(match, Mesh):
         return Remeshed(match.vertices, match.faces, name=match.name, space=match.space, units=match.units)
     return Remeshed(
@@ -80,7 +88,13 @@ def lies_within(match: Correspondence) -> np.ndarray:
 def carry_landmarks(
     collection: CollectionLike, landmarks: Landmarks, owner: int | None = None
 ) -> list[Landmarks]:
-    """The landmarks of mesh `owner`, by default the template, on every mesh that has their places."""
+    """The landmarks of one mesh, on every mesh that has their places.
+
+    Args:
+        collection: The result of `align_collection`.
+        landmarks: Positions or vertices on the mesh `owner`.
+        owner: Its position in the collection; by default the template's.
+    """
     owner = collection.template if owner is None else owner
     located = locate(landmarks, collection.meshes[owner])
     return [

@@ -45,7 +45,11 @@ class Difference:
         return self.p_values <= LEVEL
 
     def at(self, vertices: np.ndarray) -> "Difference":
-        """The same for some of the vertices."""
+        """The same for some of the vertices.
+
+        Args:
+            vertices: Which of the mean's vertices to keep.
+        """
         arrays = self.displacement, self.outward, self.p_values
         return Difference(self.groups, self.counts, *(values[vertices] for values in arrays))
 

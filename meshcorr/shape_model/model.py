@@ -97,7 +97,11 @@ class ShapeModel:
         return [k for k in range(len(self.scores)) if k not in self.left_out]
 
     def shape(self, scores: Any) -> Mesh:
-        """The shape with these scores (m,) on the first m modes, placed like the mean."""
+        """The shape that has these scores, placed like the mean.
+
+        Args:
+            scores: (m,) on the first m modes, in the mean's units.
+        """
         scores = np.asarray(scores, float)
         if scores.ndim != 1 or len(scores) > len(self.modes) or not np.isfinite(scores).all():
             raise InputError(f"scores must be a row of at most {len(self.modes)} finite numbers")
@@ -105,12 +109,22 @@ class ShapeModel:
         return replace(self.mean, vertices=vertices, name="shape")
 
     def along(self, mode: int, deviations: float) -> Mesh:
-        """The mean, moved by a number of standard deviations along a mode (counted from 0)."""
+        """The mean, moved along one mode.
+
+        Args:
+            mode: Its number, counted from 0.
+            deviations: How far to move, in standard deviations.
+        """
         step = deviations * np.sqrt(self.variances[mode]) * self.modes[mode]
         return replace(self.mean, vertices=self.mean.vertices + step, name=f"mode {mode}")
 
     def sample(self, count: int, seed: Any = None) -> list[Mesh]:
-        """Random shapes, whose scores are normal with the model's variances. `seed` is as for NumPy."""
+        """Random shapes, whose scores are normal with the model's variances.
+
+        Args:
+            count: How many to make.
+            seed: Anything that NumPy's `default_rng` takes.
+        """
         size = whole_number("count", count, 0, 10**6), len(self.modes)
         scores = np.random.default_rng(seed).normal(size=size) * np.sqrt(self.variances)
         return [replace(self.shape(row), name=f"sample {k}") for k, row in enumerate(scores)]
@@ -118,8 +132,11 @@ class ShapeModel:
     def project(self, meshes: MeshLike | Iterable[MeshLike], *, mirror: bool | None = None) -> np.ndarray:
         """The scores (M, k) of meshes in the mean's vertex order, or those (k,) of one Mesh, path or array.
 
-        They may have any pose and size. Vertices that are not finite are estimated first, and a mesh of the
-        other side is reflected unless `mirror` is False. For any other scan, use `fit`.
+        For any other scan, use `fit`.
+
+        Args:
+            meshes: They may have any pose and size. Vertices that are not finite are estimated first.
+            mirror: False never reflects a mesh. By default one of the other side is reflected.
         """
         given: Any = meshes
         is_pair = isinstance(given, tuple) and len(given) == 2 and _holds_indices(given[1])
@@ -132,8 +149,9 @@ class ShapeModel:
     def fit(self, scan: MeshLike | Correspondence, **options: Any) -> Fit:
         """The scores, completed mesh and uncertainty of a new scan: whole, broken or a cloud, in any pose.
 
-        The mean is aligned with the scan, and the `options`, such as `mirror`, `scale` and `landmarks`, are
-        those of `align`. In place of the scan you may give a map from `mean` into it.
+        Args:
+            scan: A shape, with which the mean is aligned, or a map from `mean` into one.
+            **options: Those of `align`, such as `mirror`, `scale` and `landmarks`.
         """
         match = self._map_into(scan, options)
         (first, position, sheet, _), target = self._distinct, match.target
@@ -160,8 +178,10 @@ class ShapeModel:
     ) -> list[Difference]:
         """The mean difference at each vertex between every two groups, with a permutation test.
 
-        `groups` is a table's file, a dictionary from `names` to groups, or a group for each shape in order.
-        A shape whose group is None or empty takes no part.
+        Args:
+            groups: A table's file, a dictionary from `names` to groups, or a group for each shape in order. A
+                shape whose group is None or empty takes no part.
+            permutations: The largest number of regroupings to test against.
         """
         permutations = whole_number("permutations", permutations, 1, 10**6)
         labels, (_, position, sheet, modes) = group_labels(groups, self.names), self._distinct
@@ -171,18 +191,31 @@ class ShapeModel:
         return [each.at(position) for each in found]
 
     def to_html(self, path: PathLike, differences: Sequence[Difference] = ()) -> None:
-        """Write a web page, which works offline, with a slider for each mode and each result of `compare`."""
+        """Write a web page, which works offline, with a slider for each mode.
+
+        Args:
+            path: The file to write.
+            differences: Results of `compare`, which get a slider each too.
+        """
         from meshcorr.viewer.model_page import write_model_page
 
         write_model_page(self, differences, path)
 
     def save(self, path: PathLike) -> None:
-        """Write the whole model to one .npz file."""
+        """Write the whole model to one .npz file.
+
+        Args:
+            path: The file to write.
+        """
         write_model(path, self)
 
     @classmethod
     def load(cls, path: PathLike) -> "ShapeModel":
-        """Read what `save` wrote, or the output folder of `meshcorr align FOLDER`."""
+        """Read a saved model.
+
+        Args:
+            path: A file that `save` wrote, or the output folder of `meshcorr align FOLDER`.
+        """
         return cls(**read_model(path))
 
     @cached_property

@@ -24,7 +24,12 @@ def matched_to_mean(
     """`in_template_connectivity`, with each shape that can enter a model aligned again, from their mean.
 
     A shape keeps the collection's map, which cycles have checked, if the new one is doubtful or a different
-    map altogether. `jobs` and `checkpoint` are as for `align_collection`.
+    map altogether.
+
+    Args:
+        collection: The result of `align_collection`.
+        jobs: The number of joblib workers.
+        checkpoint: A folder that keeps finished alignments, as for `align_collection`.
     """
     from meshcorr.api import prepare
 
