@@ -329,7 +329,8 @@ class Correspondence:
     ) -> "Correspondence":
         """The map that takes vertex i of A to vertex indices[i] of B, counted from 0; -1 is no counterpart.
 
-        Its `score`, `confidence`, `mirrored` and `scale` are worked out from the map.
+        `mirrored` and `scale` are measured. The default matcher judges the map when `score` or `confidence`
+        is first read, which takes about as long as an alignment.
 
         Args:
             source: Shape A, in any form that `align` takes.
