@@ -27,7 +27,7 @@ compiled: .venv/dev
 	NUMBA_NUM_THREADS=1 $(BIN)/python -c 'import meshcorr as m; m.align(dog := m.sample("dog"), m.sample("giraffe")); m.geodesic_distances(dog, 0)'
 
 docs: .venv/dev
-	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . out/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --jobs auto --conf-dir docs . out/docs
 
 # After adding a Numba kernel to the default matcher, or changing one's arguments.
 kernels: .venv/core

@@ -49,7 +49,9 @@ def read_docstring(app, kind, name, thing, options, lines):
 
     Napoleon is not loaded as an extension, which would take all before a colon for an attribute's type.
     """
-    lines[:] = GoogleDocstring(lines, Config(napoleon_use_ivar=True)).lines()
+    lines[:] = GoogleDocstring(
+        lines, Config(napoleon_custom_sections=[("Attributes", "params_style")])
+    ).lines()
     if kind in ("function", "method"):
         documented = re.findall(r"^:param [\\*]*(\w+):", "\n".join(lines), re.M)
         if missing := set(inspect.signature(thing).parameters) - {"self", "cls", *documented}:
