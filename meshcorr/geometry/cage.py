@@ -32,21 +32,21 @@ class Cage(SpringNet):
         body: The welded surface without loose parts, and `faces` its outward faces.
         points: (n, 3) all of the mesh's vertices in the frame.
         origin: (c,) the mesh's vertex at each of the cage's, and `rest` (c, 3) its position.
-        edges: (e, 2) the springs, which also tie separate pieces together.
+        edges: (e, 2) the springs, of which the last are the `ties` that hold separate pieces together.
     """
 
-    def __init__(self, mesh: Mesh, mirrored: bool = False) -> None:
+    def __init__(self, mesh: Mesh, mirrored: bool = False, most: int = CAGE_VERTICES) -> None:
         self.body, self.frame, _ = standardise(mesh)
         flip = MIRROR if mirrored else 1
         self.faces = np.ascontiguousarray(self.body.faces[:, :: -1 if mirrored else 1])
         self.points = self.frame(np.where(are_finite(mesh.vertices)[:, None], mesh.vertices, np.nan)) * flip
-        self.shape = shape = Coarsened(self.body.vertices * flip, self.faces, CAGE_VERTICES, connect=False)
+        self.shape = shape = Coarsened(self.body.vertices * flip, self.faces, most, connect=False)
         self.origin = self.body.origin[shape.fine_vertex]
         self.rest, count = self.points[self.origin], len(self.origin)
         mass = vertex_areas(shape.vertices, shape.faces) + 1e-3 / count
 
         edges, stiffness = edge_weights(shape.vertices, shape.faces, 20)
-        ties = _ties(self.rest, components(edges, count), mass)
+        self.ties = ties = _ties(self.rest, components(edges, count), mass)
         stiffness = np.append(stiffness.clip(0.2, 3), np.full(len(ties), TIE))
         super().__init__(mass, np.vstack([edges, ties]), stiffness)
         self._sum, self._difference = (self.incidence(sign, stiffness).tocsr() for sign in (1, -1))

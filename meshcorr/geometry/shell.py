@@ -28,11 +28,16 @@ class Springs(NamedTuple):
 
 
 class ElasticShell:
-    """A unit-area triangulation that resists stretching and bending, but not smooth changes of scale."""
+    """A unit-area triangulation that resists stretching and bending, but not smooth changes of scale.
 
-    def __init__(self, shape: Triangulation) -> None:
+    `ties` (t, 2) are pairs of vertices that a slack spring joins although no edge does.
+    """
+
+    def __init__(self, shape: Triangulation, ties: np.ndarray | None = None) -> None:
         edges, stiffness = edge_weights(shape.vertices, shape.faces, 20)
         stiffness = stiffness.clip(0.05, 5)
+        if ties is not None:
+            edges, stiffness = np.vstack([edges, ties]), np.append(stiffness, np.full(len(ties), 0.05))
         # A coarsened shape's Laplacian is needed anyway. Another's can cost more than all the rest here.
         is_coarse = isinstance(shape, Coarsened)
         self.mass = shape.mass if is_coarse else vertex_areas(shape.vertices, shape.faces) + 1e-12
