@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import scipy.sparse as sp
 
 from meshcorr._support import storage
 from meshcorr._support.storage import PathLike
@@ -19,10 +18,9 @@ from meshcorr.geometry.morph import Morph
 from meshcorr.io.editing import GLTF_SUFFIXES, check_output, editor_for, own_editor
 from meshcorr.io.editing.editor import Editor
 from meshcorr.io.editing.gltf import GltfEditor
-from meshcorr.io.editing.gltf_rig import move_with_rig, read_rig, set_rig
+from meshcorr.io.editing.gltf_rig import add_sequence, move_with_rig, read_rig, set_rig
 from meshcorr.io.formats.gltf_frame import metres
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.rig import Animation, Rig, Track
 from meshcorr.render.film import film, write_gif
 from meshcorr.transfer.bake import further_layers
 from meshcorr.transfer.colours import carried_colours, check_coloured, own_colours
@@ -235,17 +233,11 @@ def morph_writer(
 def _write_targets(
     editor: GltfEditor, shapes: list[np.ndarray], mirrored: bool, name: str, path: Path
 ) -> None:
-    """Players blend morph targets along straight lines, so the animation passes from each to the next."""
     if mirrored:
         set_shape(editor, shapes[0], mirrored)
     count = len(shapes) - 1
     names = [*(f"{name} {k / count:.1%}".replace(".0%", "%") for k in range(1, count)), name]
-    steps = {key: shape - shapes[0] for key, shape in zip(names, shapes[1:], strict=True)}
-    track = Track(np.linspace(0, MORPH_SECONDS, count + 1), np.eye(count + 1)[:, None, 1:])
-    weights = sp.csr_array((len(shapes[0]), 0))
-    set_rig(
-        editor, Rig([], np.zeros(0, int), {}, [], weights, steps, [Animation(f"morph to {name}", {}, track)])
-    )
+    add_sequence(editor, shapes, names, MORPH_SECONDS, f"morph to {name}")
     editor.save(path)
 
 

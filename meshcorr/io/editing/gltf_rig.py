@@ -1,5 +1,7 @@
 """Reading a Rig from a glTF document, and putting one into it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -72,6 +74,30 @@ def set_rig(editor: GltfEditor, rig: Rig) -> None:
             targets[node, "weights"] = Track(shapes.times, keys, shapes.interpolation).shifted(shown)
         if targets:
             appended(editor.content, "animations", write_tracks({"name": name}, targets))
+
+
+def add_sequence(
+    editor: GltfEditor,
+    shapes: Sequence[np.ndarray] | np.ndarray,
+    names: list[str],
+    seconds: float,
+    title: str,
+) -> None:
+    """Animate the mesh, which has the first of the shapes (n, 3), through the others, which have `names`.
+
+    Players blend morph targets along straight lines, so the animation passes from each to the next.
+    """
+    steps = {name: shape - shapes[0] for name, shape in zip(names, shapes[1:], strict=True)}
+    track = Track(np.linspace(0, seconds, len(shapes)), np.eye(len(shapes))[:, None, 1:])
+    weights = sp.csr_array((len(shapes[0]), 0))
+    set_rig(editor, Rig([], np.zeros(0, int), {}, [], weights, steps, [Animation(title, {}, track)]))
+
+
+def make_still(editor: GltfEditor) -> None:
+    """Take the skeleton and all animations out of a document. The mesh keeps its pose."""
+    editor.content.pop("animations", None)
+    with editor.rearranging():
+        _drop_skeleton(editor)
 
 
 def move_with_rig(editor: GltfEditor, vertices: np.ndarray, mirrored: bool, rig: Rig) -> None:
