@@ -12,6 +12,7 @@ from assets.creature import keypoint_pairs
 from assets.quadrupeds import DOG, POSES, quadruped
 from assets.rigged import write_rigged
 from assets.skeleton import Body
+from assets.walks import walk
 from meshcorr import Correspondence, Mesh, evaluation, outline, transfer
 from meshcorr.io import mesh_files
 from meshcorr.mesh.clutter import spread_points
@@ -69,6 +70,15 @@ def write_model(size: int) -> None:
     shape_model(known).save("model.npz")
     has = new.vertices[:, 0] > np.quantile(new.vertices[:, 0], 0.4)
     meshcorr.save(replace(new, faces=new.faces[has[new.faces].all(axis=1)]), "broken.ply")
+
+
+def write_walk(count: int) -> None:
+    """A standing dog of 3,000 vertices, and so many frames of it walking."""
+    Path("frames").mkdir()
+    template, frames = walk(DOG, count)
+    meshcorr.save(template.mesh, "dog.ply")
+    for k, frame in enumerate(frames):
+        meshcorr.save(frame.mesh, f"frames/{k}.ply")
 
 
 def write_outlines(count: int) -> None:
@@ -140,5 +150,6 @@ CALLS: dict[str, Callable[[], object]] = {
     "folder": _align_folder,
     "fit": lambda: meshcorr.save(ShapeModel.load("model.npz").fit("broken.ply").mesh, "out/completed.ply"),
     "study": lambda: meshcorr.landmark_study("shapes", [("shapes/0.ply", "0.csv")], "out/study"),
+    "track": lambda: meshcorr.track("dog.ply", "frames").save("out/walk.glb"),
     "outlines": lambda: outline.align("leaves").save("out/flow.npz"),
 }

@@ -33,6 +33,7 @@ SIZES = {
     "write_pair": (8000, 200_000),
     "write_folder": (3, 200),
     "write_model": (8000, 200_000),
+    "write_walk": (3, 200),
     "write_outlines": (3, 240),
 }
 _PAIR = "dog.ply horse.ply --map map.npz"
@@ -58,6 +59,7 @@ JOBS = {
     "folder": Job("write_folder", "align shapes -o out/model"),
     "fit": Job("write_model", "fit model.npz broken.ply -o out/fit"),
     "study": Job("write_folder", "landmark shapes --template shapes/0.ply --landmarks 0.csv -o out/study"),
+    "track": Job("write_walk", "track dog.ply frames -o out/walk.glb"),
     "outlines": Job("write_outlines", "outline align leaves -o out/flow.npz"),
 }
 

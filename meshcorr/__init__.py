@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from meshcorr.matching.auto.settings import Settings
     from meshcorr.mesh import Mesh
     from meshcorr.study import landmark_study
+    from meshcorr.tracking import track
 
 __all__ = [
     "Correspondence",
@@ -35,6 +36,7 @@ __all__ = [
     "sample",
     "save",
     "spectrum",
+    "track",
 ]
 
 provide_cache_folder()
@@ -54,6 +56,7 @@ _HOMES = {
     "prepare": "api",
     "save": "io",
     "spectrum": "geometry.spectrum",
+    "track": "tracking",
 }
 
 
