@@ -65,8 +65,11 @@ class Track:
     def save(self, path: PathLike, *, fps: float = 30.0, format: str = "ply") -> None:
         """Write the sequence as the name says.
 
-        .npy is `vertices`, and .npz has `faces`, `seen`, `scores` and `names` too. .glb and .gltf are one
-        animation at `fps` frames a second. A name without a suffix is a new folder of meshes in `format`.
+        Args:
+            path: A .npy file gets `vertices`, and .npz gets `faces`, `seen`, `scores` and `names` too. A .glb
+                or .gltf file is one animation. A name without a suffix is a new folder of meshes.
+            fps: The animation's frames a second.
+            format: That of the folder's meshes: "ply", "obj", "off" or "glb".
         """
         path, suffix = Path(path), Path(path).suffix.lower()
         check_track_output(path, self.template, len(self), fps, format)

@@ -98,7 +98,11 @@ def track(
 
 
 def frame_files(folder: PathLike) -> list[Path]:
-    """The meshes and clouds in a folder, in natural order: frame 2 comes before frame 10."""
+    """The meshes and clouds in a folder, in natural order: frame 2 comes before frame 10.
+
+    Args:
+        folder: The folder to list.
+    """
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: is not a folder; give a folder of frames, or a list of them")
     if not (paths := mesh_files(folder)):
