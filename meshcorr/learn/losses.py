@@ -73,7 +73,7 @@ def mesh_to_mesh_loss(
 
     Args:
         vertices: The embeddings (K, D) of a mesh's vertices.
-        others: The embeddings (L, D) of the other mesh's.
+        others: The embeddings (L, D) of the other mesh's vertices.
         distances: The geodesic distances (K, K) on the first mesh.
         temperature: What the cosines are divided by before the softmax. A lower one gives sharper matches.
         starts: The indices at which the trips begin; by default every vertex.

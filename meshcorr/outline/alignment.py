@@ -52,8 +52,8 @@ def align(
         alpha: The weight of the data term against total variation. With 0 the result is the start, from
             non-rigid ICP and splines.
         beta: The weight of the low-rank term.
-        closed: The names of the curves that are loops, or True or False for all. By default each outline's
-            own word is taken.
+        closed: The names of the curves that are loops, or True or False for all. By default each tracing
+            says which are.
     """
     traced = read_outlines(outlines, closed=closed)
     if len(traced) < 2:

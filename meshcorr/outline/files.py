@@ -25,8 +25,8 @@ def read_outline(
 
     Args:
         path: A .pts, .ljson, .asf or .csv file.
-        closed: The names of the curves that are loops, or True or False for all. By default each outline's
-            own word is taken.
+        closed: The names of the curves that are loops, or True or False for all. By default each tracing
+            says which are.
         layout: Divides the points into curves by their numbers, from 0, as in "jaw=0-16, eye=36-41 closed".
     """
     path = Path(path)
@@ -62,8 +62,8 @@ def read_outlines(
 
     Args:
         sources: One folder or file, or a list of any of those.
-        closed: The names of the curves that are loops, or True or False for all. By default each outline's
-            own word is taken.
+        closed: The names of the curves that are loops, or True or False for all. By default each tracing
+            says which are.
         layout: Divides the points into curves by their numbers, from 0, as in "jaw=0-16, eye=36-41 closed".
     """
     outlines = []
