@@ -21,6 +21,7 @@ RIDGES = np.logspace(3, -4, 22)  # in units of an example's mean squared deviati
 
 class _Regression(NamedTuple):
     loss: float
+    bare_loss: float  # with no regression
     mixture: np.ndarray  # (N,) of the examples' outputs, which is the prediction
     leave_one_out: np.ndarray  # (N, N) takes those outputs to their errors when each is left out
 
@@ -48,11 +49,14 @@ class Completion:
         return np.sqrt(variances.clip(0))
 
 
-def complete(shape: np.ndarray, examples: np.ndarray, sheet: Sheet) -> Completion:
+def complete(
+    shape: np.ndarray, examples: np.ndarray, sheet: Sheet, guess: np.ndarray | None = None
+) -> Completion:
     """Fill the NaN points of a shape (n, 3), in any pose and size, from whole examples (N, n, 3).
 
     Its deviation from their mean is continued over the gap. To that is added what such a continuation
-    misses in the examples, as far as the rest of the shape predicts it.
+    misses in the examples, as far as the rest of the shape predicts it. A `guess` (n, 3) that was made
+    without the examples is blended in, as an independent estimate that is as good as the bare continuation.
     """
     has, weights = are_finite(shape), sheet.weights
     shapes = np.concatenate([examples, np.where(has[:, None], shape, 0)[None]])
@@ -66,11 +70,15 @@ def complete(shape: np.ndarray, examples: np.ndarray, sheet: Sheet) -> Completio
         outputs = _gram((fields[:, ~has] - continued)[:-1], weights[~has]) if weights[~has].any() else inputs
         return _ridge_regression(inputs, outputs), continued
 
-    regression, continued = min(map(trial, SYMMETRIES), key=lambda each: each[0].loss)
+    trials = [trial(symmetry) for symmetry in SYMMETRIES]
+    regression, continued = min(trials, key=lambda each: each[0].loss)
     fields[:, ~has] -= continued
     estimate = mean[~has] + continued[-1] + np.tensordot(regression.mixture, fields[:-1, ~has], 1)
     points, scale = shape.copy(), np.linalg.norm(back[:3, 0])
     points[~has] = transformed(back, estimate)
+    if guess is not None:
+        share = regression.loss / (regression.loss + trials[0][0].bare_loss + 1e-100)
+        points[~has] += share * (guess - points)[~has]
     return Completion(points, sheet, gap, fields[:-1], scale * regression.leave_one_out)
 
 
@@ -86,7 +94,7 @@ def _ridge_regression(inputs: np.ndarray, outputs: np.ndarray) -> _Regression:
     """
     count = len(inputs) - 1
     if count == 1:
-        return _Regression(0, np.zeros(1), np.zeros((1, 1)))
+        return _Regression(0, 0, np.zeros(1), np.zeros((1, 1)))
     contrasts = np.linalg.svd(np.ones((1, count)))[2][1:].T
     energies, axes = np.linalg.eigh(contrasts.T @ inputs[:-1, :-1] @ contrasts)
     axes, ridges = contrasts @ axes, (energies.mean() + 1e-100) * RIDGES[:, None]
@@ -94,4 +102,4 @@ def _ridge_regression(inputs: np.ndarray, outputs: np.ndarray) -> _Regression:
     errors = inverses / np.diagonal(inverses, axis1=1, axis2=2)[..., None]
     losses = ((errors @ outputs[:count, :count]) * errors).sum(axis=(1, 2))
     best = np.argmax(losses <= 1.001 * losses.min() + 1e-100)
-    return _Regression(losses[best], inverses[best] @ inputs[-1, :-1], errors[best])
+    return _Regression(losses[best], losses[0], inverses[best] @ inputs[-1, :-1], errors[best])

@@ -156,9 +156,10 @@ class ShapeModel:
         match = self._map_into(scan, options)
         (first, position, sheet, _), target = self._distinct, match.target
         seen, side = lies_within(match), REFLECTION if match.mirrored else 1
-        # The wrap has even edges, and lies between the points of a cloud.
-        points = side * (match.points if self.mean.is_cloud else match.wrap().vertices)
-        whole = self._completion(np.where(seen[:, None], points, np.nan)[first], target.name)
+        # The wrap has even edges, lies between the points of a cloud, and goes on rigidly over a gap.
+        wrapped = None if self.mean.is_cloud else side * match.wrap().vertices[first]
+        points = side * match.points[first] if wrapped is None else wrapped
+        whole = self._completion(np.where(seen[first, None], points, np.nan), target.name, wrapped)
         mesh = moved(self.mean, side * whole.points[position], match.mirrored)
         return Fit(
             self.project(whole.points[position], mirror=False),
@@ -241,13 +242,13 @@ class ShapeModel:
         scan.check_meshes(self.mean, scan.target)
         return scan
 
-    def _completion(self, points: np.ndarray, name: str) -> Completion:
+    def _completion(self, points: np.ndarray, name: str, guess: np.ndarray | None = None) -> Completion:
         """`complete` for points (d, 3) in the order of `_distinct`, with the model's shapes as examples."""
         _, _, sheet, modes = self._distinct
         counted = points[are_finite(points) & (sheet.weights > 0)]
         if len(counted) < 3 or np.linalg.matrix_rank(counted - counted[0]) < 2:
             raise InputError(f"{name}: has too little of the model's shape to be placed on it")
-        return complete(points, sheet.mean + np.tensordot(self.scores[self.members], modes, 1), sheet)
+        return complete(points, sheet.mean + np.tensordot(self.scores[self.members], modes, 1), sheet, guess)
 
     def _scores(self, mesh: Mesh, mirror: bool | None) -> np.ndarray:
         if len(mesh.vertices) != len(self.mean.vertices) or _has_other_faces(mesh, self.mean):
