@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -57,12 +58,10 @@ def _from_table(path: PathLike, names: Sequence[str]) -> list[str]:
 
 
 def _by_name(pairs: Iterable[tuple[str, str]], names: Sequence[str], origin: str) -> list[str]:
-    """From pairs (mesh, group). Groups that differ only in case are one."""
+    """From pairs (mesh, group)."""
     find, strangers = _Finder(names), []
     groups: dict[int, str] = {}
-    spellings: dict[str, str] = {}
     for name, label in pairs:
-        label = spellings.setdefault(label.casefold(), label)
         if (k := find(name)) is None:
             strangers.append(name)
         elif groups.setdefault(k, label) != label:
@@ -70,7 +69,14 @@ def _by_name(pairs: Iterable[tuple[str, str]], names: Sequence[str], origin: str
                 f"{origin}: {name} is in both {groups[k] or 'no group'} and {label or 'no group'}"
             )
     unlisted = [name for k, name in enumerate(names) if k not in groups]
-    for some, state in (strangers, "not the name of one mesh"), (unlisted, "not listed, so in no group"):
+    # AA and Aa are two genotypes, so spellings are never merged.
+    spellings = Counter(plain_name(label) for label in set(groups.values()))
+    alike = sorted(label for label in set(groups.values()) if spellings[plain_name(label)] > 1)
+    for some, state in (
+        (strangers, "not the name of one mesh"),
+        (unlisted, "not listed, so in no group"),
+        (alike, "spelt nearly alike, but taken as different groups"),
+    ):
         if some:
             warnings.warn(
                 f"{origin}: {state}: {', '.join(some[:10])}{', ...' * (len(some) > 10)}", stacklevel=2

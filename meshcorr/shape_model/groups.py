@@ -115,7 +115,7 @@ def family_wise_p_values(fields: np.ndarray, count: int, permutations: int) -> n
     ]
 
     def statistics(groupings: np.ndarray) -> Iterator[np.ndarray]:
-        return (sum(np.square(groupings @ axis) for axis in block) for block in blocks)
+        return (np.square(groupings @ block).sum(axis=0) for block in blocks)
 
     groupings = _groupings(len(fields), count, permutations)
     observed = np.concatenate([each[0] for each in statistics(groupings[:1])])

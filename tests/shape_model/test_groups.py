@@ -57,7 +57,7 @@ def test_three_groups_share_the_error_among_their_pairs(model):
     "text",
     [
         "a 1.ply,x\nb.obj,x\n3.ply,none\nd.ply,\n",
-        "\ufeffSex;Specimen\r\nx;A_1\r\nX;b\r\nnone;3\r\nNA;d\r\n;\r\n",
+        "\ufeffSex;Specimen\r\nx;A_1\r\nx;b\r\nnone;3\r\nNA;d\r\n;\r\n",
         "Bones\nid\tfile\tGroup\tn\n1\tC:\\scans\\a 1.ply\tx\t3\n2\tb\tx\t4\n3\t3.ply\tnone\t5\n4\td\t\t6\n",
         '"","name","group"\n"1","a 1","x"\n"2","b","x"\n"3","3","none"\n"4","d",NA\n',
     ],
@@ -80,6 +80,8 @@ def test_what_does_not_fit_is_named(model, tmp_path):
     with pytest.warns(UserWarning, match="mesh: c$|no group: 3.ply, d.ply$") as caught:
         assert group_labels({"a 1": 0, "b": 1, "c": 1}, NAMES) == ["0", "1", "", ""]
     assert len(caught) == 2
+    with pytest.warns(UserWarning, match="different groups: AA, Aa$"):
+        assert group_labels(dict(zip(NAMES, ["AA", "AA", "Aa", "Aa"], strict=True)), NAMES)[2] == "Aa"
     for labels, message in (
         (LABELS[1:], "15 entries"),
         (["a"] * 15 + ["b"], "b has 1"),
