@@ -16,7 +16,7 @@ import click
 import numpy as np
 
 from meshcorr.geometry.cells import area_of_vertices
-from meshcorr.geometry.shape_statistics import generalised_procrustes
+from meshcorr.geometry.shape_statistics import filled_from_mean, generalised_procrustes
 from meshcorr.io import mesh_files
 from meshcorr.study import landmark_study
 from meshcorr.transfer.landmark_files import landmark_file, read_landmarks
@@ -77,12 +77,16 @@ def _draws(
 
 def _variance_kept(pairs: np.ndarray) -> str:
     """For each specimen's placed and known landmarks (N, 2, L, 3). Noise adds variance, but no slope."""
-    pairs = pairs[np.isfinite(pairs).all(axis=(1, 2, 3))]
-    aligned = generalised_procrustes(pairs.reshape(-1, *pairs.shape[2:]))[0].reshape(pairs.shape)
-    placed, known = (aligned - aligned.mean(axis=0)).swapaxes(0, 1)
+    # A landmark that is not placed is taken from the known ones too, and filled alike in both.
+    pairs = np.where(np.isfinite(pairs).all(axis=(1, 3), keepdims=True), pairs, np.nan)
+    pairs = pairs[np.isfinite(pairs[:, 0, :, 0]).sum(axis=1) >= 3]
+    pairs = pairs[:, :, np.isfinite(pairs).any(axis=(0, 1, 3))]
+    filled = [filled_from_mean(each, np.ones(pairs.shape[2])) for each in pairs.swapaxes(0, 1)]
+    aligned = generalised_procrustes(np.concatenate(filled))[0]
+    placed, known = (each - each.mean(axis=0) for each in np.split(aligned, 2))
     own, shared, true = np.vdot(placed, placed), np.vdot(placed, known), np.vdot(known, known)
     return (
-        f"{own / true:.0%} of the variance is kept among the {len(pairs)} that have every landmark; "
+        f"{own / true:.0%} of the variance is kept among {len(pairs)} specimens; "
         f"slope {shared / true:.2f} and correlation {shared / np.sqrt(own * true):.2f} with the known"
     )
 
