@@ -14,8 +14,8 @@ from meshcorr.mesh.topology import edge_table, face_areas
 
 # fmt: off
 FAMILIES = {
-    "quadruped": 24, "person": 11, "person_hand": 3, "head": 1, "face": 1.5, "hand": 1, "insect": 1.5,
-    "spider": 1, "fish": 1.5, "snake": 0.5, "bird": 1.5, "tooth": 6, "organ": 6, "sheet": 2, "creature": 13,
+    "quadruped": 22, "person": 9, "person_hand": 3, "head": 1, "face": 1.5, "hand": 1, "insect": 1.5,
+    "spider": 1, "fish": 1.5, "snake": 0.5, "bird": 1.5, "tooth": 6, "organ": 11, "sheet": 2, "creature": 13,
     "branches": 2, "star": 2, "bone": 5, "vertebra": 2, "furniture": 4, "vehicle": 2, "aircraft": 3,
     "vessel": 3, "machine": 3,
 }

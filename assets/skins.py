@@ -18,7 +18,7 @@ GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 def organ(kind: Random, random: Random, symmetric: bool, variety: float) -> tuple[np.ndarray, ...]:
     """An egg with lobes and clefts, perhaps flat on one side. Its faint bumps and its folds are its own."""
-    is_folded = kind.random() < 0.3
+    is_folded = kind.random() < 0.45
     points, faces = _sphere(6000 if is_folded else 3400)
     place = Rotation.random(random_state=random).apply(points)
     folded = np.c_[place[:, :2], np.abs(place[:, 2])] if symmetric else place
@@ -28,7 +28,7 @@ def organ(kind: Random, random: Random, symmetric: bool, variety: float) -> tupl
     heights = kind.uniform(-0.3, 0.6, count) * np.exp(variety * random.normal(size=count))
     widths = np.exp(kind.uniform(-3.6, -1.4, count))
     log_radius = np.exp((folded @ unit(centres).T - 1) / widths) @ heights
-    log_radius += kind.uniform(0, 0.03) * waves(place, random, 1.6)[:, 0]
+    log_radius += kind.uniform(0, 0.06) * waves(place, random, 1.6)[:, 0]
     if is_folded:
         depth, wavelength = kind.uniform(0.05, 0.22), kind.uniform(0.4, 0.8)
         log_radius -= depth * np.exp(-4 * waves(place, random, wavelength)[:, 0] ** 2)

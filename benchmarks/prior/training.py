@@ -20,7 +20,7 @@ TORCH = Backend(
     functional.gelu,
     lambda x: functional.layer_norm(x, x.shape[-1:]),
 )
-STRANGERS, WRONG_SIDES, LEAST_OVERLAP = 0.05, 0.4, 0.2
+STRANGERS, WRONG_SIDES, LEAST_OVERLAP = 0.08, 0.4, 0.2
 # Samples of each shape, in turns. The cost grows with their square.
 SIZES = 96, 128
 
