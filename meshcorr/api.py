@@ -23,7 +23,7 @@ from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.inspection import Candidate, every_candidate
 from meshcorr.matching.auto.names import checked
 from meshcorr.matching.auto.prepare.shape import working_copy as default_working_copy
-from meshcorr.matching.auto.search.layouts import SCALE_LIMITS
+from meshcorr.matching.auto.refine.elastic import SCALE_LIMITS
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.collection import Collection, match_collection
 from meshcorr.matching.landmarks import checked_landmarks, pin

@@ -1,4 +1,4 @@
-"""Fit the weights of the energy, the score, the confidence and growth, and write them into the package."""
+"""Fit the weights of the energy, the score and the confidence, and write them into the package."""
 
 import json
 from importlib.resources import files
@@ -8,17 +8,15 @@ import click
 import numpy as np
 
 from benchmarks.judge.fitting import fit_odds, fit_ranking
-from benchmarks.judge.records import Record, cached, generated, growth_record, vote_record
+from benchmarks.judge.records import Record, cached, generated, record
 from meshcorr import Settings
 from meshcorr._support.jobs import run_jobs
 from meshcorr._support.storage import atomic_path
-from meshcorr.matching.auto.search.layouts import TERMS
-from meshcorr.matching.auto.select.vote import DEFECT_UNIT, SURE_MARGIN, evidence
+from meshcorr.matching.auto.energy.score import SURE_MARGIN, TEMPERATURE, evidence
+from meshcorr.matching.auto.search import MOVES
 from meshcorr.matching.auto.settings import Weights
 
-WEIGHTS = Path(str(files("meshcorr.matching.auto") / "select" / "judge.json"))
-GROWTH_DAMAGES = ("overlap", "cut", "overlap", "ball", "holes", "overlap", "view", "overlap")
-GROWTH_SEEDS = 10_000  # the first, clear of those for the vote
+WEIGHTS = Path(str(files("meshcorr.matching.auto") / "energy" / "judge.json"))
 # The errors under which a whole map, and a single match, count as right, and over which a map has failed.
 RIGHT_MAP, RIGHT_MATCH, FAILED = 10.0, 6.0, 15.0
 # A map with this share of its points on another part is not right, whatever its mean error.
@@ -49,47 +47,24 @@ MISSED = 12  # one pair in so many
 @click.command()
 @click.argument("cache", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--pairs", default=800, show_default=True, help="Generated pairs for the energy and the score.")
-@click.option(
-    "--growth-pairs", default=0, help="Generated parts on which to fit growth first; 160 is enough."
-)
 @click.option("--jobs", default=-1, help="Worker processes.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=WEIGHTS)
-def main(cache: Path, pairs: int, growth_pairs: int, jobs: int, output: Path) -> None:
+def main(cache: Path, pairs: int, jobs: int, output: Path) -> None:
     """Bodies and records are kept in the folder CACHE. Delete its records after a change to the matcher."""
     cache.mkdir(parents=True, exist_ok=True)
-    settings = Settings()
-    if grown := run_jobs(
-        record_growth, [(cache, seed) for seed in range(growth_pairs)], label="growing", jobs=jobs
-    ):
-        settings = Settings(growth_weights=fit_growth(grown))
-    votes = run_jobs(
-        record_vote, [(cache, seed, settings) for seed in range(pairs)], label="voting", jobs=jobs
-    )
-    energy = fit_energy(votes)
+    records = run_jobs(kept_record, [(cache, seed) for seed in range(pairs)], label="searching", jobs=jobs)
+    energy = fit_energy(records)
     fitted = {
-        "growth": settings.growth_weights,
         "energy": energy,
-        "score": fit_score(votes, energy),
-        "confidence": fit_confidence(votes),
+        "score": fit_score(records, energy),
+        "confidence": fit_confidence(records),
     }
     with atomic_path(output) as scratch:
         scratch.write_text(json.dumps(fitted, indent=1) + "\n")
 
 
-def record_growth(cache: Path, seed: int) -> Record:
-    kind = GROWTH_DAMAGES[seed % len(GROWTH_DAMAGES)]
-    return cached(
-        cache / f"growth{seed}.npz", lambda: growth_record(generated(GROWTH_SEEDS + seed, cache, kind))
-    )
-
-
-def record_vote(cache: Path, seed: int, settings: Settings) -> Record:
-    return cached(cache / f"vote{seed}.npz", lambda: vote_record(generated(seed, cache), settings))
-
-
-def fit_growth(records: list[Record]) -> dict[str, float]:
-    groups = [(each["terms"], each["errors"]) for each in records if len(each["errors"])]
-    return fit_ranking(list(TERMS), groups, {}, 0.001, {})
+def kept_record(cache: Path, seed: int) -> Record:
+    return cached(cache / f"search{seed}.npz", lambda: record(generated(seed, cache), Settings()))
 
 
 def fit_energy(records: list[Record]) -> Weights:
@@ -98,17 +73,17 @@ def fit_energy(records: list[Record]) -> Weights:
     groups = [(_columns(each, names), each["errors"] + 25 * each["astray"]) for each in records]
     prior = {name: RACE_SHARE * weight for name, weight in Settings().sketch_weights.items()} | SHELL_PRIOR
     odds = fit_ranking(
-        names, groups, _times(prior, 1 / DEFECT_UNIT), SHRINKAGE, _times(FLOORS, 1 / DEFECT_UNIT)
+        names, groups, _times(prior, 1 / TEMPERATURE), SHRINKAGE, _times(FLOORS, 1 / TEMPERATURE)
     )
-    return _times(odds, DEFECT_UNIT)
+    return _times(odds, TEMPERATURE)
 
 
 def fit_score(records: list[Record], energy: Weights) -> Weights:
-    """On the verdicts after the first round and the last, since the score decides whether to go on.
+    """On the winners after the first two rounds and the last, since the score decides whether to go on.
 
     The search seldom misses on generated shapes, so some pairs count again without their right maps.
     """
-    cases = [(each, each["rounds"] <= last) for each in records for last in (0, 2)]
+    cases = [(each, each["rounds"] <= last) for each in records for last in (0, 1, len(MOVES))]
     cases += [(each, each["errors"] > FAILED) for each in records[1::MISSED]]
     outcomes = [(record, *outcome(record, among, energy)) for record, among in cases if among.any()]
     names = list(dict.fromkeys(name for *_, found in outcomes for name in found))
@@ -126,12 +101,11 @@ def fit_confidence(records: list[Record]) -> Weights:
 
 
 def outcome(record: Record, among: np.ndarray, energy: Weights) -> tuple[int, dict[str, float]]:
-    """The winner among some of the finalists, and the evidence for it."""
-    defects = np.where(among, _columns(record, list(energy)) @ list(energy.values()), np.inf)
-    best, side = int(defects.argmin()), _columns(record, ["mirrored"])[:, 0]
-    is_same_problem = record["problems"] == record["problems"][best]
-    is_rival = (side != side[best]) | (is_same_problem & (record["apart"][best] > Settings().other_limb))
-    margin = (defects - defects[best])[is_rival].min(initial=SURE_MARGIN)
+    """The winner among some of the hypotheses, and the evidence for it."""
+    energies = np.where(among, _columns(record, list(energy)) @ list(energy.values()), np.inf)
+    best, side = int(energies.argmin()), _columns(record, ["mirrored"])[:, 0]
+    is_rival = (side != side[best]) | (record["apart"][best] > Settings().other_limb)
+    margin = (energies - energies[best])[is_rival].min(initial=SURE_MARGIN)
     return best, evidence(
         dict(zip(record["term_names"].tolist(), record["terms"][best], strict=True)), margin
     )

@@ -1,8 +1,7 @@
-"""The default matcher's candidates on a generated pair, each with its terms and its true error."""
+"""The default matcher's hypotheses on a generated pair, each with its terms and its true error."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,17 +13,13 @@ from meshcorr import Mesh, Settings
 from meshcorr._support.storage import read_archive, write_archive
 from meshcorr._support.threads import serial_blas
 from meshcorr.geometry.sampling import path_graph
+from meshcorr.matching.auto.changes import Cut, Swap
+from meshcorr.matching.auto.energy.confidence import local_evidence
+from meshcorr.matching.auto.hypothesis import Hypothesis, as_given
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.pipeline import sides
 from meshcorr.matching.auto.prepare.shape import Pyramid, pyramid, working_copy
-from meshcorr.matching.auto.refine.elastic import Maps
-from meshcorr.matching.auto.refine.starts import from_growth
-from meshcorr.matching.auto.search.growth import grow
-from meshcorr.matching.auto.search.lids import shut_and_opened
-from meshcorr.matching.auto.search.registration import concatenate, disagreement
-from meshcorr.matching.auto.select.confidence import local_evidence
-from meshcorr.matching.auto.select.finalists import Finalist
-from meshcorr.matching.auto.select.rounds import rounds
+from meshcorr.matching.auto.proposals.sample_maps import disagreement
+from meshcorr.matching.auto.search import problems, rounds
 from meshcorr.mesh.topology import face_areas
 
 Record = dict[str, np.ndarray]
@@ -46,36 +41,32 @@ class Problem(NamedTuple):
     distances: np.ndarray
     mirrored: bool
 
-    @property
-    def side(self) -> int:
-        """The direction that runs from a, once the matcher has put the shapes in its order."""
-        return int(self.b.rank > self.a.rank)
+    def source_points(self, pair: Pair) -> tuple[int, np.ndarray]:
+        """Which shape of a changed pair a has become, and the coarse vertices of that at the points."""
+        side, points = 0, self.points
+        for change in pair.changes:
+            side ^= isinstance(change, Swap)
+            points = change.stand_in[points] if isinstance(change, Cut) and not side else points
+        return side, pair[side].coarse_vertex[points]
 
-    def pair(self, settings: Settings) -> Pair:
-        return Pair.of(self.b, self.a, settings) if self.side else Pair.of(self.a, self.b, settings)
-
-    def coarse_points(self, pair: Pair) -> np.ndarray:
-        points = self.points
-        for cut in pair.cuts:
-            points = cut.stand_in[points] if cut.side == self.side else points
-        return (pair.b if self.side else pair.a).coarse_vertex[points]
-
-    def errors(self, pair: Pair, maps: Maps) -> np.ndarray:
+    def errors(self, found: Hypothesis) -> np.ndarray:
         """At each of the points."""
-        target = (pair.a if self.side else pair.b).coarsened
-        images = target.fine_vertex[target.vertex_near(maps[self.side].points)[self.coarse_points(pair)]]
-        for cut in reversed(pair.cuts):
-            images = images if cut.side == self.side else cut.members[images]
+        side, points = self.source_points(found.pair)
+        target = found.pair[1 - side].coarsened
+        images = target.fine_vertex[target.vertex_near(found.maps[side].points)[points]]
+        for change in reversed(found.pair.changes):
+            side ^= isinstance(change, Swap)
+            images = change.members[images] if isinstance(change, Cut) and side else images
         return self.distances[np.arange(len(images)), images].astype(float)
 
 
-def generated(seed: int, cache: Path, kind: str | None = None) -> Problem:
+def generated(seed: int, cache: Path) -> Problem:
     """The problem of this number. A quarter are of families that the prior has never seen."""
     random = np.random.default_rng([2, seed])
     family = draw(UNFAMILIAR if seed % 4 == 1 else FAMILIES, random)
-    pair = random_pair(seed, cache, family, kind, opposed=seed % OPPOSED == OPPOSED - 1)
+    pair = random_pair(seed, cache, family, opposed=seed % OPPOSED == OPPOSED - 1)
     points, true = random.permutation(pair.truth)[:POINTS].T
-    if kind is None and seed % STRANGERS == 0:
+    if seed % STRANGERS == 0:
         b = random_pair(seed + 1, cache, draw({name: 1 for name in FAMILIES if name != family}, random)).b
         distances = np.full((len(points), len(b[0])), UNRELATED)
     else:
@@ -89,55 +80,32 @@ def generated(seed: int, cache: Path, kind: str | None = None) -> Problem:
 
 
 @serial_blas()
-def growth_record(problem: Problem) -> Record:
-    """The terms (c, k) and errors (c,) of the maps that grow from either shape, if it is open."""
-    pair, terms, errors = problem.pair(Settings()), [], []
-    pair = pair.reflected() if problem.mirrored else pair
-    for way in [pair, pair.swapped()][: pair.a.is_open + pair.b.is_open]:
-        for growth in grow(way):
-            there, back = from_growth(way, growth)
-            terms.append(growth.terms)
-            errors.append(problem.errors(pair, (there, back) if way is pair else (back, there)).mean())
-    return {**_table("term", terms), "errors": np.array(errors)}
+def record(problem: Problem, settings: Settings) -> Record:
+    """For the hypotheses (c,) of a search that does not stop: terms, errors, round and disagreement (c, c).
 
-
-@serial_blas()
-def vote_record(problem: Problem, settings: Settings) -> Record:
-    """For the finalists (c,) of every side and opening: terms, errors, round, and mutual disagreement (c, c).
-
-    The wrong side gets only the first round. The local evidence is that of the winner on the right side.
+    The local evidence is that of the best one on the right side.
     """
     # Maps that lose by more than usual show what the weights must keep out.
-    problems = sides(problem.pair(replace(settings, final_margin=1.5 * settings.final_margin)), None)
-    found: dict[int, tuple[Finalist, int, int]] = {}
-    for number, pair in enumerate(each for side in problems for each in shut_and_opened(side)):
-        for stage, verdict in enumerate(islice(rounds(pair), 3 if pair.mirrored == problem.mirrored else 1)):
-            found = {id(each): (each, number, stage) for each in verdict.finalists} | found
-    finalists, numbers, stages = zip(*sorted(found.values(), key=lambda each: each[1]), strict=True)
-    errors, apart = (
-        np.array([problem.errors(each.pair, each.maps) for each in finalists]),
-        np.ones((len(found),) * 2),
-    )
-    for number in set(numbers):
-        rows = np.flatnonzero(np.equal(numbers, number))
-        pair, maps = finalists[rows[0]].pair, concatenate([finalists[row].relaxed for row in rows])
-        apart[np.ix_(rows, rows)] = [
-            disagreement(pair.a.sketch, pair.b.sketch, maps, k) for k in range(len(rows))
-        ]
-    winner = min(
-        (each for each in finalists if each.pair.mirrored == problem.mirrored), key=lambda each: each.total
-    )
-    local = local_evidence(winner, [each for each in finalists if each.pair is winner.pair])[problem.side]
+    pair = Pair.of(problem.a, problem.b, replace(settings, margin=1.5 * settings.margin)).ordered()
+    among, first_round = problems(pair, None), {}
+    for number, pool in enumerate(rounds(among)):
+        first_round = {id(each): number for each in pool} | first_round
+    for each in among:
+        if not any(found.pair is each for found in pool):
+            pool = pool + next(rounds([each]))
+    errors, maps = np.array([problem.errors(each) for each in pool]), as_given(pool)
+    winner = next(each for each in pool if each.pair.mirrored == problem.mirrored)
+    side, points = problem.source_points(winner.pair)
+    local = local_evidence(winner, pool)[side]
     return {
-        **_table("term", [each.terms for each in finalists]),
+        **_table("term", [each.terms for each in pool]),
         "errors": errors.mean(axis=1),
         "astray": (errors > ASTRAY).mean(axis=1),
-        "problems": np.array(numbers),
-        "rounds": np.array(stages),
-        "apart": apart,
+        "rounds": np.array([first_round.get(id(each), 0) for each in pool]),
+        "apart": np.array([disagreement(*pair.given, maps, row) for row in range(len(pool))]),
         "local_names": np.array(list(local)),
-        "locals": np.column_stack(list(local.values()))[problem.coarse_points(winner.pair)],
-        "local_errors": problem.errors(winner.pair, winner.maps),
+        "locals": np.column_stack(list(local.values()))[points],
+        "local_errors": problem.errors(winner),
     }
 
 

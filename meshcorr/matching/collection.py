@@ -13,14 +13,14 @@ from meshcorr._support.storage import PathLike
 from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
 from meshcorr.geometry.surface import SurfacePoints
+from meshcorr.matching.auto.energy.score import margin, score
+from meshcorr.matching.auto.hypothesis import as_given, from_given, hypothesis, ranked
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.pipeline import conclude, decide, sides, working_map
+from meshcorr.matching.auto.pipeline import conclude, working_map
 from meshcorr.matching.auto.prepare.shape import Pyramid, pyramid, reversed_corners
 from meshcorr.matching.auto.refine.elastic import OneWay
 from meshcorr.matching.auto.refine.stages import polish
-from meshcorr.matching.auto.search.registration import unpinned
-from meshcorr.matching.auto.select.finalists import finalist
-from meshcorr.matching.auto.select.vote import vote
+from meshcorr.matching.auto.search import problems, search
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.lifting import carry, lift
 from meshcorr.matching.method import WorkingMap
@@ -188,24 +188,20 @@ def _identity(shape: Pyramid) -> WorkingMap:
 
 @serial_blas()
 def _link(settings: Settings, a: Pyramid, b: Pyramid, mirror: bool | None) -> tuple[Link, Link]:
-    if b.rank > a.rank:
-        return _link(settings, b, a, mirror)[::-1]
-    verdict = decide(sides(Pair.of(a, b, settings), mirror))
-    winner = verdict.winner
-    (forward, backward, _), rest = winner.relaxed, (winner.race_defect, verdict.score, winner.pair.mirrored)
+    pool = search(problems(Pair.of(a, b, settings).ordered(), mirror))
+    forward, backward, _ = as_given(pool[:1])
+    rest = pool[0].strain, score(pool[0], margin(pool)), pool[0].pair.mirrored
     return Link(forward[0], *rest), Link(backward[0], *rest)
 
 
 @serial_blas()
 def _refine(settings: Settings, a: Pyramid, b: Pyramid, route: Route) -> tuple:
     """The fields of the map along a route, as far as they can be saved."""
-    is_swapped = b.rank > a.rank
-    shapes, maps = ((b, a), route[1::-1]) if is_swapped else ((a, b), route[:2])
-    chosen = finalist(
-        sides(Pair.of(*shapes, settings), route.mirrored)[0], unpinned(maps[0][None], maps[1][None])
+    among, maps = (
+        problems(Pair.of(a, b, settings).ordered(), route.mirrored),
+        (route.there[None], route.back[None]),
     )
-    found = conclude(vote([chosen]))
-    found = found.reversed() if is_swapped else found
+    found = conclude(ranked(hypothesis(pair, from_given(pair, maps)) for pair in among)[:1])
     return (
         found.forward,
         found.backward,

@@ -26,7 +26,7 @@ class Link(NamedTuple):
     """One direction of a map between two shapes' samples."""
 
     samples: np.ndarray
-    defect: float
+    strain: float
     score: float
     mirrored: bool = False
 
@@ -96,7 +96,7 @@ def routes_from(
         # Triangles that close make a link no surer, as look-alikes close them around one wrong map.
         scores[pair] = link.score * (DOUBTFUL_BELOW if error >= CLOSED else 1)
         # A steep cost prefers several easy steps to one that strains the shapes.
-        strain = link.defect / 20 + np.nan_to_num(error, nan=CLOSED) / CLOSED * 2
+        strain = link.strain / 20 + np.nan_to_num(error, nan=CLOSED) / CLOSED * 2
         cost[pair] = np.exp(min(strain, 50)) / (link.score + 0.05)
     previous = dijkstra(cost, indices=template, return_predecessors=True)[1]
     routes = {}

@@ -13,7 +13,7 @@ from meshcorr import Settings
 from meshcorr.benchmark.damage import damage
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.surface import Triangulation
-from meshcorr.matching.auto.bridges.valleys import left_after, valley_depth
+from meshcorr.matching.auto.moves.valleys import left_after, valley_depth
 from meshcorr.mesh.topology import components, face_areas, lengths
 
 

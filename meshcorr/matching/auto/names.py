@@ -1,12 +1,12 @@
-"""The sources and terms that settings may name. A researcher can add to most of these tables."""
+"""The sources, moves and terms that settings may name. A researcher can add to most of these tables."""
 
 from meshcorr.errors import InputError
-from meshcorr.matching.auto.prior.terms import STANDING_TERMS
-from meshcorr.matching.auto.search import defects, layouts
-from meshcorr.matching.auto.search.proposals import SOURCES
-from meshcorr.matching.auto.select import terms
-from meshcorr.matching.auto.select.confidence import LOCAL_TERMS
-from meshcorr.matching.auto.select.vote import evidence
+from meshcorr.matching.auto.energy import sample_terms, shell_terms
+from meshcorr.matching.auto.energy.confidence import LOCAL_TERMS
+from meshcorr.matching.auto.energy.prior_terms import STANDING_TERMS
+from meshcorr.matching.auto.energy.score import evidence
+from meshcorr.matching.auto.proposals.sources import SOURCES
+from meshcorr.matching.auto.search import MOVES
 from meshcorr.matching.auto.settings import Settings
 
 
@@ -16,18 +16,18 @@ def checked(settings: object) -> Settings:
         return Settings()
     if not isinstance(settings, Settings):
         raise InputError(f"settings must be a meshcorr.Settings, not {settings!r}")
-    of_samples = [*defects.TERMS, "surprise"]
-    energy = [*of_samples, *terms.TERMS, *STANDING_TERMS]
+    of_samples = [*sample_terms.TERMS, "surprise"]
+    energy = [*of_samples, *shell_terms.TERMS, *STANDING_TERMS]
     tables = {
         "sources": list(SOURCES),
-        "growth_weights": list(layouts.TERMS),
+        "moves": [*MOVES, "opening", "cutting", "twisting"],
         "sketch_weights": of_samples,
         "weights": energy,
         "score_weights": [*evidence({}, 0), *energy],
         "confidence_weights": ["bias", "dissent", "trunk", "surprise", *LOCAL_TERMS],
     }
     for field, known in tables.items():
-        if not (names := getattr(settings, field)):
+        if not (names := getattr(settings, field)) and field.endswith("weights"):
             raise InputError(f"Settings.{field} is empty; choose from {', '.join(known)}")
         for name in set(names).difference(known):
             raise InputError(f"Settings.{field} names {name!r}, which is not one of {', '.join(known)}")

@@ -8,29 +8,26 @@ import numpy as np
 
 from meshcorr._support.threads import in_threads, serial_blas
 from meshcorr.geometry.surface import Surface
-from meshcorr.matching.auto.bridges.cutting import unfuse
+from meshcorr.matching.auto.energy.confidence import soundness, vertex_confidence
+from meshcorr.matching.auto.energy.score import aided_score, margin, score
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
+from meshcorr.matching.auto.hypothesis import Hypothesis, as_given, hypothesis, ranked
+from meshcorr.matching.auto.moves.bridges import unfused
+from meshcorr.matching.auto.moves.reflecting import sides
+from meshcorr.matching.auto.moves.twisting import untwisted
 from meshcorr.matching.auto.names import checked
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import pyramid, reversed_corners, working_copy
-from meshcorr.matching.auto.prior.terms import both_sides, informed, standing_terms
+from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
+from meshcorr.matching.auto.proposals.sample_maps import ELSEWHERE, distinct, separation
 from meshcorr.matching.auto.refine.detail import with_detail
-from meshcorr.matching.auto.refine.elastic import Maps, overlap_scale
+from meshcorr.matching.auto.refine.elastic import SCALE_LIMITS, Maps, overlap_scale
 from meshcorr.matching.auto.refine.given import given_on_samples, reverses_orientation, worth_keeping
 from meshcorr.matching.auto.refine.stages import refine
-from meshcorr.matching.auto.search.defects import weighted
-from meshcorr.matching.auto.search.layouts import SCALE_LIMITS
-from meshcorr.matching.auto.search.lids import shut_and_opened
-from meshcorr.matching.auto.search.registration import Candidates, concatenate
-from meshcorr.matching.auto.select.confidence import soundness, vertex_confidence
-from meshcorr.matching.auto.select.finalists import Finalist, finalist, finalists
-from meshcorr.matching.auto.select.rounds import search
-from meshcorr.matching.auto.select.steering import steered_vote
-from meshcorr.matching.auto.select.vote import Verdict, aided_margin, score
+from meshcorr.matching.auto.search import every_hypothesis, problems, search
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.method import Arrays, WorkingMap
 
-__all__ = ["conclude", "decide", "match", "sides", "working_copy", "working_map"]
+__all__ = ["conclude", "match", "working_copy", "working_map"]
 
 
 def match(
@@ -56,102 +53,75 @@ def match(
     with serial_blas():
         if initial is not None:
             return with_detail(a, b, pair, _refine_given(pair, initial, mirror))
-        verdict = decide([each for side in sides(pair, mirror) for each in shut_and_opened(side)])
-        found = with_detail(a, b, pair, conclude(verdict))
+        pool, unaided = guided_search(problems(pair, mirror))
+        found = with_detail(a, b, pair, conclude(pool, unaided))
     offer_mirror = mirror is None and not len(landmarks)
-    return replace(found, make_alternatives=partial(_alternatives, pair, verdict, offer_mirror))
+    return replace(found, make_alternatives=partial(_alternatives, pair, pool[0], found.score, offer_mirror))
 
 
-def sides(pair: Pair, mirror: bool | None) -> list[Pair]:
-    """The informed problem of the side that is asked for, or of each."""
-    return both_sides(pair) if mirror is None else [informed(pair.reflected() if mirror else pair)]
+def guided_search(problems: list[Pair]) -> tuple[list[Hypothesis], Hypothesis | None]:
+    """The pool; and the best hypothesis without the landmarks, if there are any.
 
-
-def decide(problems: Sequence[Pair]) -> Verdict:
-    """The verdict on whichever problem has the map of least energy: direct or mirrored, shut or opened.
-
-    The likeliest is searched first, and another only if a better fit could still make up for its own terms.
+    They steer the search only if that one misses them, so they cannot lead it away from a map that is right.
     """
-    settings = problems[0].settings
-    verdicts: list[Verdict] = []
-    standing = [float(weighted(standing_terms(each), settings.weights)) for each in problems]
-    for k in np.argsort(standing, kind="stable"):
-        handicap = standing[k] - min(standing)
-        if not verdicts or handicap < settings.greatest_gain * (verdicts[0].winner.total - min(standing)):
-            verdicts = sorted([*verdicts, select(problems[k])], key=lambda each: each.winner.total)
-    best = verdicts[0].winner
-    leads = [
-        each.winner.total - best.total for each in verdicts if each.winner.pair.mirrored != best.pair.mirrored
-    ]
-    return verdicts[0].challenged(min(leads, default=np.inf))
+    if not len(problems[0].known.on_surfaces):
+        return search([each.steered() for each in problems]), None
+    unaided = search([each.unaided().steered() for each in problems])
+    best = unaided[0]
+    pair = next(each for each in problems if each.changes is best.pair.changes)
+    if not pair.known.missed(*best.samples[:2]).any():
+        return [hypothesis(pair.steered(), best.maps)], best
+    return search([each.steered() for each in problems], unaided[: pair.settings.finalists]), best
 
 
-def select(pair: Pair) -> Verdict:
-    """The vote on one problem. Landmarks steer a second search only if the first misses them."""
-    if pair.b.rank > pair.a.rank:  # as it may once a lid is off
-        return select(pair.swapped()).swapped()
-    if not len(pair.known.on_surfaces):
-        return search(pair)
-    unaided = search(pair._replace(known=pair.known.without_landmarks()))
-    steered = finalists(pair, [each.maps for each in unaided.finalists[:3]])
-    if pair.known.missed(*unaided.winner.relaxed[:2]).any():
-        steered += search(pair, concatenate([each.relaxed for each in unaided.finalists])).finalists
-    return steered_vote(steered, unaided.winner)
-
-
-def conclude(verdict: Verdict) -> WorkingMap:
-    """The winner refined, once any bridges that a scanner made have been cut."""
-    if (unfused := unfuse(verdict.finalists)) is None:
-        return finish(verdict.winner, verdict.score, verdict.finalists)
-    return finish(unfused, score(unfused, verdict.margin))
-
-
-def finish(chosen: Finalist, chance: float, rivals: Sequence[Finalist] = ()) -> WorkingMap:
-    """A finalist, refined on the surfaces."""
-    maps = refine(chosen.pair, chosen.maps, chosen.race_defect)
-    return working_map(chosen.pair, maps, chance, soundness(chosen, rivals))
+def conclude(pool: list[Hypothesis], unaided: Hypothesis | None = None) -> WorkingMap:
+    """The best hypothesis refined, after the two moves for faults that the score can overlook."""
+    moves = pool[0].pair.settings.moves
+    pool = ranked(pool + unfused(pool[0])) if "cutting" in moves else pool
+    best = pool[0]
+    chance = aided_score(best, unaided) if unaided else score(best, margin(pool))
+    return _finished(untwisted(best) if "twisting" in moves else best, chance, pool)
 
 
 def working_map(pair: Pair, maps: Maps, chance: float, sound: Arrays) -> WorkingMap:
     """Maps between the fine shells, with their confidence, onto the shapes that the caller gave."""
-    forward = reversed_corners(maps[0].points) if pair.mirrored else maps[0].points
     scale = pair.scale or overlap_scale(pair, pair.a.fine, pair.b.fine, maps)
     found = WorkingMap(
-        forward, maps[1].points, vertex_confidence(pair, maps, sound), chance, pair.mirrored, scale
+        maps[0].points, maps[1].points, vertex_confidence(pair, maps, sound), chance, False, scale
     )
-    for cut in reversed(pair.cuts):
-        found = cut.restored(found)
+    for change in reversed(pair.changes):
+        found = change.restored(found)
     return found
+
+
+def _finished(chosen: Hypothesis, chance: float, pool: Sequence[Hypothesis] = ()) -> WorkingMap:
+    return working_map(chosen.pair, refine(chosen.pair, chosen.maps), chance, soundness(chosen, pool))
 
 
 def _refine_given(pair: Pair, given: Arrays, mirror: bool | None) -> WorkingMap:
     """The given map, refined where that betters it. A mirror image stays one."""
     start = given_on_samples(pair, given)
-    is_mirrored = reverses_orientation(pair, start) if mirror is None else mirror
-    problems = sides(pair, mirror)
-    # The user chose the side, so nothing is charged for it.
-    chosen = finalist(
-        next(each for each in problems if each.mirrored == is_mirrored)._replace(charges=None), start
-    )
-    maps = refine(chosen.pair, chosen.maps, chosen.race_defect)
-    unaided = decide([each._replace(known=pair.known.without_landmarks()) for each in problems])
+    (side,) = sides(pair, reverses_orientation(pair, start) if mirror is None else mirror)
+    chosen, unaided = hypothesis(side, start), search([side.unaided()])[0]
+    maps, chance = refine(side, chosen.maps), aided_score(chosen, unaided)
     return replace(
-        working_map(
-            chosen.pair, maps, score(chosen, aided_margin(chosen, unaided.winner)), soundness(chosen, [])
-        ),
-        kept=worth_keeping(chosen.pair, given, maps),
+        working_map(side, maps, chance, soundness(chosen, [])), kept=worth_keeping(side, given, maps)
     )
 
 
 @serial_blas()
-def _alternatives(pair: Pair, verdict: Verdict, offer_mirror: bool) -> tuple[WorkingMap, ...]:
-    """The runners-up and perhaps the best map of the other side, best first."""
-    winner, rivals = verdict.winner, list(verdict.runners_up)
+def _alternatives(
+    pair: Pair, winner: Hypothesis, chance: float, offer_mirror: bool
+) -> tuple[WorkingMap, ...]:
+    """The best two maps that are clearly others, and perhaps the best of the other side; best first."""
+    pool = [winner, *every_hypothesis(winner.pair)]
+    maps, energies = as_given(pool), np.array([each.energy for each in pool])
+    energies[separation(*pair.given, maps, 0) <= ELSEWHERE] = np.inf
+    rivals = [pool[row] for row in distinct(*pair.given, maps, energies, 2, ELSEWHERE)]
     if offer_mirror:
-        rivals.append(search(sides(pair, not winner.pair.mirrored)[0]).winner)
+        rivals.append(search(problems(pair, not winner.pair.mirrored))[0])
 
-    def beaten(rival: Finalist | Candidates) -> WorkingMap:
-        rival = rival if isinstance(rival, Finalist) else finalist(winner.pair, rival)
-        return finish(rival, min(score(rival, min(winner.total - rival.total, 0)), 0.99 * verdict.score))
+    def beaten(rival: Hypothesis) -> WorkingMap:
+        return _finished(rival, min(score(rival, min(winner.energy - rival.energy, 0)), 0.99 * chance))
 
     return tuple(sorted(in_threads(beaten, [(rival,) for rival in rivals]), key=lambda found: -found.score))

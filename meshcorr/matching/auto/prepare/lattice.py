@@ -8,7 +8,7 @@ from meshcorr.geometry.sampling import farthest_points, path_graph
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.sliding import NORMAL, Osculating, osculating, trace_rays
 from meshcorr.geometry.surface import Coarsened
-from meshcorr.mesh.topology import lengths, unit
+from meshcorr.mesh.topology import unit
 
 SITES, NODES, PATCH, RAYS = 512, 128, 16, 12
 # Rings grow by the same factor as the scales that are tried, so a change of scale is a shift of rings.
@@ -23,10 +23,6 @@ class Lattice(NamedTuple):
     vertices: np.ndarray  # (p,) of the fine mesh
     points: np.ndarray  # (p, 6) position and normal
     distances: np.ndarray  # (p, p) along the surface
-    cell: np.ndarray  # the site of each fine vertex
-    area: np.ndarray  # (p,) of each site's cell
-    on_rim: np.ndarray  # (p,) whether that touches a boundary
-    intricacy: np.ndarray  # (p,) how much the normals vary around each: flat skin fits anywhere
     nearest: np.ndarray  # (nodes, p) the sites in order of distance from each node
     directions: np.ndarray  # (p, rays, 3) tangents, evenly spaced anticlockwise
     stars: np.ndarray  # (p, rays, rings, 7) see `trace_rays`
@@ -37,23 +33,17 @@ def lattice(shell: ElasticShell, coarse: Coarsened, first: int) -> Lattice:
     fine = shell.shape
     sites, to_coarse = farthest_points(path_graph(coarse.vertices, coarse.faces), SITES, first)
     surface, vertices = osculating(fine), coarse.fine_vertex[sites]
-    cell = to_coarse.argmin(axis=0)[coarse.vertex_near(coarse.feet)]
     normals = surface.table[vertices, NORMAL : NORMAL + 3]
     across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
     angles = np.arange(RAYS)[:, None] * 2 * np.pi / RAYS
     directions = np.cos(angles) * across[:, None] + np.sin(angles) * np.cross(normals, across)[:, None]
     distances = np.ascontiguousarray(to_coarse[:, sites])
-    nearest = np.argsort(distances, axis=1)
     return Lattice(
         surface,
         vertices,
         np.ascontiguousarray(surface.table[vertices, :6], dtype=float),
         distances,
-        cell,
-        np.bincount(cell, shell.mass, len(sites)),
-        np.bincount(cell, fine.on_boundary, len(sites)) > 0,
-        lengths(normals[nearest[:, :PATCH]] - normals[:, None]).mean(axis=1),
-        nearest[:NODES],
+        np.argsort(distances[:NODES], axis=1),
         directions,
         trace_rays(surface, vertices, directions, RADII, 0.016),
     )

@@ -44,6 +44,22 @@ class Belief(NamedTuple):
     symmetric: float  # that the kind has no left and right
     trust: float  # the chance that they are alike, times that of two guesses at one match agreeing
 
+    def given(self, likelihood: np.ndarray, landmarks: np.ndarray, shapes: tuple[Sketch, Sketch]) -> "Belief":
+        """By Bayes's rule, for hints that have this likelihood (s, t) under each match.
+
+        The odds of trust fall if the true pairs of samples (L, 2) were expected less than by mere chance.
+        """
+        ways, odds = [], self.trust / (1 - self.trust + 1e-6)
+        for way, hints, pairs, other in zip(
+            self.ways, (likelihood, likelihood.T), (landmarks.T, landmarks.T[::-1]), shapes[::-1], strict=True
+        ):
+            near, chances = nearness(other), (way.chances + LEAST_CHANCE * other.area) * (hints + 1e-12)
+            chances /= chances.sum(axis=1, keepdims=True)
+            ways.append(way._replace(chances=chances, nearby=chances @ near))
+            ratios = (way.nearby[*pairs] + LEAST_CHANCE) / (near[pairs[1]] @ other.area)
+            odds *= np.sqrt(ratios.min(initial=1))  # the two directions are one witness
+        return self._replace(ways=(ways[0], ways[1]), trust=float(odds / (1 + odds)))
+
 
 def belief(a: Pyramid, b: Pyramid) -> Belief:
     count = min(READ, len(a.sketch.samples), len(b.sketch.samples))

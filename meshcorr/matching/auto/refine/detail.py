@@ -11,16 +11,16 @@ from scipy.spatial import KDTree
 
 from meshcorr._support.threads import in_threads
 from meshcorr.geometry.surface import Surface, SurfacePoints
+from meshcorr.matching.auto.hypothesis import hypotheses, ranked
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import reversed_corners
+from meshcorr.matching.auto.proposals.race import race
+from meshcorr.matching.auto.proposals.sample_maps import concatenate
+from meshcorr.matching.auto.proposals.sources import limb_starts
 from meshcorr.matching.auto.refine.detail_regions import CloseUp, cut_out, find_regions
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax
 from meshcorr.matching.auto.refine.stages import has_detail
 from meshcorr.matching.auto.refine.starts import on_samples
-from meshcorr.matching.auto.search.proposals import limb_starts
-from meshcorr.matching.auto.search.race import race
-from meshcorr.matching.auto.search.registration import concatenate
-from meshcorr.matching.auto.select.finalists import finalist
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.lifting import to_finer
 from meshcorr.matching.method import Finer, WorkingMap
@@ -54,18 +54,18 @@ def with_detail(a: Surface, b: Surface, pair: Pair, found: WorkingMap) -> Workin
 
 def _best_maps(a: CloseUp, b: CloseUp, found: WorkingMap, settings: Settings) -> Maps | None:
     """The map between two close-ups, or None if they are too unlike to better that of the whole shapes."""
-    few = replace(settings, limb_starts=settings.detail_starts)
-    pair = Pair.of(a, b, few, scale=1.0)
+    pair = Pair.of(a, b, settings, scale=1.0)
     pair = pair.reflected() if found.mirrored else pair
     present = _present(a, b, found.forward), _present(b, a, found.backward)
     if found.mirrored:
         present = present[0]._replace(points=reversed_corners(present[0].points)), present[1]
-    starts = concatenate([on_samples(pair, present), limb_starts(pair)])
-    old, new = finalist(pair, present), finalist(pair, race(pair, starts, 3).maps.take([0]))
-    best = new if new.defect < old.defect - settings.detail_lead else old
+    starts = concatenate(
+        [on_samples(pair, present), limb_starts(pair).take(slice(settings.limb_starts // 3))]
+    )
+    best = ranked(hypotheses(pair, [present, race(pair, starts, 3)[0].take([0])]))[0]
     if best.terms["broad mismatch"] > settings.like_detail:
         return None
-    forward, backward = relax(pair, best.maps, settings.detail_settle)
+    forward, backward = relax(pair, best.maps, settings.trial[:2])
     return forward._replace(points=reversed_corners(forward.points)) if found.mirrored else forward, backward
 
 
@@ -83,7 +83,7 @@ def _meets(a: CloseUp, b: CloseUp, maps: Maps, landmarks: np.ndarray, settings: 
     if (within < 0).any():
         return False
     pair = Pair.of(a, b, settings, landmarks=within)
-    return not pair.known.missed(*on_samples(pair, maps)[:2]).any()
+    return bool((pair.known.missed(*on_samples(pair, maps)[:2]) < 0.5).all())
 
 
 def _images(a: Surface, b: Surface, forward: SurfacePoints, vertices: np.ndarray) -> np.ndarray:

@@ -14,13 +14,15 @@ from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.projection import walk_to_closest
 from meshcorr.geometry.shell import SCALE_REACH, ElasticShell, Springs, moved_normals
 from meshcorr.geometry.surface import SurfacePoints
+from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
-from meshcorr.matching.auto.settings import Schedule, Settings
+from meshcorr.matching.auto.settings import REACHES, Schedule, Settings
 from meshcorr.mesh.topology import lengths
 
 # Sizes are rounded to powers of this, so that shells can keep their factors.
 SIZE_STEP = 1.08
+SCALE_LIMITS = 0.25, 4.0
 
 
 class OneWay(NamedTuple):
@@ -41,7 +43,7 @@ def overlap_scale(pair: Pair, a: ElasticShell, b: ElasticShell, maps: Maps) -> f
     if not pair.is_open:
         return 1.0
     on_a, on_b = a.mass @ maps[0].shared, b.mass @ maps[1].shared
-    return float(np.sqrt((on_b + 1e-3) / (on_a + 1e-3)).clip(0.25, 4))
+    return float(np.sqrt((on_b + 1e-3) / (on_a + 1e-3)).clip(*SCALE_LIMITS))
 
 
 def shell_scale(pair: Pair, a: ElasticShell, b: ElasticShell, maps: Maps) -> float:
@@ -55,13 +57,22 @@ def sizes(scale: float) -> tuple[float, float]:
     return SIZE_STEP**-steps, SIZE_STEP**steps
 
 
-def relax(pair: Pair, maps: Maps, schedule: Schedule, *, fine: bool = False, detail: float = 1.0) -> Maps:
-    """Refine maps (a into b, b into a) between the coarse shells, or the fine ones, keeping to the landmarks.
+def relax(
+    pair: Pair,
+    maps: Maps,
+    schedule: Schedule,
+    *,
+    fine: bool = False,
+    pinned: bool = True,
+    detail: float = 1.0,
+) -> Maps:
+    """Refine maps (a into b, b into a) between the coarse shells, or the fine ones.
 
-    `detail` scales the weight of all but position in the matching: more is sharper, less is smoother.
+    If `pinned`, they keep to the landmarks. `detail` scales the weight of all but position in the
+    matching: more is sharper, and less is smoother.
     """
     a, b = (pair.a.fine, pair.b.fine) if fine else (pair.a.coarse, pair.b.coarse)
-    landmarks = pair.known.on_surfaces if fine else pair.known.on_coarse_meshes
+    landmarks = (pair.known.on_surfaces if fine else pair.known.on_coarse_meshes) if pinned else NO_LANDMARKS
     scale = shell_scale(pair, a, b, maps)
     # A step on the coarse shells takes little longer than waking a thread.
     on_both = in_threads if fine else in_turn
@@ -80,7 +91,7 @@ def relax(pair: Pair, maps: Maps, schedule: Schedule, *, fine: bool = False, det
         ],
     )
     ways = [(sides[0], sides[1]), (sides[1], sides[0])]
-    steps = [reach for reach, count in schedule for _ in range(count)]
+    steps = np.repeat(REACHES[: len(schedule)], schedule).tolist()
     for step, reach in enumerate(steps):
         momentum = pair.settings.momentum if 0 < step < len(steps) - 2 else 0
         on_both(_Side.press, [(*way, reach, momentum) for way in ways])
@@ -91,7 +102,11 @@ def relax(pair: Pair, maps: Maps, schedule: Schedule, *, fine: bool = False, det
 
 def _cues(shape: Pyramid, size: float, fine: bool, detail: float, settings: Settings) -> Cues:
     if fine and shape.curvature and settings.grain_weight:
-        radian, marks = settings.grain_radian, settings.grain_weight * shape.curvature.grain(shape.fine, size)
+        # Normals hold the skin where the pose has put it, so beside the grain they count for half.
+        radian, marks = (
+            settings.shell_radian / 2,
+            settings.grain_weight * shape.curvature.grain(shape.fine, size),
+        )
     else:
         shell = shape.fine if fine else shape.coarse
         radian, marks = settings.shell_radian, settings.relief_weight * shell.relief(size)
@@ -173,7 +188,7 @@ class _Side:
         if shape.on_boundary.any():
             rim = shape.sample(self.other.rim, self.points)
             gap = lengths(shape.sample(back.moved, self.points) - self.own.shape.vertices)
-            reach = self.settings.rim_reach * self.size
+            reach = self.settings.rim_gap * self.size
             self.shared = (self.shared & (rim < 0.01)) | (rim + gap / reach < 0.999)
         else:
             self.shared = np.ones(len(seeds), bool)

@@ -3,32 +3,33 @@
 import numpy as np
 
 from meshcorr.geometry.shell import ElasticShell, moved_normals
+from meshcorr.matching.auto.energy.sample_terms import sample_terms
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
+from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, inverses, unpinned
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, sizes
-from meshcorr.matching.auto.search.defects import sketch_terms
-from meshcorr.matching.auto.search.registration import Candidates, unpinned
 from meshcorr.matching.method import Arrays
 from meshcorr.mesh.topology import lengths
 
 
-def given_on_samples(pair: Pair, given: Arrays) -> Candidates:
+def given_on_samples(pair: Pair, given: Arrays) -> SampleMaps:
     """Vertex maps between the surfaces, with -1 for none, as one candidate."""
     a, b, rim_gap = pair.a.sketch, pair.b.sketch, pair.settings.rim_gap
     forward, backward = _medoids(pair.a, pair.b, given[0]), _medoids(pair.b, pair.a, given[1])
     # The inverse of a map with strays has strays of its own, even where it should have no match at all.
     gaps = b.distances[forward]
     is_stray = gaps[backward, np.arange(len(backward))] > gaps.min(axis=0) + rim_gap
-    backward[is_stray] = (gaps - rim_gap / 2 * a.on_rim[:, None]).argmin(axis=0)[is_stray]
+    backward[is_stray] = inverses(a, b, forward[None], forward[None] >= 0, rim_gap / 2)[0, is_stray]
     return unpinned(forward[None], backward[None])
 
 
-def reverses_orientation(pair: Pair, candidate: Candidates) -> bool:
-    """Whether a single map is a mirror image."""
-    return bool(
-        sketch_terms(pair.a.sketch, pair.b.sketch, candidate, pair.settings)["handedness"][0]
-        > pair.settings.reversing
+def reverses_orientation(pair: Pair, candidate: SampleMaps) -> bool:
+    """Whether a single map is nearer to keeping orientation once b is reflected."""
+    direct, mirrored = (
+        sample_terms(pair.a.sketch, each.sketch, candidate, pair.settings)["handedness"][0]
+        for each in (pair.b, pair.b.mirror_image)
     )
+    return bool(mirrored < direct)
 
 
 def worth_keeping(pair: Pair, given: Arrays, refined: Maps) -> Arrays:

@@ -5,23 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from meshcorr._support.threads import in_threads
-from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.grain import Curvature
 from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax, shell_scale, sizes
-from meshcorr.matching.auto.refine.starts import with_normals
-from meshcorr.matching.auto.refine.twists import untwisted
-from meshcorr.matching.auto.search.registration import join
 from meshcorr.matching.lifting import to_finer
 
+# Two steps at the shortest reach smooth out the folds that sharp cues leave.
+FINISH = 0, 0, 0, 2
 
-def refine(pair: Pair, maps: Maps, defect: float) -> Maps:
+
+def refine(pair: Pair, maps: Maps) -> Maps:
     """Maps between the coarse meshes, relaxed to the end and carried to the surfaces."""
-    if defect < pair.settings.isometric and not pair.is_open:
-        maps = spectrally_sharpened(pair, maps)
-    maps = on_surfaces(pair, relax(pair, maps, pair.settings.settle))
-    return polish(pair, untwisted(pair, maps), has_detail(pair))
+    return polish(pair, on_surfaces(pair, relax(pair, maps, pair.settings.settle)), has_detail(pair))
 
 
 def has_detail(pair: Pair) -> bool:
@@ -43,7 +39,7 @@ def polish(pair: Pair, maps: Maps, slide: bool = False) -> Maps:
     if grain_likeness(pair, maps) < settings.like_grain:
         pair, slide = pair._replace(settings=replace(settings, grain_weight=0)), False
     maps = relax(pair, maps, settings.slide if slide else settings.polish, fine=True)
-    return relax(pair, maps, settings.finish, fine=True, detail=settings.finish_detail)
+    return relax(pair, maps, FINISH, fine=True, detail=settings.finish_detail)
 
 
 def grain_likeness(pair: Pair, maps: Maps) -> float:
@@ -55,28 +51,6 @@ def grain_likeness(pair: Pair, maps: Maps) -> float:
     own, other = in_threads(Curvature.grain, [(a.curvature, a.fine, size_a), (b.curvature, b.fine, size_b)])
     own, other = own[shared], b.surface.sample(other, points)[shared]
     return float(np.vdot(own, other) / (np.linalg.norm(own) * np.linalg.norm(other) + 1e-12))
-
-
-def spectrally_sharpened(pair: Pair, maps: Maps) -> Maps:
-    """Rematch on ever more eigenfunctions, which untwists the limbs of near-isometric shapes."""
-    a, b, settings = pair.a, pair.b, pair.settings
-    forward, backward = b.coarsened.vertex_near(maps[0].points), a.coarsened.vertex_near(maps[1].points)
-    mass_a, mass_b = (shape.coarsened.mass.astype(np.float32) for shape in (a, b))
-    on_a, on_b = a.coarsened.vertices, b.coarsened.vertices
-    for modes in settings.zoom_levels:
-        u, v = a.sketch.vertex_basis[:, :modes], b.sketch.vertex_basis[:, :modes]
-        onto_u, onto_v = u.T * mass_a, v.T * mass_b
-        spectral = (onto_u @ v[forward] + (onto_v @ u[backward]).T) / 2
-        weight = settings.zoom_weight / modes**0.5
-        low_a = [with_normals(u @ (onto_u @ x), a, settings) for x in (on_b[forward], on_a)]
-        low_b = [with_normals(v @ (onto_v @ x), b, settings) for x in (on_b, on_a[backward])]
-        forward, backward = nearest_both_ways(
-            join(weight * u @ spectral, weight * u, *low_a), join(weight * v, weight * v @ spectral.T, *low_b)
-        )
-    return (
-        OneWay(b.coarsened.at_vertices(forward), maps[0].shared),
-        OneWay(a.coarsened.at_vertices(backward), maps[1].shared),
-    )
 
 
 def _on_surfaces(a: Pyramid, b: Pyramid, coarse: OneWay) -> OneWay:

@@ -1,4 +1,4 @@
-"""Maps between the coarse meshes, from those that the search finds between samples or sites, and back."""
+"""Maps between the coarse meshes, from maps between samples, and back."""
 
 import numpy as np
 
@@ -6,15 +6,14 @@ from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.geometry.shell import moved_normals
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
-from meshcorr.matching.auto.prepare.sketch import SLOPED_MODES
+from meshcorr.matching.auto.prepare.sketch import MODES, SLOPED_MODES
+from meshcorr.matching.auto.proposals.registration import deformation, join
+from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, shared_part, unpinned
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay
-from meshcorr.matching.auto.search.layouts import Growth
-from meshcorr.matching.auto.search.patches import BEYOND, VERTEX
-from meshcorr.matching.auto.search.registration import Candidates, deformation, join, shared_part, unpinned
 from meshcorr.matching.auto.settings import Settings
 
 
-def from_samples(pair: Pair, candidate: Candidates) -> Maps:
+def from_samples(pair: Pair, candidate: SampleMaps) -> Maps:
     """One map between samples, spread smoothly over the coarse meshes."""
     a, b = pair.a, pair.b
     moved_a, rest_b = _smoothly_moved(a, b, candidate, pair.settings)
@@ -29,24 +28,7 @@ def from_samples(pair: Pair, candidate: Candidates) -> Maps:
     return OneWay(b.coarsened.at_vertices(forward), on_a), OneWay(a.coarsened.at_vertices(backward), on_b)
 
 
-def from_growth(pair: Pair, growth: Growth) -> Maps:
-    """A grown map, with each vertex following its site."""
-    a, b = pair.a, pair.b
-    placed = np.flatnonzero(growth.feet[:, VERTEX] >= 0)
-    stand_in = np.arange(len(growth.feet))
-    if len(stray := np.flatnonzero(growth.feet[:, VERTEX] < 0)):
-        stand_in[stray] = placed[a.lattice.distances[stray][:, placed].argmin(axis=1)]
-    feet = growth.feet[stand_in[a.lattice.cell[a.coarsened.fine_vertex]]]
-    sites = b.lattice.cell[b.coarsened.fine_vertex]
-    forward = b.coarse_vertex[feet[:, VERTEX].astype(int)]
-    backward = a.coarse_vertex[a.lattice.vertices[growth.backward[sites]]]
-    return (
-        OneWay(b.coarsened.at_vertices(forward), feet[:, BEYOND] == 0),
-        OneWay(a.coarsened.at_vertices(backward), growth.covered[sites]),
-    )
-
-
-def on_samples(pair: Pair, maps: Maps) -> Candidates:
+def on_samples(pair: Pair, maps: Maps) -> SampleMaps:
     """Maps between the coarse meshes, as one candidate."""
     a, b = pair.a, pair.b
     forward = b.sketch.cell[b.coarsened.vertex_near(maps[0].points)[a.sketch.samples]]
@@ -54,19 +36,19 @@ def on_samples(pair: Pair, maps: Maps) -> Candidates:
     return unpinned(forward[None], backward[None])
 
 
-def with_normals(moved: np.ndarray, shape: Pyramid, settings: Settings) -> np.ndarray:
+def _with_normals(moved: np.ndarray, shape: Pyramid, settings: Settings) -> np.ndarray:
     """Positions (n, 3) of the coarse mesh's vertices, beside the normals that they give it."""
-    return join(moved, settings.start_radian * moved_normals(moved, shape.coarsened.faces))
+    return join(moved, settings.shell_radian * moved_normals(moved, shape.coarsened.faces))
 
 
 def _smoothly_moved(
-    a: Pyramid, b: Pyramid, candidate: Candidates, settings: Settings
+    a: Pyramid, b: Pyramid, candidate: SampleMaps, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Position, normal and spectrum on b: as the candidate carries them to a's vertices, and at b's own."""
-    spectrum = settings.start_spectrum * b.sketch.vertex_basis[:, :SLOPED_MODES]
+    spectrum = settings.spectral_weight / MODES**0.5 * b.sketch.vertex_basis[:, :SLOPED_MODES]
     turn, coefficients = deformation(
         a.sketch, b.sketch, candidate, spectrum[b.sketch.samples], SLOPED_MODES, settings
     )
     carried = a.sketch.vertex_basis[:, :SLOPED_MODES] @ coefficients[0]
-    moved = with_normals(carried[:, :3] + a.coarsened.vertices @ turn[0], a, settings)
-    return join(moved, carried[:, 3:]), join(with_normals(b.coarsened.vertices, b, settings), spectrum)
+    moved = _with_normals(carried[:, :3] + a.coarsened.vertices @ turn[0], a, settings)
+    return join(moved, carried[:, 3:]), join(_with_normals(b.coarsened.vertices, b, settings), spectrum)

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from meshcorr.correspondence import round_trip_confidence
+from meshcorr.matching.auto.energy.sample_terms import weighted
+from meshcorr.matching.auto.energy.score import TEMPERATURE
+from meshcorr.matching.auto.energy.shell_terms import TERMS, Relaxed, relaxed_views
+from meshcorr.matching.auto.hypothesis import Hypothesis
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay
-from meshcorr.matching.auto.search.defects import weighted
-from meshcorr.matching.auto.select.finalists import Finalist
-from meshcorr.matching.auto.select.terms import TERMS, Relaxed, relaxed_views
-from meshcorr.matching.auto.select.vote import DEFECT_UNIT
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.lifting import round_trip
 from meshcorr.matching.method import Arrays
@@ -40,8 +40,8 @@ def vertex_confidence(pair: Pair, maps: Maps, soundness: Arrays) -> Arrays:
     )
 
 
-def soundness(chosen: Finalist, rivals: Sequence[Finalist]) -> Arrays:
-    """The chance, at each fine vertex of a and of b, that a finalist is right around it."""
+def soundness(chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> Arrays:
+    """The chance, at each fine vertex of a and of b, that a hypothesis is right around it."""
     pair = chosen.pair
     on_a, on_b = (
         shape.coarsened.sample(
@@ -52,11 +52,11 @@ def soundness(chosen: Finalist, rivals: Sequence[Finalist]) -> Arrays:
     return on_a.clip(1e-3, 1), on_b.clip(1e-3, 1)
 
 
-def local_evidence(chosen: Finalist, rivals: Sequence[Finalist]) -> list[dict[str, np.ndarray]]:
-    """What counts against a finalist at each coarse vertex of a, and of b."""
-    everyone = [chosen, *(each for each in rivals if each is not chosen)]
+def local_evidence(chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> list[dict[str, np.ndarray]]:
+    """What counts against a hypothesis at each coarse vertex of a, and of b."""
+    everyone = [chosen, *(each for each in rivals if each is not chosen and each.pair is chosen.pair)]
     # A vote is less sure of one limb than of the whole.
-    chances = softmax([-each.total / (2 * DEFECT_UNIT) for each in everyone])
+    chances = softmax([-each.energy / (2 * TEMPERATURE) for each in everyone])
     found = []
     for side, view in enumerate(relaxed_views(chosen.pair, chosen.maps)):
         other = view.other.shape
@@ -68,7 +68,7 @@ def local_evidence(chosen: Finalist, rivals: Sequence[Finalist]) -> list[dict[st
         local["trunk"] = view.girths[0] - view.weights @ view.girths[0]  # skin slides where it is broad
         if belief := chosen.pair.belief:
             sketch = (chosen.pair.b if side else chosen.pair.a).sketch
-            images, is_shared = chosen.relaxed[side][0], view.there.shared[sketch.samples]
+            images, is_shared = chosen.samples[side][0], view.there.shared[sketch.samples]
             local["surprise"] = belief.ways[side].surprise(images, is_shared)[sketch.cell]
         found.append(_smoothed(view, local))
     return found
@@ -85,5 +85,6 @@ def _smoothed(view: Relaxed, local: dict[str, np.ndarray]) -> dict[str, np.ndarr
 def _returns(a: Pyramid, b: Pyramid, there: OneWay, back: OneWay, settings: Settings) -> np.ndarray:
     gap = round_trip(a.surface, b.surface, there.points, back.points)
     to_rim = a.sketch.to_vertices[a.sketch.on_rim].min(axis=0, initial=1)[a.coarse_vertex]
-    is_at_rim = (gap < settings.on_the_rim) | (gap + to_rim < settings.same_rim)
+    # A vertex on the other's rim has a counterpart if it comes back, or if both shapes end there.
+    is_at_rim = np.minimum(5 * gap, 0.8 * (gap + to_rim)) < settings.rim_gap
     return round_trip_confidence(gap) * (there.shared | is_at_rim)

@@ -50,6 +50,4 @@ def left_after(shape: Triangulation, is_cut: np.ndarray, depth: np.ndarray, sett
             return np.flatnonzero(is_body)
         while previous[path[-1]] >= 0:
             path.append(previous[path[-1]])
-        is_cut[np.isfinite(dijkstra(walking, False, path, min_only=True, limit=settings.joint_width / 2))] = (
-            False
-        )
+        is_cut[np.isfinite(dijkstra(walking, False, path, min_only=True, limit=settings.hidden_gap))] = False

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from meshcorr.matching.auto.changes import Cut
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
-from meshcorr.matching.auto.prior.terms import informed
 from meshcorr.mesh.topology import area_vectors, components, lengths, twin_sides, unit
 
 # A face lies in the plane of a lid if it is this near, and its normal has this cosine with the lid's.
@@ -16,16 +16,15 @@ def shut_and_opened(pair: Pair) -> list[Pair]:
     assert pair.belief
     opened, chance = pair, 0.0
     for way in pair.belief.ways:
-        # Features are known only on the samples of the uncut shapes.
-        if way.lid.max() > 0.5 and not pair.known.descriptors[0].size:
+        if way.lid.max() > 0.5 and "opening" in pair.settings.moves:
             rows = _beside_lids(opened.a, way.lid)
             if 2 * len(rows) > len(opened.a.surface.faces):
-                opened, chance = opened.cut(rows, is_skin=False), max(chance, float(way.lid.max()))
+                opened, chance = opened.cut(Cut.of(opened.a, rows, False)), max(chance, float(way.lid.max()))
         opened = opened.swapped()
     if not chance:
         return [pair]
     charges = {**(pair.charges or {}), "shut, though lidded": -np.log(1.001 - chance)}
-    return [informed(opened), pair._replace(charges=charges)]
+    return [opened.informed(), pair._replace(charges=charges)]
 
 
 def _beside_lids(shape: Pyramid, chances: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""How implausible each of many maps between samples is: the quick measure that ranks proposals.
+"""The terms that need only the samples, and are quick enough to rank many proposals.
 
 Each term is taken in both directions, and averaged over the part that the shapes share.
 """
@@ -10,15 +10,8 @@ import numpy as np
 
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.matching.auto.prepare.sketch import SLOPED_MODES, Sketch
-from meshcorr.matching.auto.search.registration import (
-    Candidates,
-    applied,
-    in_modes,
-    matched_values,
-    round_trips,
-    shared_part,
-    spanned_normals,
-)
+from meshcorr.matching.auto.proposals.registration import applied, in_modes, matched_values, spanned_normals
+from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, round_trips, shared_part
 from meshcorr.matching.auto.settings import Settings, Weights
 
 
@@ -27,7 +20,7 @@ class Sampled(NamedTuple):
 
     a: Sketch
     b: Sketch
-    maps: Candidates
+    maps: SampleMaps
     shared: np.ndarray  # (c, s)
     before: np.ndarray  # (12, s) distances to the nearest samples, over the shape's mean distance
     after: np.ndarray  # (c, 12, s) the same between their images
@@ -92,7 +85,7 @@ TERMS: dict[str, Callable[[Sampled], np.ndarray]] = {
 """Each gives a value (c, s) for every sample under every map."""
 
 
-def sketch_terms(a: Sketch, b: Sketch, maps: Candidates, settings: Settings) -> dict[str, np.ndarray]:
+def sample_terms(a: Sketch, b: Sketch, maps: SampleMaps, settings: Settings) -> dict[str, np.ndarray]:
     """Each term (c,), summed over both directions."""
     views = _sampled(a, b, maps, settings), _sampled(b, a, maps.reversed(), settings)
     shares = [view.shared / view.shared.sum(axis=1, keepdims=True) for view in views]
@@ -107,7 +100,7 @@ def weighted(terms: dict, weights: Weights) -> np.ndarray:
     return np.sum([weight * terms[name] for name, weight in weights.items() if name in terms], axis=0)
 
 
-def _sampled(a: Sketch, b: Sketch, maps: Candidates, settings: Settings) -> Sampled:
+def _sampled(a: Sketch, b: Sketch, maps: SampleMaps, settings: Settings) -> Sampled:
     forward, backward, pins = maps
     shared = shared_part(a, b, forward, backward, settings)
     before = np.take_along_axis(a.distances, a.neighbours, axis=1).T.copy() / a.mean_distance
@@ -119,7 +112,7 @@ def _sampled(a: Sketch, b: Sketch, maps: Candidates, settings: Settings) -> Samp
     if a.on_rim.any() or b.on_rim.any():
         scale = (np.vecdot(shared, after.mean(axis=1)) / (shared @ before.mean(axis=0)))[:, None].clip(0.3, 3)
     hits, targets = matched_values(
-        a, b, Candidates(forward, backward, np.full_like(pins, -1)), b.positions, settings
+        a, b, SampleMaps(forward, backward, np.full_like(pins, -1)), b.positions, settings
     )
     coefficients = in_modes(a, hits, targets, SLOPED_MODES, settings)
     positions, normals = (x.T.take(images, axis=1).swapaxes(0, 1) for x in (b.positions, b.normals))

@@ -3,8 +3,7 @@
 Arrays (c, s, d) are mostly transposed views of arrays (c, d, s), as NumPy is slow along short last axes.
 """
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,37 +12,11 @@ from meshcorr.geometry.batch_neighbours import nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.smooth_fit import smooth_fit
 from meshcorr.matching.auto.prepare.sketch import Sketch
+from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, shared_part
 from meshcorr.matching.auto.settings import Settings
 
-# A point that lands this far from another is on another part of the shape.
-ELSEWHERE = 0.25
-
-
-class Candidates(NamedTuple):
-    """c maps between the s samples of a and the t samples of b."""
-
-    forward: np.ndarray  # (c, s) a sample of b
-    backward: np.ndarray  # (c, t) a sample of a
-    pins: np.ndarray  # (c, s) the sample of b that each is held to, or -1
-
-    def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Candidates":
-        return Candidates(*(field[rows] for field in self))
-
-    def reversed(self) -> "Candidates":
-        pins = np.full(self.backward.shape, -1, np.int32)
-        rows, pinned = np.nonzero(self.pins >= 0)
-        pins[rows, self.pins[rows, pinned]] = pinned
-        return Candidates(self.backward, self.forward, pins)
-
-
-def unpinned(forward: np.ndarray, backward: np.ndarray) -> Candidates:
-    return Candidates(
-        forward.astype(np.int32), backward.astype(np.int32), np.full(forward.shape, -1, np.int32)
-    )
-
-
-def concatenate(batches: Sequence[Candidates]) -> Candidates:
-    return Candidates(*map(np.concatenate, zip(*batches, strict=True)))
+# The numbers of modes with which every proposal is deformed, and then only the best: each a fifth more.
+EARLY_LEVELS, LATE_LEVELS = (8, 10, 12, 15), (18, 22, 27, 33, 40)
 
 
 def join(*blocks: np.ndarray) -> np.ndarray:
@@ -56,24 +29,8 @@ def join(*blocks: np.ndarray) -> np.ndarray:
     return joined.mT
 
 
-def round_trips(a: Sketch, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
-    """How far (c, s) each sample of a lands from itself, there and back."""
-    back = backward.take(forward + np.arange(0, backward.size, backward.shape[1])[:, None])
-    return a.distances.take(back + np.arange(0, a.distances.size, len(a.distances)))
-
-
-def shared_part(
-    a: Sketch, b: Sketch, forward: np.ndarray, backward: np.ndarray, settings: Settings
-) -> np.ndarray:
-    """Weights (c, s): about 0 for samples of a that b lacks, which land on its rim and do not come back."""
-    if not b.on_rim.any():
-        return np.ones(forward.shape, np.float32)
-    is_lacking = b.on_rim.take(forward) & (round_trips(a, forward, backward) > settings.rim_gap)
-    return np.where(is_lacking, np.float32(1e-3), np.float32(1))
-
-
 def matched_values(
-    a: Sketch, b: Sketch, maps: Candidates, values: np.ndarray, settings: Settings
+    a: Sketch, b: Sketch, maps: SampleMaps, values: np.ndarray, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weight (c, s) of each sample's matches, both ways, and the mean (c, s, d) of b's values there."""
     forward, backward, pins = maps
@@ -94,7 +51,7 @@ def in_modes(
 
 
 def deformation(
-    a: Sketch, b: Sketch, maps: Candidates, signal: np.ndarray, modes: int, settings: Settings
+    a: Sketch, b: Sketch, maps: SampleMaps, signal: np.ndarray, modes: int, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """A similarity (c, 3, 3), and coefficients (c, k, 3 + d) of what remains and of b's signal (t, d)."""
     weights, targets = matched_values(a, b, maps, join(b.positions, signal), settings)
@@ -121,22 +78,22 @@ def spanned_normals(tangents: np.ndarray) -> np.ndarray:
 
 
 def register(
-    a: Sketch, b: Sketch, maps: Candidates, levels: Sequence[int], settings: Settings, in_turns: bool = True
-) -> Candidates:
+    a: Sketch, b: Sketch, maps: SampleMaps, levels: Sequence[int], settings: Settings, in_turns: bool = True
+) -> SampleMaps:
     """Deform a onto b with each of `levels` eigenfunctions, and rematch after every step.
 
     With `in_turns`, every other step deforms b onto a.
     """
     for number, level in enumerate(levels):
         if in_turns and number % 2:
-            maps = Candidates(*_step(b, a, maps.reversed(), level, settings)[::-1], maps.pins)
+            maps = SampleMaps(*_step(b, a, maps.reversed(), level, settings)[::-1], maps.pins)
         else:
-            maps = Candidates(*_step(a, b, maps, level, settings), maps.pins)
+            maps = SampleMaps(*_step(a, b, maps, level, settings), maps.pins)
     return maps
 
 
 def _step(
-    a: Sketch, b: Sketch, maps: Candidates, modes: int, settings: Settings
+    a: Sketch, b: Sketch, maps: SampleMaps, modes: int, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     # A nearly rigid step has too few modes to carry b's spectrum.
     spectrum = settings.spectral_weight / modes**0.5 * b.basis[:, : modes * (modes >= 8)]
@@ -178,40 +135,3 @@ def _gather(
                 means[c, d, backward[c, j]] += on_b[c, j] * values[d, j]
             for i in range(forward.shape[1]):
                 means[c, d, i] /= weights[c, i]
-
-
-def separation(a: Sketch, b: Sketch, maps: Candidates, row: int) -> np.ndarray:
-    """The mean distance (c,) from each map to the one in `row`, in the direction where it is less."""
-    there = b.distances[maps.forward, maps.forward[row]].mean(axis=1)
-    return np.minimum(there, a.distances[maps.backward, maps.backward[row]].mean(axis=1))
-
-
-def local_separation(a: Sketch, b: Sketch, maps: Candidates, row: int) -> np.ndarray:
-    """The same, or more for maps that differ much in one small place, as by a twisted head."""
-    there, back = b.distances[maps.forward, maps.forward[row]], a.distances[maps.backward, maps.backward[row]]
-    peaks = np.minimum(*(np.square(np.square(gaps)).mean(axis=1) for gaps in (there, back))) ** 0.25
-    return np.maximum(separation(a, b, maps, row), 0.4 * peaks)
-
-
-def disagreement(a: Sketch, b: Sketch, maps: Candidates, row: int) -> np.ndarray:
-    """The share (c,) of the area that each map and the one in `row` send apart, in the lesser direction."""
-    there, back = b.distances[maps.forward, maps.forward[row]], a.distances[maps.backward, maps.backward[row]]
-    return np.minimum((there > ELSEWHERE) @ a.area, (back > ELSEWHERE) @ b.area)
-
-
-def distinct(
-    a: Sketch,
-    b: Sketch,
-    maps: Candidates,
-    defects: np.ndarray,
-    count: int,
-    gap: float,
-    apart: Callable[..., np.ndarray] = separation,
-) -> list[int]:
-    """The rows of up to `count` maps of finite defect, best first, no two of them within `gap`."""
-    rows: list[int] = []
-    defects = defects.copy()
-    while len(rows) < count and np.isfinite(defects).any():
-        rows.append(int(defects.argmin()))
-        defects[apart(a, b, maps, rows[-1]) <= gap] = np.inf
-    return rows

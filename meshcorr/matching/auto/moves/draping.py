@@ -1,18 +1,15 @@
 """A clean shape laid over a fused scan, by nearness in space alone.
 
-The scan's own connections play no part, so its bridges cannot mislead, and the misfit compares maps that
-were found on different cuts of it.
+The scan's own connections play no part, so its bridges cannot mislead.
 """
 
 import numpy as np
 
 from meshcorr.geometry.cholesky import solve
 from meshcorr.geometry.neighbours import nearest, nearest_both_ways
-from meshcorr.geometry.projection import walk_to_closest
 from meshcorr.geometry.shell import ElasticShell, moved_normals
-from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.matching.auto.prepare.shape import Pyramid
-from meshcorr.matching.auto.settings import Settings
+from meshcorr.matching.auto.settings import REACHES, Settings
 from meshcorr.mesh.topology import lengths, sum_by
 
 
@@ -20,7 +17,7 @@ def drape(clean: ElasticShell, scan: ElasticShell, start: np.ndarray, settings: 
     """The positions (n, 3) of the clean shell on the scan, from rough ones."""
     moved = solved = clean.smooth(start, 0.02)
     seen, count = _features(scan, scan.shape.vertices, settings), len(moved)
-    for reach, steps in settings.draping:
+    for reach, steps in zip(REACHES, settings.draping, strict=False):
         for step in range(steps):
             own = _features(clean, moved, settings)
             there, back = nearest_both_ways(own, seen)
@@ -33,35 +30,21 @@ def drape(clean: ElasticShell, scan: ElasticShell, start: np.ndarray, settings: 
                 0.8, settings.most_pull * clean.weights / (out + np.bincount(back, home, count))
             )
             targets = clean.weights[:, None] * moved + gain[:, None] * pull
-            rotations, log_scale = clean.local_similarities(moved, own[:, 3:6] / settings.drape_radian)
+            rotations, log_scale = clean.local_similarities(moved, own[:, 3:6] / settings.shell_radian)
             # With a scale that may vary, a trunk would swell over the arm that lies against it.
             log_scale = np.full(count, clean.weights @ log_scale)
             forces = clean.forces(moved, rotations, log_scale, settings.yield_strain)
             before, solved = solved, solve(clean.factor(reach), forces + targets / reach**2)
-            moved = solved + settings.drape_momentum * (step < steps - 1) * (solved - before)
+            # Matches may jump, so less of a step is repeated than between shells.
+            moved = solved + settings.momentum**2 * (step < steps - 1) * (solved - before)
     return moved
-
-
-def misfit(clean: ElasticShell, scan: ElasticShell, moved: np.ndarray, settings: Settings) -> float:
-    """How much of the scan a draped shell fails to explain, and how contorted it is, as a length."""
-    own, seen, shape = (
-        _features(clean, moved, settings),
-        _features(scan, scan.shape.vertices, settings),
-        clean.shape,
-    )
-    feet = SurfacePoints(*walk_to_closest(own, shape.faces, shape.rings, seen, nearest(seen, own), 1))
-    gaps = shape.sample(own, feet) - seen
-    rotations = clean.local_similarities(moved, own[:, 3:6] / settings.drape_radian)[0].reshape(-1, 9)
-    tails, heads = rotations[clean.springs.edges.T]
-    terms = scan.weights @ lengths(gaps), scan.weights @ lengths(gaps[:, 6:]), lengths(tails - heads).mean()
-    return float(np.dot(settings.drape_weights, terms))
 
 
 def under_drape(clean: Pyramid, scan: Pyramid, moved: np.ndarray, settings: Settings) -> np.ndarray:
     """For each fine vertex of the scan, the fine vertex of the clean shape that is draped over it."""
     coarse, fine = clean.coarsened, scan.surface
     draped = coarse.sample(_features(clean.coarse, moved, settings)[:, :6], coarse.feet)
-    return nearest(np.hstack([fine.vertices, settings.drape_radian * fine.normals]), draped)
+    return nearest(np.hstack([fine.vertices, settings.shell_radian * fine.normals]), draped)
 
 
 def over_scan(
@@ -77,5 +60,5 @@ def over_scan(
 
 
 def _features(shell: ElasticShell, positions: np.ndarray, settings: Settings) -> np.ndarray:
-    normals = settings.drape_radian * moved_normals(positions, shell.shape.faces)
+    normals = settings.shell_radian * moved_normals(positions, shell.shape.faces)
     return np.hstack([positions, normals, settings.relief_weight / 2 * shell.relief()])

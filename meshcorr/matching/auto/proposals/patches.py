@@ -98,12 +98,6 @@ def _fit(
     return np.sqrt(after / before)
 
 
-@kernel(fastmath=True)
-def _misfit(point: Vector, normal: Vector, scale: float, feet: np.ndarray, site: int, radian: float) -> float:
-    offset, turn = plus(point, -1.0, read(feet, site, 0)), plus(normal, -1.0, read(feet, site, 3))
-    return np.sqrt(dot(offset, offset) / scale**2 + radian**2 * dot(turn, turn))
-
-
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def seat(
     motions: np.ndarray,
@@ -130,9 +124,9 @@ def seat(
             for k, site in enumerate(patch):
                 point, normal = _moved(motions[c], scales[c], points, site)
                 _drop(surface, feet, site, site if step else parents[k], point, normal, radian * scales[c])
-                misfits[c] += (
-                    _misfit(point, normal, scales[c], feet, site, radian) + absent * feet[site, BEYOND]
-                )
+                offset, turn = plus(point, -1.0, read(feet, site, 0)), plus(normal, -1.0, read(feet, site, 3))
+                misfit = np.sqrt(dot(offset, offset) / scales[c] ** 2 + radian**2 * dot(turn, turn))
+                misfits[c] += misfit + absent * feet[site, BEYOND]
         starts[c] = feet[patch[0], VERTEX]
     return misfits / len(patch)
 
@@ -177,13 +171,13 @@ def settle(
     points: np.ndarray,
     surface: Osculating,
     radian: float,
-) -> tuple[float, np.ndarray]:
-    """Slide the sites to where their patches agree. Returns the scale, and each site's misfit (p,)."""
+) -> float:
+    """Slide the sites to where their patches agree, and return the scale."""
     wanted, before = np.empty((len(points), 8)), np.zeros((len(points), 3))
     # A motion as the map from a site's position, its normal and 1 to the same on the other surface.
     affine = np.zeros((WIDTH, WIDTH))
     affine[6, 6] = 1
-    for sweep in range(sweeps + 1):
+    for sweep in range(sweeps):
         wanted[:] = 0
         suggested = 0.0
         for node in range(len(patches)):
@@ -199,12 +193,6 @@ def settle(
                 for k in range(6):
                     image += rows[k] * points[np.uint64(site), k]
                 store(wanted, WIDTH * site, load(wanted, WIDTH * site) + image)
-            if sweep == sweeps:
-                for site in patches[node]:
-                    point, normal = _moved(motion, scale, points, site)
-                    wanted[site, 7] += _misfit(point, normal, scale, feet, site, radian)
-        if sweep == sweeps:
-            break
         momentum = 0.7 if 0 < sweep < sweeps - 2 else 0.0
         for site in range(len(points)):
             if wanted[site, 6]:
@@ -214,4 +202,4 @@ def settle(
                 _drop(surface, feet, site, site, point, normalised(read(wanted, site, 3)), radian * scale)
         # Feet lie inside convex bends, so the scale that they suggest is a little small.
         scale = min(max(suggested * 1.01, limits[0]), limits[1])
-    return scale, wanted[:, 7] / np.maximum(wanted[:, 6], 1)
+    return scale

@@ -12,7 +12,8 @@ from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.limbs import posed_assignments, unlikeness
 from meshcorr.matching.auto.prepare.sketch import Sketch
-from meshcorr.matching.auto.search.registration import Candidates, join, register, unpinned
+from meshcorr.matching.auto.proposals.registration import join, register
+from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, unpinned
 
 _AXIS_MAPS = np.array(
     [
@@ -36,18 +37,18 @@ _UNBENT_TURNS = np.array(
 )
 
 
-def intrinsic_starts(pair: Pair) -> Candidates:
+def intrinsic_starts(pair: Pair) -> SampleMaps:
     """The 32 ways to lay the unbent shapes on one another with their long axes together."""
     return unbent_maps(pair.a.sketch, pair.b.sketch, pair.a.unbent @ _UNBENT_TURNS, pair.b.unbent)
 
 
-def limb_starts(pair: Pair) -> Candidates:
+def limb_starts(pair: Pair) -> SampleMaps:
     """Maps for the assignments of limbs that point alike under some rotation."""
     count = pair.settings.limb_starts
     return limb_maps(pair, posed_assignments(pair.a.limbs, pair.b.limbs, limb_penalties(pair), count))
 
 
-def rigid_starts(pair: Pair) -> Candidates:
+def rigid_starts(pair: Pair) -> SampleMaps:
     """The closest four of the 24 rotations that take principal axes to principal axes.
 
     Two open patches may each be about round, and then have no such axes: they get eight, of more rotations.
@@ -60,28 +61,14 @@ def rigid_starts(pair: Pair) -> Candidates:
     return register(a, b, maps.take(closest), (1, 1, 2, 4), pair.settings)
 
 
-def hinted_starts(pair: Pair) -> Candidates | None:
-    """Nearest descriptors, alone and together with the shape under each turn of the principal axes."""
-    a, b, hints, radian = pair.a.sketch, pair.b.sketch, pair.known.hints, pair.settings.sample_radian
-    if not hints[0].shape[1]:
-        return None
-    weights = np.array([0, *[pair.settings.hinted_position] * len(_AXIS_TURNS)], np.float32)[:, None, None]
-    turns = np.concatenate([_AXIS_TURNS[:1], _AXIS_TURNS])
-    x = join(hints[0], weights * a.positions @ turns, weights * radian * a.normals @ turns)
-    y = join(hints[1], weights * b.positions, weights * radian * b.normals)
-    return unpinned(*nearest_in_batch(x, y))
-
-
-SOURCES: dict[str, Callable[[Pair], Candidates | None]] = {
+SOURCES: dict[str, Callable[[Pair], SampleMaps]] = {
     "intrinsic": intrinsic_starts,
     "limbs": limb_starts,
     "rigid": rigid_starts,
-    "hints": hinted_starts,
 }
-"""Each proposes some maps, or None if it does not apply."""
 
 
-def unbent_maps(a: Sketch, b: Sketch, laid: np.ndarray, unbent: np.ndarray) -> Candidates:
+def unbent_maps(a: Sketch, b: Sketch, laid: np.ndarray, unbent: np.ndarray) -> SampleMaps:
     """For each way (c, s, 4) of laying a's unbent form on b's (t, 4), the map that best keeps distances."""
     maps = nearest_in_batch(laid, unbent)
     on_a, on_b = a.distances / a.mean_distance - 1, b.distances / b.mean_distance - 1
@@ -94,10 +81,10 @@ def unbent_maps(a: Sketch, b: Sketch, laid: np.ndarray, unbent: np.ndarray) -> C
 def limb_penalties(pair: Pair) -> np.ndarray:
     """What it costs (l, m) to pair two limbs."""
     a, b = pair.a.limbs, pair.b.limbs
-    return unlikeness(a, b) + pair.settings.hint_penalty * pair.known.hint_gaps[np.ix_(a.tips, b.tips)]
+    return unlikeness(a, b) + 2 * pair.known.gaps[np.ix_(a.tips, b.tips)]
 
 
-def limb_maps(pair: Pair, assignments: np.ndarray) -> Candidates:
+def limb_maps(pair: Pair, assignments: np.ndarray) -> SampleMaps:
     """For each assignment, the map that keeps the distances to the paired tips, which stay pinned."""
     a, b, limbs = pair.a.sketch, pair.b.sketch, (pair.a.limbs, pair.b.limbs)
     paired, partners = assignments >= 0, limbs[1].tips[assignments]

@@ -3,20 +3,18 @@
 Nothing here depends on either shape as a whole, so it finds parts.
 """
 
+from itertools import chain
+from typing import NamedTuple
+
 import numpy as np
 
 from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.lattice import NODES, PATCH, RAYS, SCALE_STEP, Lattice
-from meshcorr.matching.auto.search.grafting import grafted
-from meshcorr.matching.auto.search.layouts import (
-    SCALE_LIMITS,
-    Growth,
-    distinct_growths,
-    growth_defect,
-    settled,
-)
-from meshcorr.matching.auto.search.patches import VERTEX, seat, spread
+from meshcorr.matching.auto.proposals.patches import BEYOND, VERTEX, seat, settle, spread
+from meshcorr.matching.auto.proposals.race import estimated
+from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, concatenate, distinct, inverses, unpinned
+from meshcorr.matching.auto.refine.elastic import SCALE_LIMITS
 
 # The rings of a's stars that are compared, about 0.06, 0.1 and 0.18 from the seed, and the sites in them.
 _RINGS, _SEED_SITES = np.array([5, 8, 11]), 56
@@ -24,31 +22,54 @@ _RINGS, _SEED_SITES = np.array([5, 8, 11]), 56
 _STAR_WEIGHTS = np.array([1, 1, 1, 0.5, 0.5, 0.5], np.float32)
 
 
-def grow(pair: Pair) -> list[Growth]:
-    """The best maps that grow from single patches, best first."""
+class _Layout(NamedTuple):
+    """a's patches as they lie on b: see `patches`."""
+
+    motions: np.ndarray  # (nodes, 4, 3)
+    feet: np.ndarray  # (p, 8)
+    scale: float
+
+
+def grow(pair: Pair) -> SampleMaps:
+    """The most promising maps that grow from single patches."""
     a, _ = in_threads(lambda shape: shape.lattice, [(pair.a,), (pair.b,)])
-    settings = pair.settings
+    settings, sought = pair.settings, _stars_at_each_scale(pair)
     intact = a.stars[:NODES, :, _RINGS, 6].mean(axis=(1, 2))
-    seeds = np.flatnonzero(intact >= min(settings.intact_seed, np.median(intact)))[: settings.seeds]
-    sought = _stars_at_each_scale(pair)
+    seeds = np.flatnonzero(intact >= np.median(intact))[: settings.seeds]
 
-    def from_seeds(some: np.ndarray) -> list[Growth]:
+    def from_seeds(some: np.ndarray) -> tuple[list[_Layout], SampleMaps, np.ndarray]:
         places = zip(some, *_recognise(pair, some, sought), strict=True)
-        return [growth for place in places for growth in _from_seed(pair, *place)]
+        layouts = [layout for place in places for layout in _from_seed(pair, *place)]
+        return layouts, (maps := _on_samples(pair, layouts)), estimated(pair, maps)
 
-    def best(batches: list[list[Growth]]) -> list[Growth]:
-        return sorted(
-            (each for batch in batches for each in batch), key=lambda each: growth_defect(pair, each)
-        )
+    layouts, maps, estimates = zip(
+        *in_threads(from_seeds, [(some,) for some in np.array_split(seeds, min(4, len(seeds)))]), strict=True
+    )
+    pool, among = (
+        list(chain(*layouts)),
+        (pair.a.sketch, pair.b.sketch, concatenate(maps), np.concatenate(estimates)),
+    )
+    rows = distinct(*among, settings.survivors, settings.same_map)
+    return _on_samples(pair, in_threads(_settled, [(pair, pool[row], settings.sweeps) for row in rows]))
 
-    def to_the_end(growths: list[Growth]) -> list[Growth]:
-        return [settled(pair, *growth[:3], settings.sweeps[1]) for growth in growths]
 
-    pool = best(in_threads(from_seeds, [(some,) for some in np.array_split(seeds, min(4, len(seeds)))]))
-    chosen = distinct_growths(pair, pool, settings.settled)
-    leaders = best(in_threads(to_the_end, [(chosen[k::4],) for k in range(4)]))
-    stocks = distinct_growths(pair, leaders, settings.stocks)
-    return best([leaders, in_threads(grafted, [(pair, stock, leaders + pool) for stock in stocks])])
+def _settled(pair: Pair, layout: _Layout, sweeps: int) -> _Layout:
+    """The layout after some sweeps of sliding, which change its arrays in place."""
+    a, limits = pair.a.lattice, (pair.scale, pair.scale) if pair.scale else SCALE_LIMITS
+    patches, radian = np.ascontiguousarray(a.nearest[:, :PATCH]), pair.settings.shell_radian
+    return layout._replace(
+        scale=settle(*layout, limits, sweeps, patches, a.points, pair.b.lattice.surface, radian)
+    )
+
+
+def _on_samples(pair: Pair, layouts: list[_Layout]) -> SampleMaps:
+    a, b, lattice = pair.a.sketch, pair.b.sketch, pair.a.lattice
+    placed = np.unique(lattice.nearest[:, :PATCH])
+    feet = np.array([each.feet for each in layouts])[
+        :, placed[lattice.distances[: len(a.samples), placed].argmin(1)]
+    ]
+    forward = pair.b.sample_of(feet[..., VERTEX].astype(int))
+    return unpinned(forward, inverses(a, b, forward, feet[..., BEYOND] == 0, pair.settings.rim_gap / 2))
 
 
 def _shifts(pair: Pair) -> np.ndarray:
@@ -80,12 +101,9 @@ def _recognise(
     )
     gaps = left.reshape(len(seeds) * RAYS, -1) @ sought.T
     gaps = gaps.reshape(len(seeds), RAYS, len(shifts), -1)
-    if len(landmarks := pair.known.on_surfaces[:8]):
-        expected = a.distances[seeds][:, a.cell[landmarks[:, 0]], None, None]
-        found = b.distances[b.cell[landmarks[:, 1]], None] / SCALE_STEP ** shifts[:, None]
-        gaps += (
-            pair.settings.astray * np.square((found - expected) / (1 + 2 * expected)).mean(axis=1)[:, None]
-        )
+    gaps += (
+        pair.known.gaps[seeds][:, None, None, pair.b.sample_of(b.vertices)] ** 2 * pair.settings.hint_weight
+    )
     chosen = np.argpartition(gaps.min(axis=2).reshape(len(seeds), -1), count - 1)[:, :count]
     rays, sites = np.divmod(chosen, len(b.points))
     return rays, sites, SCALE_STEP ** shifts[gaps[np.arange(len(seeds))[:, None], rays, :, sites].argmin(-1)]
@@ -93,26 +111,26 @@ def _recognise(
 
 def _from_seed(
     pair: Pair, seed: int, rays: np.ndarray, sites: np.ndarray, scales: np.ndarray
-) -> list[Growth]:
+) -> list[_Layout]:
     a, b, settings = pair.a.lattice, pair.b.lattice, pair.settings
     rotations = _frames(a, seed, 0).T @ _frames(b, sites, rays)
     shifts = b.points[sites, :3] - scales[:, None] * (a.points[seed, :3] @ rotations)
     motions, starts = np.concatenate([rotations, shifts[:, None]], axis=1), b.vertices[sites]
-    patch, given = a.nearest[seed, :_SEED_SITES:2].copy(), (a.points, b.surface, settings.patch_radian)
+    patch, given = a.nearest[seed, :_SEED_SITES:2].copy(), (a.points, b.surface, settings.shell_radian)
     misfits = seat(motions, scales, starts, patch, _parents(a, patch), *given, settings.missing_site)
     images = scales[:, None, None] * (a.points[patch[::4], :3] @ motions[:, :3]) + motions[:, 3:]
 
     patches = np.ascontiguousarray(a.nearest[:, :PATCH])
     order = a.nearest[seed][a.nearest[seed] < len(patches)]
     parents = _parents(a, order)
-    found: list[Growth] = []
+    found: list[_Layout] = []
     while len(found) < settings.grown and np.isfinite(misfits[k := misfits.argmin()]):
         misfits[np.linalg.norm(images - images[k], axis=2).mean(axis=1) <= 0.05 * scales[k]] = np.inf
         placed, feet = np.empty((len(patches), 4, 3)), np.full((len(a.points), 8), -1.0)
         placed[order[0]], feet[order[0], VERTEX] = motions[k], starts[k]
         scale = pair.scale or float(np.clip(scales[k], *SCALE_LIMITS))
         spread(placed, feet, scale, order, parents, patches, *given)
-        found.append(settled(pair, placed, feet, scale, settings.sweeps[0]))
+        found.append(_settled(pair, _Layout(placed, feet, scale), settings.sweeps // 6))
     return found
 
 

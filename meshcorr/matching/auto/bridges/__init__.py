@@ -1,1 +1,0 @@
-"""Scans in which parts that touch have grown together."""

@@ -1,0 +1,51 @@
+"""Whole new maps: the one that the prior expects, those that geometry suggests, and those grown from patches."""
+
+import numpy as np
+
+from meshcorr._support.threads import in_threads
+from meshcorr.matching.auto.hypothesis import Hypothesis
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prior.belief import nearness
+from meshcorr.matching.auto.proposals.growth import grow
+from meshcorr.matching.auto.proposals.race import estimated, leaders, race
+from meshcorr.matching.auto.proposals.registration import LATE_LEVELS, register
+from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, concatenate, unpinned
+from meshcorr.matching.auto.proposals.sources import SOURCES
+
+
+def expected(pair: Pair) -> list[SampleMaps]:
+    """The prior's likeliest matches that agree with their neighbours', as they are and registered."""
+    assert pair.belief
+    (there, back), a, b = pair.belief.ways, pair.a.sketch, pair.b.sketch
+    near_a, near_b = nearness(a), nearness(b)
+    plan = chances = there.chances * there.shared[:, None] + back.chances.T * back.shared + 1e-9
+    # Where the network wavers between two legs, this makes a whole limb take the same one.
+    for _ in range(4):
+        plan = chances * np.square(near_a @ plan @ near_b + 1e-6)
+        plan = (plan / np.sqrt(plan.sum(axis=1, keepdims=True) * plan.sum(axis=0))).clip(1e-9)
+    # What the other shape lacks goes to its rim.
+    forward, backward = (
+        np.where(way.shared[:, None] < 0.5, way.nearby + other.on_rim, own * (own @ near)).argmax(axis=1)
+        for way, own, other, near in ((there, plan, b, near_b), (back, plan.T, a, near_a))
+    )
+    guess = unpinned(forward[None], backward[None])
+    # Deforming in turns would shrink a whole onto its part, and few modes would undo a strong pose.
+    return [guess, register(a, b, guess, LATE_LEVELS, pair.settings, in_turns=False)]
+
+
+def proposed(pool: list[Hypothesis]) -> list[SampleMaps]:
+    """The leaders of a race among the maps of every source that the settings name, and the best so far."""
+    pair = pool[0].pair
+    starts = in_threads(lambda name: SOURCES[name](pair), [(name,) for name in pair.settings.sources])
+    return leaders(pair, *race(pair, concatenate([*starts, pool[0].samples]), pair.settings.survivors))
+
+
+def grown(pool: list[Hypothesis]) -> list[SampleMaps]:
+    """The best maps of parts as they grew, and the best once registered, which lets proportions change."""
+    pair = pool[0].pair
+    if not pair.is_open:
+        return []
+    # Growth does best from the smaller shape, and of two parts that may be either.
+    maps = concatenate([grow(pair), *([grow(pair.swapped()).reversed()] if pair.b.is_open else [])])
+    best = leaders(pair, maps, estimated(pair, maps))
+    return [*best, *leaders(pair, *race(pair, concatenate(best), len(best), in_turns=False))[:2]]

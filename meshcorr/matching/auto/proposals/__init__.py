@@ -1,0 +1,1 @@
+"""Whole maps to start from, and their quick registration between samples."""

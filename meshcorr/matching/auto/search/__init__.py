@@ -1,1 +1,0 @@
-"""Proposing maps, and registering them."""

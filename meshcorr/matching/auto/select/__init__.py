@@ -1,1 +1,0 @@
-"""Judging maps, and how far to trust the winner."""
