@@ -27,11 +27,12 @@ from meshcorr.matching.auto.refine.elastic import SCALE_LIMITS
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.collection import Collection, match_collection
 from meshcorr.matching.landmarks import checked_landmarks, pin
-from meshcorr.matching.lifting import from_vertex_maps, lift, lower, lower_values
+from meshcorr.matching.lifting import lift, lower, lower_values
 from meshcorr.matching.method import Arrays, Method, WorkingMap
 from meshcorr.matching.one_to_one import checked_patches, one_to_one
 from meshcorr.matching.prepared_mesh import PreparedMesh
 from meshcorr.matching.readings import Reading, alternatives_of, best_reading
+from meshcorr.matching.reviewing import lift_vertex_maps
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.objects import Part
 
@@ -231,7 +232,7 @@ def _align_parts(
             )
     found = function(source, target, **options)
     if not isinstance(found, WorkingMap):
-        return lift(source, target, from_vertex_maps(source, target, *found), unfold=False)
+        return lift_vertex_maps(source, target, *found)
     match = lift(source, target, found, initial, unfold=working_copy is default_working_copy)
     return pin(match, landmarks) if len(landmarks) else match
 

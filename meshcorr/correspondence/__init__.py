@@ -340,11 +340,14 @@ class Correspondence:
                 for no counterpart.
             inverse: The same from B into A. Without it, each vertex of B goes to what lands nearest to it.
         """
+        from meshcorr.correspondence.unjudged import unjudged
         from meshcorr.correspondence.vertex_maps import from_vertex_maps
 
         a, b = as_mesh(source), as_mesh(target)
-        forward, backward, judgement = from_vertex_maps(a, b, indices, inverse)
-        return cls(a, b, forward, backward, **judgement._asdict())
+        forward, backward, (mirrored, scale) = from_vertex_maps(a, b, indices, inverse)
+        return unjudged(
+            cls(a, b, forward, backward, 0.0, mirrored=mirrored, scale=scale), inverse is not None
+        )
 
     @classmethod
     def from_functional_map(

@@ -108,16 +108,14 @@ def _from_version_1(
     a: Mesh, b: Mesh, forward: list[PointMap], backward: list[PointMap], scores: list[float]
 ) -> list[SavedMap]:
     """Version 1 has no side or scale, and has a confidence of 0 in folds as well as outside the overlap."""
-    from meshcorr.geometry.cells import cells
-    from meshcorr.geometry.plausibility import judge
+    from meshcorr.correspondence.vertex_maps import similarity_of
 
-    on_a, on_b, maps = cells(a), cells(b), []
-    near_rim_a, near_rim_b = _near_rim(a), _near_rim(b)
+    near_rim_a, near_rim_b, maps = _near_rim(a), _near_rim(b), []
     for there, back, score in zip(forward, backward, scores, strict=True):
         there, back = _zero_only_outside(there, a, near_rim_b), _zero_only_outside(back, b, near_rim_a)
         inside = there.confidence > 0
-        judgement = judge(on_a, on_b, np.where(inside | ~inside.any(), there.vertex_map, -1))
-        maps.append(SavedMap(there, back, score, judgement.mirrored, judgement.scale))
+        found = similarity_of(a, b, np.where(inside | ~inside.any(), there.vertex_map, -1))
+        maps.append(SavedMap(there, back, score, found.mirrored, found.scale))
     return maps
 
 

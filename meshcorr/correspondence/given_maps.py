@@ -15,7 +15,7 @@ from meshcorr.correspondence.point_maps import (
 )
 from meshcorr.correspondence.pulling import as_array
 from meshcorr.errors import InputError
-from meshcorr.geometry.cells import area_of_vertices
+from meshcorr.geometry.areas import area_of_vertices
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.clean import are_finite, distinct_points
 from meshcorr.mesh.topology import lengths

@@ -6,7 +6,7 @@ import numpy as np
 
 from meshcorr.correspondence.pulling import as_array
 from meshcorr.errors import InputError
-from meshcorr.geometry.cells import area_of_vertices
+from meshcorr.geometry.areas import area_of_vertices
 from meshcorr.geometry.laplacian import laplacian
 from meshcorr.geometry.neighbours import nearest
 from meshcorr.geometry.spectrum import spectrum

@@ -1,4 +1,4 @@
-"""From another tool's vertex map to both directions, with confidence, overlap and a judgement."""
+"""From another tool's vertex map to both directions, with overlap, side and scale."""
 
 from typing import Any
 
@@ -16,8 +16,9 @@ from meshcorr.correspondence.point_maps import (
     round_trip_confidence,
     usable_vertex,
 )
-from meshcorr.geometry.cells import Cells, cells
-from meshcorr.geometry.plausibility import Judgement, judge
+from meshcorr.errors import InputError
+from meshcorr.geometry.areas import area_of_vertices
+from meshcorr.geometry.similarity import Similarity, local_similarity
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.topology import lengths, sides
 
@@ -25,19 +26,40 @@ WIDEST_GAP = 0.08
 """At unit area. Matches bunch, so only what lies farther than this from all of them is taken to have none."""
 
 
-def from_vertex_maps(a: Mesh, b: Mesh, there: Any, back: Any = None) -> tuple[PointMap, PointMap, Judgement]:
+def from_vertex_maps(a: Mesh, b: Mesh, there: Any, back: Any = None) -> tuple[PointMap, PointMap, Similarity]:
     """Both directions of the map `there` from a into b, which is in any form that `given_map` takes.
 
     `back` is the same from b into a. Without it, each vertex of b goes to what lands nearest.
     """
     forward, backward = given_map(there, a, b), None if back is None else given_map(back, b, a)
-    on_a, on_b = cells(a), cells(b)
-    judgement = judge(on_a, on_b, _indices(forward), backward and _indices(backward))
+    found, size = similarity_of(a, b, _indices(forward)), _size(a)
     if backward is None:
-        spacing, size = judgement.scale * _spacing(a, on_a), judgement.scale * on_a.size
-        backward = _between_vertices(a, b, forward, _inverted(b, _indices(forward), spacing, size))
+        spacing = found.scale * _spacing(a, size)
+        backward = _between_vertices(
+            a, b, forward, _inverted(b, _indices(forward), spacing, found.scale * size)
+        )
     forward, backward = _extended(a, forward), _extended(b, backward)
-    return _tested(a, b, on_a.size, forward, backward), _tested(b, a, on_b.size, backward, forward), judgement
+    return _tested(a, b, size, forward, backward), _tested(b, a, _size(b), backward, forward), found
+
+
+def similarity_of(a: Mesh, b: Mesh, indices: np.ndarray) -> Similarity:
+    """The side and scale of a vertex map with -1 for none. One that collapses gets the ratio of the sizes."""
+    has, areas = indices >= 0, _areas(a)
+    points, images = a.vertices[has], b.vertices[usable_vertex(b)[indices[has]]]
+    found = local_similarity(points, images, areas[has] + 1e-12 * areas.mean())
+    return found._replace(scale=found.scale or _size(b) / _size(a))
+
+
+def _areas(mesh: Mesh) -> np.ndarray:
+    areas = area_of_vertices(mesh.vertices, mesh.faces)
+    if not 0 < areas.sum() < np.inf:
+        raise InputError(f"{mesh.name}: has no area: its points coincide, lie in a line or are not finite")
+    # One stray vertex would otherwise outweigh the whole shape.
+    return areas * (areas <= 1000 * np.quantile(areas[areas > 0], 0.95))
+
+
+def _size(mesh: Mesh) -> float:
+    return float(np.sqrt(_areas(mesh).sum()))
 
 
 def _indices(way: PointMap) -> np.ndarray:
@@ -68,10 +90,10 @@ def _between_vertices(a: Mesh, b: Mesh, forward: PointMap, back: np.ndarray) -> 
     return point_map(a, *closest_from(a, back, b.vertices, images), confidence)
 
 
-def _spacing(mesh: Mesh, shape: Cells) -> np.ndarray:
+def _spacing(mesh: Mesh, size: float) -> np.ndarray:
     """How far (n,) the surface that each vertex stands for reaches."""
     if mesh.is_cloud:
-        return np.full(len(mesh.vertices), 1.5 * shape.size / np.sqrt(len(mesh.vertices)))
+        return np.full(len(mesh.vertices), 1.5 * size / np.sqrt(len(mesh.vertices)))
     tail, head = sides(mesh.faces[mesh.finite_faces]).T
     longest = np.zeros(len(mesh.vertices))
     np.maximum.at(longest, tail, np.linalg.norm(mesh.vertices[tail] - mesh.vertices[head], axis=1))

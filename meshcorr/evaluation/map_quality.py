@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from meshcorr.correspondence import Correspondence
-from meshcorr.geometry.cells import area_of_vertices
+from meshcorr.geometry.areas import area_of_vertices
 from meshcorr.geometry.geodesics import Geodesics
 from meshcorr.geometry.laplacian import SLIVER, cotangents
 from meshcorr.geometry.projection import interpolate

@@ -24,7 +24,7 @@ from meshcorr.learn.data.weights import read_tensors, write_tensors
 from meshcorr.learn.detection import PERSON, Detection, Detector, labels_for
 from meshcorr.learn.embedding import WORKING_VERTICES, SpectralEmbedding
 from meshcorr.learn.encoder import PixelEncoder, Trunk
-from meshcorr.matching.lifting import lift_vertex_maps
+from meshcorr.matching.reviewing import lift_vertex_maps
 from meshcorr.mesh import Mesh
 
 KIND, VERSION = "canonical-map model", 2

@@ -7,14 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from meshcorr._support.threads import in_threads
-from meshcorr.correspondence import Correspondence, PointMap, point_map, round_trip_confidence
+from meshcorr.correspondence import Correspondence, PointMap, point_map
 from meshcorr.correspondence.point_maps import LEAST_CONFIDENCE
-from meshcorr.geometry.cells import cells
-from meshcorr.geometry.plausibility import judge
 from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangulation
 from meshcorr.matching.method import Arrays, Finer, WorkingMap
 from meshcorr.matching.unfolding import without_folds
-from meshcorr.mesh import Mesh
 from meshcorr.mesh.topology import lengths, side_lengths
 
 # A map tears a face if it makes a side longer by this much, at unit area.
@@ -32,16 +29,6 @@ def torn_faces(shape: Triangulation, images: np.ndarray, scale: float) -> np.nda
     """Which faces (m,) have corners whose images (n, 3) lie far apart, as on a fused scan's bridge."""
     gains = side_lengths(images, shape.faces) - scale * side_lengths(shape.vertices, shape.faces)
     return gains.max(axis=1) > TEAR * max(scale, 1)
-
-
-def from_vertex_maps(a: Surface, b: Surface, forward: np.ndarray, backward: np.ndarray) -> WorkingMap:
-    """Vertex maps, with -1 for no counterpart, judged by nothing but themselves."""
-    forward, backward = np.asarray(forward), np.asarray(backward)
-    there, back = b.at_vertices(forward), a.at_vertices(backward)
-    on_a = round_trip_confidence(round_trip(a, b, there, back)) * (forward >= 0)
-    on_b = round_trip_confidence(round_trip(b, a, back, there)) * (backward >= 0)
-    judgement = judge(cells(Mesh(a.vertices, a.faces)), cells(Mesh(b.vertices, b.faces)), forward, backward)
-    return WorkingMap(there, back, (on_a, on_b), *judgement)
 
 
 def carry(a: Triangulation, b: Triangulation, forward: SurfacePoints, at: SurfacePoints) -> Arrays:
@@ -78,11 +65,6 @@ def lift(
     # Pieces that both copies had to drop may have belonged together.
     score = found.score * max(a.matched_share, b.matched_share)
     return Correspondence(a.mesh, b.mesh, forward, backward, score, alternatives, found.mirrored, scale)
-
-
-def lift_vertex_maps(a: Surface, b: Surface, forward: np.ndarray, backward: np.ndarray) -> Correspondence:
-    """The Correspondence between the user's meshes, from vertex maps between their working copies."""
-    return lift(a, b, from_vertex_maps(a, b, forward, backward), unfold=False)
 
 
 def lower(a: Surface, b: Surface, match: Correspondence) -> Arrays:

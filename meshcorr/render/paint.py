@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meshcorr.geometry.cells import area_of_vertices
+from meshcorr.geometry.areas import area_of_vertices
 from meshcorr.render.strays import without_strays
 
 SQUARES = 34

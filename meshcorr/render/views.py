@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from meshcorr.geometry.cells import area_of_vertices
+from meshcorr.geometry.areas import area_of_vertices
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.upright import stances, upright_rotation
 from meshcorr.mesh.topology import face_areas

@@ -10,7 +10,7 @@ import numpy as np
 
 from meshcorr import api
 from meshcorr._support.jobs import run_jobs
-from meshcorr.geometry.cells import area_of_vertices
+from meshcorr.geometry.areas import area_of_vertices
 from meshcorr.geometry.shape_statistics import REFLECTION
 from meshcorr.mesh import Mesh
 from meshcorr.study.consensus import Votes, consensus

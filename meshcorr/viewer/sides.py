@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meshcorr.correspondence import DOUBTFUL_BELOW, Correspondence
-from meshcorr.geometry.cells import area_of_vertices
+from meshcorr.geometry.areas import area_of_vertices
 from meshcorr.mesh import Mesh
 from meshcorr.render.paint import NO_COUNTERPART, planar_coordinates, position_colours
 from meshcorr.render.views import THREE_QUARTER, matching_view, side_view

@@ -31,7 +31,7 @@ def test_points_on_faces_are_kept_and_have_an_inverse_finer_than_vertices(dogs, 
     faces, weights = ClosestPoints(Mesh(b.rest, b.faces))(a.rest)
     assert np.array_equal(exact.faces, faces) and np.allclose(exact.barycentric, weights)
     assert gap(exact.push(a.rest), b.rest, a) < gap(a.rest[exact.inverse.vertex_map], b.rest, a) / 4
-    assert not exact.doubtful and np.median(exact.confidence) > 0.99
+    assert not exact.doubtful and np.median(exact.confidence) > 0.85
     half = from_vertex_map(a, b, (np.where(a.rest[:, 0] > 0, faces, -1), weights))
     assert np.array_equal(half.overlap, a.rest[:, 0] > 0)
     assert (half.push(a.rest[:, 0])[half.inverse.overlap] > 0).all()

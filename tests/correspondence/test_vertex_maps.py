@@ -1,3 +1,6 @@
+import pickle
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import trimesh
@@ -8,6 +11,7 @@ from assets.creature import true_map
 from assets.hard_cases import part
 from meshcorr import Correspondence, InputError, Mesh
 from meshcorr.correspondence import round_trip_confidence
+from meshcorr.matching import reviewing
 
 from_vertex_map = Correspondence.from_vertex_map
 
@@ -58,6 +62,26 @@ def test_one_pair_of_legs_swapped_is_doubtful(dogs, end):
     on_legs = (end * b.rest[:, 0] > 0) & (b.rest[:, 1] < b.rest[b.keypoints["belly"], 1] - 0.02)
     match = from_vertex_map(a, b, np.where(on_legs, other_side(b), np.arange(2000))[truth])
     assert match.doubtful and not match.mirrored
+    assert (
+        match.confidence[on_legs[truth]].mean() < 0.3 and np.median(match.confidence[~on_legs[truth]]) > 0.7
+    )
+
+
+def test_a_map_is_judged_once_and_only_when_asked(dogs, tmp_path, monkeypatch):
+    a, b, truth = dogs
+    calls = []
+    monkeypatch.setattr(reviewing, "review", lambda *given: calls.append(1) or (0.25, (0.5, 0.5)))
+    match = from_vertex_map(a, b, truth)
+    match.inverse.pull(a.vertices)
+    assert not calls
+    match.save(tmp_path / "map.npz")
+    for other in (
+        Correspondence.load(tmp_path / "map.npz"),
+        pickle.loads(pickle.dumps(match)),
+        replace(match),
+    ):
+        assert other.score == other.inverse.score == 0.25 and 0.45 < other.inverse.confidence.max() <= 0.5
+    assert match.inverse.score == 0.25 and len(calls) == 1
 
 
 def test_end_for_end_is_doubtful_though_it_is_smooth_and_comes_back():
@@ -66,7 +90,7 @@ def test_end_for_end_is_doubtful_though_it_is_smooth_and_comes_back():
     club = Mesh(ball.vertices * np.c_[5 + 0 * x, 1 + 0.45 * x, 1 + 0.45 * x], ball.faces)
     turned = KDTree(ball.vertices).query(ball.vertices * [-1, -1, 1])[1]
     match = from_vertex_map(club, club, turned, turned)
-    assert match.confidence.min() == 1 and match.doubtful and not match.mirrored
+    assert match.confidence.mean() < 0.2 and match.doubtful and not match.mirrored
 
 
 def test_collapsed_and_scattered_maps_are_doubtful(dogs):
@@ -134,6 +158,7 @@ def test_what_fills_the_rest_can_be_chosen(onto_front):
             match.pull(ones, **options)
 
 
+@pytest.mark.filterwarnings("ignore:.*not finite")
 def test_clouds_soups_and_holes_in_the_numbers_are_judged_alike(dogs):
     a, b, truth = dogs
     points = a.vertices.copy()

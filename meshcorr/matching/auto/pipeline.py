@@ -100,7 +100,7 @@ def _finished(chosen: Hypothesis, chance: float, pool: Sequence[Hypothesis] = ()
 
 def _refine_given(pair: Pair, given: Arrays, mirror: bool | None) -> WorkingMap:
     """The given map, refined where that betters it. A mirror image stays one."""
-    start = given_on_samples(pair, given)
+    start = given_on_samples(pair, *given)
     (side,) = sides(pair, reverses_orientation(pair, start) if mirror is None else mirror)
     chosen, unaided = hypothesis(side, start), search([side.unaided()])[0]
     maps, chance = refine(side, chosen.maps), aided_score(chosen, unaided)

@@ -12,14 +12,16 @@ from meshcorr.matching.method import Arrays
 from meshcorr.mesh.topology import lengths
 
 
-def given_on_samples(pair: Pair, given: Arrays) -> SampleMaps:
-    """Vertex maps between the surfaces, with -1 for none, as one candidate."""
+def given_on_samples(pair: Pair, there: np.ndarray, back: np.ndarray | None) -> SampleMaps:
+    """Vertex maps between the surfaces, with -1 for none, as one map between the samples."""
     a, b, rim_gap = pair.a.sketch, pair.b.sketch, pair.settings.rim_gap
-    forward, backward = _medoids(pair.a, pair.b, given[0]), _medoids(pair.b, pair.a, given[1])
-    # The inverse of a map with strays has strays of its own, even where it should have no match at all.
-    gaps = b.distances[forward]
-    is_stray = gaps[backward, np.arange(len(backward))] > gaps.min(axis=0) + rim_gap
-    backward[is_stray] = inverses(a, b, forward[None], forward[None] >= 0, rim_gap / 2)[0, is_stray]
+    forward = _medoids(pair.a, pair.b, there)
+    backward = inverses(a, b, forward[None], forward[None] >= 0, rim_gap / 2)[0]
+    if back is not None:
+        # The inverse of a map with strays has strays of its own, even where it should have no match at all.
+        given, gaps = _medoids(pair.b, pair.a, back), b.distances[forward]
+        is_stray = gaps[given, np.arange(len(given))] > gaps.min(axis=0) + rim_gap
+        backward = np.where(is_stray, backward, given)
     return unpinned(forward[None], backward[None])
 
 
