@@ -7,20 +7,19 @@ from pathlib import Path
 import click
 import numpy as np
 
+from benchmarks.judge.cases import FAILED, FLAWED, generated
 from benchmarks.judge.fitting import fit_odds, fit_ranking
-from benchmarks.judge.records import Record, cached, generated, record
+from benchmarks.judge.records import Record, cached, columns, outcome, record
 from meshcorr import Settings
 from meshcorr._support.jobs import run_jobs
 from meshcorr._support.storage import atomic_path
-from meshcorr.matching.auto.energy.score import SURE_MARGIN, TEMPERATURE, evidence
+from meshcorr.matching.auto.energy.score import TEMPERATURE
 from meshcorr.matching.auto.search import MOVES
 from meshcorr.matching.auto.settings import Weights
 
 WEIGHTS = Path(str(files("meshcorr.matching.auto") / "energy" / "judge.json"))
-# The errors under which a whole map, and a single match, count as right, and over which a map has failed.
-RIGHT_MAP, RIGHT_MATCH, FAILED = 10.0, 6.0, 15.0
-# A map with this share of its points on another part is not right, whatever its mean error.
-FLAWED = 0.03
+# The errors under which a whole map, and a single match, count as right.
+RIGHT_MAP, RIGHT_MATCH = 10.0, 6.0
 # The energy's weights are drawn towards these, which were chosen on real shapes, and the race's.
 SHELL_PRIOR = {
     "shell round trip": 180,
@@ -64,13 +63,15 @@ def main(cache: Path, pairs: int, jobs: int, output: Path) -> None:
 
 
 def kept_record(cache: Path, seed: int) -> Record:
-    return cached(cache / f"search{seed}.npz", lambda: record(generated(seed, cache), Settings()))
+    # Maps that lose by more than usual show what the weights must keep out.
+    wide = Settings(margin=1.5 * Settings().margin)
+    return cached(cache / f"search{seed}.npz", lambda: record(generated(seed, cache).problem, wide))
 
 
 def fit_energy(records: list[Record]) -> Weights:
     names = sorted({name for each in records for name in each["term_names"].tolist()})
     # A limb on the wrong side counts for more than the mean error that it adds.
-    groups = [(_columns(each, names), each["errors"] + 25 * each["astray"]) for each in records]
+    groups = [(columns(each, names), each["errors"] + 25 * each["astray"]) for each in records]
     prior = {name: RACE_SHARE * weight for name, weight in Settings().sketch_weights.items()} | SHELL_PRIOR
     odds = fit_ranking(
         names, groups, _times(prior, 1 / TEMPERATURE), SHRINKAGE, _times(FLOORS, 1 / TEMPERATURE)
@@ -98,23 +99,6 @@ def fit_confidence(records: list[Record]) -> Weights:
     related = [each for each in records if each["errors"].min() < FAILED]
     table, errors = (np.concatenate([each[name] for each in related]) for name in ("locals", "local_errors"))
     return fit_odds(records[0]["local_names"].tolist(), table, errors > RIGHT_MATCH, 0.001)
-
-
-def outcome(record: Record, among: np.ndarray, energy: Weights) -> tuple[int, dict[str, float]]:
-    """The winner among some of the hypotheses, and the evidence for it."""
-    energies = np.where(among, _columns(record, list(energy)) @ list(energy.values()), np.inf)
-    best, side = int(energies.argmin()), _columns(record, ["mirrored"])[:, 0]
-    is_rival = (side != side[best]) | (record["apart"][best] > Settings().other_limb)
-    margin = (energies - energies[best])[is_rival].min(initial=SURE_MARGIN)
-    return best, evidence(
-        dict(zip(record["term_names"].tolist(), record["terms"][best], strict=True)), margin
-    )
-
-
-def _columns(record: Record, names: list[str]) -> np.ndarray:
-    """The named terms (c, k), with 0 for those that do not apply."""
-    terms = dict(zip(record["term_names"].tolist(), record["terms"].T, strict=True))
-    return np.column_stack([terms.get(name, 0 * record["errors"]) for name in names])
 
 
 def _times(weights: Weights, factor: float) -> dict[str, float]:

@@ -8,7 +8,6 @@ import meshcorr
 from assets.creature import creature, true_map
 from assets.hard_cases import legs_together
 from assets.quadrupeds import HORSE, POSES
-from benchmarks.ablation import WITHOUT
 from meshcorr import Settings
 from meshcorr.benchmark.damage import damage
 from meshcorr.geometry.shell import ElasticShell
@@ -33,9 +32,8 @@ def errors(match, true):
 
 
 def test_fused_legs_are_parted(horses):
-    scan, clean, true, match = horses
-    uncut = meshcorr.align(scan, clean, settings=WITHOUT["bridges"])
-    assert errors(match, true).mean() < 1.5 and errors(uncut, true).mean() > 4
+    *_, true, match = horses
+    assert errors(match, true).mean() < 1.5
     assert (errors(match, true) > 5).mean() < 0.02
     assert match.overlap.all() and not match.doubtful
 

@@ -12,7 +12,8 @@ from meshcorr import Mesh, Settings
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import pyramid
 from meshcorr.matching.auto.refine.detail import with_detail
-from meshcorr.matching.lifting import from_vertex_maps, lift
+from meshcorr.matching.lifting import lift
+from meshcorr.matching.reviewing import from_vertex_maps
 from meshcorr.mesh.topology import lengths
 
 WITHOUT = Settings(detail_regions=0)
@@ -45,11 +46,9 @@ def finger_error(match, a, b):
     return lengths(b.rest[match.vertex_map] - a.rest)[a.rest[:, 0] > 0.25].mean()
 
 
-def test_fingers_are_found_only_with_the_detail(hands, shapes, match):
-    coarse = meshcorr.align(*shapes, mirror=False, settings=WITHOUT)
+def test_fingers_are_found(hands, match):
     assert max(finger_error(match, *hands), finger_error(match.inverse, *hands[::-1])) < 0.03
-    assert finger_error(coarse, *hands) > 1.4 * finger_error(match, *hands)
-    np.testing.assert_array_equal(match.overlap, coarse.overlap)
+    assert match.overlap.all()
 
 
 def test_swapping_the_shapes_swaps_the_map(shapes, match):

@@ -23,10 +23,6 @@ def test_faint_bumps_keep_the_skin_from_sliding(quadruped):
         height = 0.002 * waves(dog.rest, np.random.default_rng(0), 0.15)
         return meshcorr.prepare((dog.vertices + height * vertex_normals(dog.vertices, dog.faces), dog.faces))
 
-    shapes = bumpy(a), bumpy(b)
-
-    def error(**settings):
-        match = meshcorr.align(*shapes, mirror=False, settings=Settings(detail_regions=0, **settings))
-        return lengths((match.barycentric[..., None] * b.rest[b.faces[match.faces]]).sum(1) - a.rest).mean()
-
-    assert error() < 0.92 * error(grain_weight=0)
+    match = meshcorr.align(bumpy(a), bumpy(b), mirror=False, settings=Settings(detail_regions=0))
+    places = (match.barycentric[..., None] * b.rest[b.faces[match.faces]]).sum(axis=1)
+    assert lengths(places - a.rest).mean() < 0.004

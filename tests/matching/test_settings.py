@@ -13,9 +13,10 @@ from meshcorr import InputError, Settings
         ({"momentum": "much"}, "momentum must be a number from 0 to 1, not 'much'"),
         ({"yield_strain": np.nan}, "yield_strain must be a number"),
         ({"relief_weight": -1}, "relief_weight must be a number from 0"),
-        ({"late_levels": (18, 400)}, r"late_levels\[1\] must be a whole number from 1 to 40"),
+        ({"valley_depths": (0.2, 4)}, r"valley_depths\[1\] must be a number from -1 to 1"),
         ({"trial": ()}, "trial must be a tuple that is not empty"),
-        ({"settle": ((0.07,),)}, r"settle\[0\] must be a tuple of length 2"),
+        ({"trait_weights": (0.1,)}, "trait_weights must be a tuple of length 4"),
+        ({"moves": ("turning",)}, "moves names 'turning'"),
         ({"sources": "limbs"}, "sources must be a tuple"),
         ({"sources": ("limb",)}, "sources names 'limb', which is not one of intrinsic, limbs"),
         ({"weights": {"fold": 1.0}}, "weights names 'fold'"),
@@ -39,7 +40,7 @@ def test_a_prepared_shape_follows_the_settings_of_each_call(dog_and_horse):
 
 
 def test_a_collection_takes_settings_and_resumes_only_under_the_same(dog_and_horse, tmp_path):
-    meshes, rough = [each.mesh for each in dog_and_horse[:2]], Settings(settle=((0.07, 1),))
+    meshes, rough = [each.mesh for each in dog_and_horse[:2]], Settings(settle=(1,))
     usual, own, again = (
         meshcorr.align_collection(meshes, settings=each, checkpoint=tmp_path)[0, 1].points
         for each in (None, rough, rough)
@@ -47,7 +48,7 @@ def test_a_collection_takes_settings_and_resumes_only_under_the_same(dog_and_hor
     assert np.array_equal(own, again) and not np.array_equal(own, usual)
 
 
-def test_the_prior_serves_where_no_source_applies(dog_and_horse, keypoint_error):
+def test_the_prior_serves_without_any_source(dog_and_horse, keypoint_error):
     dog, horse, _ = dog_and_horse
-    match = meshcorr.align(dog.mesh, horse.mesh, settings=Settings(sources=("hints",), mending_rounds=0))
+    match = meshcorr.align(dog.mesh, horse.mesh, settings=Settings(sources=(), mending_rounds=0, sure=1))
     assert keypoint_error(match, dog, horse) < 5

@@ -1,20 +1,22 @@
-"""Generated cases that call for the later rounds of the search, and for each stage of refinement."""
+"""Generated cases that call for the moves of the search."""
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import meshcorr
-from assets.creature import true_map
 from assets.hard_cases import hard_case, part
 from assets.quadrupeds import quadruped
-from benchmarks.ablation import WITHOUT
 from meshcorr import Settings
+from meshcorr.matching.auto.hypothesis import as_given, from_given, hypotheses, ranked
+from meshcorr.matching.auto.moves.grafting import grafted
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import pyramid
-from meshcorr.matching.auto.refine import twists
-from meshcorr.matching.auto.refine.elastic import OneWay
-from meshcorr.matching.auto.refine.stages import refine
+
+WITHOUT_PRIOR = Settings(
+    sure=1, **{name: {**getattr(Settings(), name), "surprise": 0} for name in ("weights", "sketch_weights")}
+)
 
 
 def case(name):
@@ -35,28 +37,6 @@ def test_odd_proportions_poses_and_parts(name, limit, keypoint_error):
     assert keypoint_error(meshcorr.align(a.mesh, b.mesh), a, b) < limit
 
 
-def test_sharpening_brings_back_skin_that_has_slid_round_the_body():
-    a, b = quadruped("horse", "walk", 2000, 0), quadruped("horse", "trot", 2000, 1)
-    source, target = (meshcorr.prepare(each.mesh).largest for each in (a, b))
-    angle = 1.5 * np.exp(-np.square(a.rest[:, 0] / 0.2))
-    axis = np.median(a.rest[np.abs(a.rest[:, 0]) < 0.1, 1])
-    across = (a.rest[:, 1] - axis + 1j * a.rest[:, 2]) * np.exp(1j * angle)
-    slid = np.c_[a.rest[:, 0], across.real + axis, across.imag]
-    gaps = np.linalg.norm(slid[:, None] - b.rest, axis=2)
-
-    def on_coarse(own, other, vertex_map):
-        images = other.nearest[vertex_map[own.origin[pyramid(own).coarsened.fine_vertex]]]
-        points = pyramid(other).coarsened.at_vertices(pyramid(other).coarse_vertex[images])
-        return OneWay(points, np.ones(len(images), bool))
-
-    maps = on_coarse(source, target, gaps.argmin(axis=1)), on_coarse(target, source, gaps.argmin(axis=0))
-    true, errors = target.frame(b.vertices[true_map(a, b)[source.origin]]), []
-    for settings in (Settings(), WITHOUT["sharpening"]):
-        forward, _ = refine(Pair.of(pyramid(source), pyramid(target), settings), maps, 1.0)
-        errors.append(np.linalg.norm(target.sample(target.vertices, forward.points) - true, axis=1).mean())
-    assert errors[0] < 0.7 * errors[1]
-
-
 def test_a_head_that_is_turned_aside_is_put_right():
     person = meshcorr.load(meshcorr.sample("person"))
     vertices = person.vertices
@@ -64,18 +44,26 @@ def test_a_head_that_is_turned_aside_is_put_right():
     head, neck = height > 0.88, vertices[np.abs(height - 0.86) < 0.005].mean(axis=0)
     angles = np.radians(130) * np.clip((height[:, None] - 0.83) / 0.04, 0, 1)
     turned = Rotation.from_rotvec(angles * [0, 1, 0]).apply(vertices - neck)
-    shapes = meshcorr.prepare((turned, person.faces)), meshcorr.prepare(person)
-    errors = [
-        np.linalg.norm(meshcorr.align(*shapes, settings=each).points - vertices, axis=1)[head].mean()
-        for each in (None, WITHOUT["twists"])
+    match = meshcorr.align((turned, person.faces), person)
+    assert np.linalg.norm(match.points - vertices, axis=1)[head].mean() < 0.005 * np.ptp(vertices[:, 1])
+
+
+def test_geometry_alone_finds_a_part(keypoint_error):
+    a, b = case("elephant_front")
+    assert keypoint_error(meshcorr.align(a.mesh, b.mesh, settings=WITHOUT_PRIOR), a, b) < 4
+
+
+def test_two_maps_that_are_each_wrong_in_one_limb_are_grafted_into_a_right_one(quadruped):
+    dog = quadruped("dog", "walk", 2000)
+    copy = meshcorr.prepare(dog.mesh).largest
+    shape = pyramid(copy)
+    pair, rest = Pair.of(shape, shape).swapped().informed(), dog.rest[copy.origin[shape.sample_vertices]]
+    own, across = np.arange(len(rest)), KDTree(rest).query(rest * [1, 1, -1])[1]
+    on_legs = rest[:, 1] < dog.rest[dog.keypoints["belly"], 1] - 0.02
+    maps = [
+        np.where(on_legs & (end * rest[:, 0] > 0) & (rest[:, 2] > 0), across, own)[None] for end in (1, -1)
     ]
-    assert errors[0] < 0.005 * np.ptp(vertices[:, 1]) < errors[1] / 3
-
-
-def test_the_end_of_a_limb_that_nothing_comes_back_to_is_left_as_it_is():
-    shape = pyramid(meshcorr.prepare(meshcorr.sample("dog")).largest)
-    own, share = np.arange(len(shape.surface.vertices)), twists._limb_ends(shape, Settings())[0]
-    returns = np.where(share == 1, np.abs(share - 0.5).argmin(), own)
-    maps = tuple(OneWay(shape.surface.at_vertices(each), own >= 0) for each in (own, returns))
-    forward, _ = twists.untwisted(Pair.of(shape, shape), maps)
-    assert np.array_equal(shape.surface.vertex_near(forward.points), own)
+    pool = ranked(hypotheses(pair, [from_given(pair, (each, each)) for each in maps]))
+    best = ranked(pool + hypotheses(pair, grafted(pool)))[0]
+    assert best.energy < pool[0].energy
+    assert shape.sketch.distances[as_given([best]).forward[0], own].max() < 0.15

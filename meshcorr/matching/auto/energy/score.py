@@ -8,6 +8,7 @@ from scipy.special import expit
 from meshcorr.matching.auto.energy.sample_terms import weighted
 from meshcorr.matching.auto.hypothesis import Hypothesis, as_given
 from meshcorr.matching.auto.proposals.sample_maps import disagreement
+from meshcorr.matching.auto.settings import Weights
 
 # A lead past this makes a map no surer.
 SURE_MARGIN = 20.0
@@ -31,9 +32,13 @@ def evidence(terms: dict[str, float], margin: float) -> dict[str, float]:
 
 def score(winner: Hypothesis, margin: float) -> float:
     """The chance that a map is right, from its terms and from how close another came."""
-    odds = -weighted(evidence(winner.terms, margin), winner.pair.settings.score_weights)
+    return chance(evidence(winner.terms, margin), winner.pair.settings.score_weights)
+
+
+def chance(evidence: dict[str, float], weights: Weights) -> float:
     # However well it fits, a map that ties with another is right less than half of the time.
-    return float(expit(min(float(odds), margin / TEMPERATURE - 0.5)))
+    most = (SURE_MARGIN - evidence["shortfall"]) / TEMPERATURE - 0.5
+    return float(expit(min(-float(weighted(evidence, weights)), most)))
 
 
 def aided_score(chosen: Hypothesis, unaided: Hypothesis) -> float:
