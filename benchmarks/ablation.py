@@ -58,7 +58,7 @@ STAGES = {
 @click.option("--pairs", "count", default=12, show_default=True, help="From each set.")
 @click.option("--jobs", default=-1, help="Worker processes.")
 def main(data: Path, cache: Path, count: int, jobs: int) -> None:
-    """Print how the error, and the count of flawed pairs, change without each part. CACHE keeps the records."""
+    """Print how the error and the count of flawed pairs change without each part. CACHE keeps records."""
     cache.mkdir(parents=True, exist_ok=True)
     calls: dict[str, list[tuple]] = {
         group: [(cache, data, name, pair) for name in names for pair in _pairs(data, name, count)]

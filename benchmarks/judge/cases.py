@@ -61,12 +61,12 @@ class Problem(NamedTuple):
         for change in pair.changes:
             side ^= isinstance(change, Swap)
             points = change.stand_in[points] if isinstance(change, Cut) and not side else points
-        return side, pair[side].coarse_vertex[points]
+        return side, (pair.a, pair.b)[side].coarse_vertex[points]
 
     def errors(self, found: Hypothesis) -> np.ndarray:
         """At each of the points."""
         side, points = self.source_points(found.pair)
-        target = found.pair[1 - side].coarsened
+        target = (found.pair.b, found.pair.a)[side].coarsened
         images = target.fine_vertex[target.vertex_near(found.maps[side].points)[points]]
         for change in reversed(found.pair.changes):
             side ^= isinstance(change, Swap)

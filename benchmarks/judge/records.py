@@ -10,7 +10,7 @@ from meshcorr import Settings
 from meshcorr._support.storage import read_archive, write_archive
 from meshcorr._support.threads import serial_blas
 from meshcorr.matching.auto.energy.confidence import local_evidence
-from meshcorr.matching.auto.energy.score import SURE_MARGIN, evidence
+from meshcorr.matching.auto.energy.score import SURE_MARGIN, evidence, unopposed_margin
 from meshcorr.matching.auto.hypothesis import as_given
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.proposals.sample_maps import disagreement
@@ -27,7 +27,8 @@ def record(problem: Problem, settings: Settings) -> Record:
     The local evidence is that of the best one on the right side.
     """
     pair = Pair.of(problem.a, problem.b, settings).ordered()
-    among, first_round = problems(pair, None), {}
+    among = problems(pair, None)
+    first_round: dict[int, int] = {}
     for number, pool in enumerate(rounds(among)):
         first_round = {id(each): number for each in pool} | first_round
     for each in among:
@@ -54,10 +55,9 @@ def outcome(record: Record, among: np.ndarray, energy: Weights) -> tuple[int, di
     energies = np.where(among, columns(record, list(energy)) @ list(energy.values()), np.inf)
     best, side = int(energies.argmin()), columns(record, ["mirrored"])[:, 0]
     is_rival = (side != side[best]) | (record["apart"][best] > Settings().other_limb)
-    margin = (energies - energies[best])[is_rival].min(initial=SURE_MARGIN)
-    return best, evidence(
-        dict(zip(record["term_names"].tolist(), record["terms"][best], strict=True)), margin
-    )
+    terms = dict(zip(record["term_names"].tolist(), record["terms"][best], strict=True))
+    most = SURE_MARGIN if record["rounds"][among].any() else unopposed_margin(terms)
+    return best, evidence(terms, (energies - energies[best])[is_rival].min(initial=most))
 
 
 def columns(record: Record, names: list[str]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""How a vertex map scales a shape, and whether it reflects it, from small patches that a pose leaves rigid."""
+"""The scale and the side of a vertex map, from patches so small that a pose leaves them rigid."""
 
 from typing import NamedTuple
 

@@ -90,7 +90,7 @@ def _lowered(source: Surface, target: Surface, given: np.ndarray) -> np.ndarray:
 def _closeness(
     source: Surface, target: Surface, given: np.ndarray, relaxed: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """From 0 to 1, whether a vertex map passes for a map (s,) between samples: as a whole, and at each vertex."""
+    """From 0 to 1, whether a vertex map passes for one (s,) between samples: in all, and at each vertex."""
     a, b = pyramid(source), pyramid(target)
     gaps = b.sketch.distances[relaxed[a.sample_of(source.nearest)], b.sample_of(target.nearest[given])]
     worst = max(gaps[given >= 0].mean() / RIGHT, np.mean(gaps[given >= 0] > ELSEWHERE) / _SETTINGS.other_limb)

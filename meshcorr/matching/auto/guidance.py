@@ -49,7 +49,7 @@ def guidance(
         shape.sketch.distances[each] / settings.near_miss
         for shape, each in zip((a, b), samples.T, strict=True)
     )
-    # Proportions differ, so a match may well be somewhat nearer to a landmark, or farther, than its sample is.
+    # Proportions differ, so a match may be somewhat nearer to a landmark than its sample is, or farther.
     few = slice(None, None, len(samples) // MOST_HINTS + 1)
     ratios = cdist(np.log1p(on_a[few]).T, np.log1p(on_b[few]).T, "chebyshev") if len(samples) else 0
     gaps = np.maximum(ratios - np.log(settings.landmark_stretch), 0) + cdist(*descriptors)

@@ -85,8 +85,7 @@ class Pair(NamedTuple):
         if not (self.belief and self.known.gaps.any()):
             return self
         likelihood = np.exp(-self.settings.hint_weight / 2 * np.square(self.known.gaps, dtype=np.float32))
-        sketches = self.a.sketch, self.b.sketch
-        return self._replace(belief=self.belief.given(likelihood, self.known.on_samples, sketches))
+        return self._replace(belief=self.belief.given(likelihood, self.a.sketch, self.b.sketch))
 
     def unaided(self) -> "Pair":
         """The same problem, without the landmarks."""

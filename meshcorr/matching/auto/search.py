@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from meshcorr.matching.auto.energy.prior_terms import standing_terms
 from meshcorr.matching.auto.energy.sample_terms import weighted
-from meshcorr.matching.auto.energy.score import margin, score
+from meshcorr.matching.auto.energy.score import margin, score, unopposed_margin
 from meshcorr.matching.auto.hypothesis import Hypothesis, Start, hypotheses, ranked
 from meshcorr.matching.auto.moves.grafting import grafted
 from meshcorr.matching.auto.moves.lids import shut_and_opened
@@ -29,9 +29,10 @@ def problems(pair: Pair, mirror: bool | None) -> list[Pair]:
 
 
 def search(problems: Sequence[Pair], earlier: Sequence[Hypothesis] = ()) -> list[Hypothesis]:
-    """All the hypotheses that were needed, best first. `earlier` ones, of the same shapes, are tried again."""
-    for pool in rounds(problems, earlier):
-        if score(pool[0], margin(pool)) > pool[0].pair.settings.sure:
+    """All the hypotheses that were needed, best first. Any `earlier` ones are judged again."""
+    for number, pool in enumerate(rounds(problems, earlier)):
+        lead = margin(pool) if number else min(margin(pool), unopposed_margin(pool[0].terms))
+        if score(pool[0], lead) > pool[0].pair.settings.sure:
             break
     return pool
 

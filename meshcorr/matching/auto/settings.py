@@ -115,7 +115,7 @@ class Settings:
 
     # Bridges
     least_seam: float = 0.7
-    """Length by which a map must tear edges, times the depth of their valleys, for cuts to be worth the time."""
+    """Length by which a map must tear edges, times their depth of valley, for cuts to be tried."""
     valley_depths: tuple[Annotated[float, Within(-1, 1)], ...] = (0.25, 0.19, 0.14)
     """The scan is cut along the valleys that are deeper than each of these."""
     least_piece: float = 0.004

@@ -24,6 +24,11 @@ def margin(pool: Sequence[Hypothesis]) -> float:
     return float(np.array([each.energy - first.energy for each in pool])[is_rival].min(initial=SURE_MARGIN))
 
 
+def unopposed_margin(terms: dict[str, float]) -> float:
+    """The margin of the prior's map before any rival is sought. A sure prior has a trust of a half."""
+    return min(2 * (1 - terms["distrust"]), 1) * SURE_MARGIN
+
+
 def evidence(terms: dict[str, float], margin: float) -> dict[str, float]:
     """What the score is a logistic function of. Each counts against a map, but for the bias."""
     shortfall = SURE_MARGIN - min(margin, SURE_MARGIN)
@@ -42,8 +47,8 @@ def chance(evidence: dict[str, float], weights: Weights) -> float:
 
 
 def aided_score(chosen: Hypothesis, unaided: Hypothesis) -> float:
-    """The same for a map that the user steered. Their word is a sure lead, less the strain that it adds."""
+    """The score of a map that the user steered. Their word is a sure lead, which added strain wears away."""
     missed = chosen.pair.known.missed(*chosen.samples[:2]).max(initial=0)
-    lead = SURE_MARGIN * (1 - missed) - max(chosen.strain - unaided.strain, 0)
+    lead = SURE_MARGIN * (1 - missed) - 2 * max(chosen.strain - unaided.strain, 0)
     # The prior's surprise at being corrected does not make the pair any harder to match.
     return max(score(chosen, lead), score(unaided, lead))

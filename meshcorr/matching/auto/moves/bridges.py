@@ -57,7 +57,7 @@ def _draped(way: Pair, rough: Hypothesis, depth: np.ndarray) -> Hypothesis | Non
 
 
 def _seam(scan: Pyramid, view: Relaxed) -> float:
-    """The length by which a map pulls edges apart, beyond its local scale, times the depth of their valleys."""
+    """The length by which a map pulls edges apart, beyond its local scale, times their depth of valley."""
     deepest, edges = np.zeros(len(view.images)), scan.coarse.springs.edges
     np.maximum.at(deepest, scan.coarse_vertex, valley_depth(scan.fine))
     before, after = (lengths(x[edges[:, 0]] - x[edges[:, 1]]) for x in (scan.coarsened.vertices, view.images))

@@ -1,11 +1,10 @@
-"""Whole new maps: the one that the prior expects, those that geometry suggests, and those grown from patches."""
+"""Whole new maps: the one that the prior expects, those that geometry suggests, and those that are grown."""
 
 import numpy as np
 
 from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.hypothesis import Hypothesis
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prior.belief import nearness
 from meshcorr.matching.auto.proposals.growth import grow
 from meshcorr.matching.auto.proposals.race import estimated, leaders, race
 from meshcorr.matching.auto.proposals.registration import LATE_LEVELS, register
@@ -17,16 +16,15 @@ def expected(pair: Pair) -> list[SampleMaps]:
     """The prior's likeliest matches that agree with their neighbours', as they are and registered."""
     assert pair.belief
     (there, back), a, b = pair.belief.ways, pair.a.sketch, pair.b.sketch
-    near_a, near_b = nearness(a), nearness(b)
     plan = chances = there.chances * there.shared[:, None] + back.chances.T * back.shared + 1e-9
     # Where the network wavers between two legs, this makes a whole limb take the same one.
     for _ in range(4):
-        plan = chances * np.square(near_a @ plan @ near_b + 1e-6)
+        plan = chances * np.square(a.nearness @ plan @ b.nearness + 1e-6)
         plan = (plan / np.sqrt(plan.sum(axis=1, keepdims=True) * plan.sum(axis=0))).clip(1e-9)
     # What the other shape lacks goes to its rim.
     forward, backward = (
-        np.where(way.shared[:, None] < 0.5, way.nearby + other.on_rim, own * (own @ near)).argmax(axis=1)
-        for way, own, other, near in ((there, plan, b, near_b), (back, plan.T, a, near_a))
+        np.where(way.shared[:, None] < 0.5, way.nearby + to.on_rim, own * (own @ to.nearness)).argmax(axis=1)
+        for way, own, to in ((there, plan, b), (back, plan.T, a))
     )
     guess = unpinned(forward[None], backward[None])
     # Deforming in turns would shrink a whole onto its part, and few modes would undo a strong pose.

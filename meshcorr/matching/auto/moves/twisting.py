@@ -83,7 +83,7 @@ def _limb_ends(shape: Pyramid, length: float) -> np.ndarray:
 def _turned(
     own: np.ndarray, images: np.ndarray, share: np.ndarray, other: np.ndarray, axes: list[np.ndarray]
 ) -> tuple[float, np.ndarray]:
-    """By how much an end lies closer at its best angle than at its `images` (p, 8), and where (p, 6) it lies."""
+    """How much better an end fits at its best angle than at its `images` (p, 8), and where (p, 6)."""
     rigid = np.flatnonzero(share == 1)
     centre = np.append(images[rigid, _PLACE].mean(axis=0), np.zeros(5))
     own, images, other = own.copy(), images - centre, other - centre

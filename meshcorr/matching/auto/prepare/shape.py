@@ -12,13 +12,12 @@ from meshcorr.matching.auto.prepare.grain import Curvature
 from meshcorr.matching.auto.prepare.lattice import Lattice, lattice
 from meshcorr.matching.auto.prepare.limbs import find_limbs
 from meshcorr.matching.auto.prepare.sketch import sketch, unbent
-from meshcorr.matching.auto.prior.invariants import Invariants, invariants
+from meshcorr.matching.auto.prior.invariants import FLIP, Invariants, invariants
 from meshcorr.mesh import Mesh
 
 FINE_VERTICES, COARSE_VERTICES = 3500, 1000
 # A shape with more of its samples along a boundary may be a part of the other. A neck has about as many.
 OPEN = 0.015
-_FLIP = np.array([1, 1, -1], np.float32)
 _Shape = TypeVar("_Shape", bound=Triangulation)
 
 
@@ -65,12 +64,12 @@ class Pyramid:
             )
             image.sketch = replace(
                 own,
-                positions=own.positions * _FLIP,
-                normals=own.normals * _FLIP,
-                tangents=own.tangents[::-1] * _FLIP,
+                positions=own.positions * FLIP,
+                normals=own.normals * FLIP,
+                tangents=own.tangents[::-1] * FLIP,
                 slopes=own.slopes[::-1],
             )
-            image.limbs, image._lattice = self.limbs._replace(attitude=self.limbs.attitude * _FLIP), None
+            image.limbs, image._lattice = self.limbs._replace(attitude=self.limbs.attitude * FLIP), None
             image._invariants = self.invariants.reflected()
             self._mirror_image = image
         return self._mirror_image
@@ -118,8 +117,8 @@ def reversed_corners(points: SurfacePoints) -> SurfacePoints:
 def _reflected(shape: _Shape) -> _Shape:
     image = copy(shape)  # the operators and the rings stay as they are
     image.vertices, image.faces, image.normals = (
-        shape.vertices * _FLIP,
+        shape.vertices * FLIP,
         shape.faces[:, ::-1].copy(),
-        shape.normals * _FLIP,
+        shape.normals * FLIP,
     )
     return image

@@ -41,6 +41,11 @@ class Sketch:
     def mean_distance(self) -> np.float32:
         return self.distances.mean()
 
+    @cached_property
+    def nearness(self) -> np.ndarray:
+        """(s, s), from 1 for the same sample to nearly 0 for one far past 0.12."""
+        return np.exp(-np.square(self.distances / 0.12).clip(max=30))
+
 
 def sketch(shell: ElasticShell) -> Sketch:
     shape = shell.shape

@@ -16,8 +16,6 @@ from meshcorr.matching.auto.prior.network import NUMPY, Parameters, predict
 WEIGHTS, KIND, FORMAT_VERSION = files(__package__) / "weights.npz", "prior", 1
 # The network reads only the first samples, as its cost grows with their square.
 READ = 128
-# A match within about this distance of an expected one is no surprise.
-TOLERANCE = 0.12
 # No match is held less likely than this, so a network that is sure and wrong can be outvoted.
 LEAST_CHANCE = 0.02
 
@@ -26,7 +24,7 @@ class Expectation(NamedTuple):
     """Of the s samples of one shape, given the t samples of the other."""
 
     chances: np.ndarray  # (s, t) of each match; rows sum to 1
-    nearby: np.ndarray  # (s, t) the chance that the match is within TOLERANCE of each
+    nearby: np.ndarray  # (s, t) the chance that the match is near each: see `Sketch.nearness`
     shared: np.ndarray  # (s,) the chance of having a counterpart
     lid: np.ndarray  # (s,) the chance of lying on a surface that only closes a break
     area: np.ndarray  # (s,)
@@ -44,21 +42,14 @@ class Belief(NamedTuple):
     symmetric: float  # that the kind has no left and right
     trust: float  # the chance that they are alike, times that of two guesses at one match agreeing
 
-    def given(self, likelihood: np.ndarray, landmarks: np.ndarray, shapes: tuple[Sketch, Sketch]) -> "Belief":
-        """By Bayes's rule, for hints that have this likelihood (s, t) under each match.
-
-        The odds of trust fall if the true pairs of samples (L, 2) were expected less than by mere chance.
-        """
-        ways, odds = [], self.trust / (1 - self.trust + 1e-6)
-        for way, hints, pairs, other in zip(
-            self.ways, (likelihood, likelihood.T), (landmarks.T, landmarks.T[::-1]), shapes[::-1], strict=True
-        ):
-            near, chances = nearness(other), (way.chances + LEAST_CHANCE * other.area) * (hints + 1e-12)
+    def given(self, likelihood: np.ndarray, a: Sketch, b: Sketch) -> "Belief":
+        """By Bayes's rule, for hints that have this likelihood (s, t) under each match."""
+        ways = []
+        for way, hints, other in zip(self.ways, (likelihood, likelihood.T), (b, a), strict=True):
+            chances = (way.chances + LEAST_CHANCE * other.area) * (hints + 1e-12)
             chances /= chances.sum(axis=1, keepdims=True)
-            ways.append(way._replace(chances=chances, nearby=chances @ near))
-            ratios = (way.nearby[*pairs] + LEAST_CHANCE) / (near[pairs[1]] @ other.area)
-            odds *= np.sqrt(ratios.min(initial=1))  # the two directions are one witness
-        return self._replace(ways=(ways[0], ways[1]), trust=float(odds / (1 + odds)))
+            ways.append(way._replace(chances=chances, nearby=chances @ other.nearness))
+        return self._replace(ways=(ways[0], ways[1]))
 
 
 def belief(a: Pyramid, b: Pyramid) -> Belief:
@@ -71,7 +62,7 @@ def belief(a: Pyramid, b: Pyramid) -> Belief:
 
     def expectation(k: int, own: Pyramid, other: Pyramid, logits: np.ndarray) -> Expectation:
         chances = NUMPY.softmax(logits)
-        nearby = chances @ nearness(other.sketch)
+        nearby = chances @ other.sketch.nearness
         shared, lid = (spreads[k] @ expit(each[k]) for each in (found.shared, found.lid))
         return Expectation(chances, nearby, shared, lid, own.sketch.area)
 
@@ -81,11 +72,6 @@ def belief(a: Pyramid, b: Pyramid) -> Belief:
     ]
     alike = float(found.alike.mean())
     return Belief(ways, alike, float(found.symmetric.mean()), float(expit(alike) * np.mean(agreement)))
-
-
-def nearness(shape: Sketch) -> np.ndarray:
-    """(s, s), from 1 for the same sample to nearly 0 for one far past TOLERANCE."""
-    return np.exp(-np.square(shape.distances / TOLERANCE).clip(max=30))
 
 
 @cache

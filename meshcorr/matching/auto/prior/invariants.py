@@ -9,7 +9,7 @@ from meshcorr.geometry.surface import Coarsened
 from meshcorr.matching.auto.prepare.sketch import Sketch, slopes_at
 
 RELIEF_RADII, GIRTH_RADII = (0.008, 0.015, 0.03, 0.06, 0.12), (0.1, 0.2, 0.4)
-_FLIP = np.array([1, 1, -1], np.float32)
+FLIP = np.array([1, 1, -1], np.float32)
 
 
 class Invariants(NamedTuple):
@@ -32,8 +32,8 @@ class Invariants(NamedTuple):
 
     def reflected(self) -> "Invariants":
         return self._replace(
-            positions=self.positions * _FLIP,
-            frames=self.frames[:, [1, 0, 2]] * _FLIP,
+            positions=self.positions * FLIP,
+            frames=self.frames[:, [1, 0, 2]] * FLIP,
             bearings=self.bearings[:, ::-1],
         )
 

@@ -30,7 +30,7 @@ def estimated(pair: Pair, maps: SampleMaps) -> np.ndarray:
 def race(
     pair: Pair, maps: SampleMaps, survivors: int, in_turns: bool = True
 ) -> tuple[SampleMaps, np.ndarray]:
-    """Register all the maps coarsely, and only the best finely. Returns those and their estimates, in order."""
+    """The best maps, in order, and their estimates. All are registered coarsely, and only those finely."""
     landmarks = pair.known.on_samples
     maps = maps._replace(pins=np.where(np.isin(maps.pins, landmarks[:, 1]), -1, maps.pins))
     maps.pins[:, landmarks[:, 0]] = landmarks[:, 1]
@@ -51,7 +51,7 @@ def race(
 
 
 def leaders(pair: Pair, maps: SampleMaps, estimates: np.ndarray, known: int = 0) -> list[SampleMaps]:
-    """The different maps that might have the least energy, but for the first `known`, whose energy is known."""
+    """The different maps that might have the least energy, leaving out the first `known`."""
     settings, among, behind = pair.settings, (pair.a.sketch, pair.b.sketch, maps), estimates - estimates.min()
     close, far = (np.where(behind <= k * settings.margin, behind, np.inf) for k in (1, 2))
     rows = distinct(*among, close, settings.finalists, settings.same_map)
