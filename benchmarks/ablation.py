@@ -14,18 +14,18 @@ from benchmarks.judge.records import Record, cached, columns, outcome, record
 from meshcorr import Mesh, Settings
 from meshcorr._support.jobs import run_jobs
 from meshcorr._support.threads import serial_blas
-from meshcorr.benchmark.datasets import Dataset, Pair
+from meshcorr.benchmark.datasets import Dataset
 from meshcorr.benchmark.matchers import Matcher
 from meshcorr.benchmark.trials import Protocol, Trial
-from meshcorr.matching.auto import pair as pairs
 from meshcorr.matching.auto.energy.score import chance
+from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.pipeline import conclude
 from meshcorr.matching.auto.prepare.shape import working_copy
 from meshcorr.matching.auto.refine.detail import with_detail
 from meshcorr.matching.auto.search import MOVES, problems, search
+from meshcorr.matching.auto.settings import DEFAULT
 from meshcorr.matching.lifting import lift
 
-DEFAULT = Settings()
 # A set, and perhaps its list of pairs and the damage to each shape.
 GROUPS = {
     "Poses": ["faust_r", "tosca_r", "smal_r", "opposed", "people"],
@@ -90,7 +90,7 @@ def replayed(found: Record, settings: Settings) -> int:
     return best
 
 
-def _pairs(data: Path, name: str, count: int) -> list[Pair]:
+def _pairs(data: Path, name: str, count: int) -> list[tuple[str, str]]:
     folder, listing, *_ = f"{name},".split(",")
     return Dataset(data / folder).pairs(listing or None, count)
 
@@ -117,7 +117,7 @@ def _outcomes(cache: Path, data: Path, name: str, pair: tuple) -> dict[str, np.n
     }
 
 
-def _case(data: Path, name: str, pair: Pair) -> Case:
+def _case(data: Path, name: str, pair: tuple[str, str]) -> Case:
     folder, _, damage, damage_target, *_ = f"{name},,,".split(",")
     dataset = Dataset(data / folder)
     a, b = map(dataset.mesh, pair)
@@ -137,7 +137,7 @@ def _case(data: Path, name: str, pair: Pair) -> Case:
 @serial_blas()
 def _measured(case: Case) -> Record:
     problem, stages = case.problem, []
-    pair = pairs.Pair.of(problem.a, problem.b)
+    pair = Pair.of(problem.a, problem.b)
     pool = search(problems(pair.ordered(), None))
     for settings in STAGES.values():
         found = conclude([each._replace(pair=each.pair._replace(settings=settings)) for each in pool])

@@ -15,7 +15,7 @@ from meshcorr.matching.auto.hypothesis import as_given
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.proposals.sample_maps import disagreement
 from meshcorr.matching.auto.search import problems, rounds
-from meshcorr.matching.auto.settings import Weights
+from meshcorr.matching.auto.settings import DEFAULT, Weights
 
 Record = dict[str, np.ndarray]
 
@@ -54,7 +54,7 @@ def outcome(record: Record, among: np.ndarray, energy: Weights) -> tuple[int, di
     """The winner among some of the hypotheses, and the evidence for it."""
     energies = np.where(among, columns(record, list(energy)) @ list(energy.values()), np.inf)
     best, side = int(energies.argmin()), columns(record, ["mirrored"])[:, 0]
-    is_rival = (side != side[best]) | (record["apart"][best] > Settings().other_limb)
+    is_rival = (side != side[best]) | (record["apart"][best] > DEFAULT.other_limb)
     terms = dict(zip(record["term_names"].tolist(), record["terms"][best], strict=True))
     most = SURE_MARGIN if record["rounds"][among].any() else unopposed_margin(terms)
     return best, evidence(terms, (energies - energies[best])[is_rival].min(initial=most))

@@ -7,13 +7,13 @@ from meshcorr.matching.auto.energy.prior_terms import STANDING_TERMS
 from meshcorr.matching.auto.energy.score import evidence
 from meshcorr.matching.auto.proposals.sources import SOURCES
 from meshcorr.matching.auto.search import MOVES
-from meshcorr.matching.auto.settings import Settings
+from meshcorr.matching.auto.settings import DEFAULT, Settings
 
 
 def checked(settings: object) -> Settings:
     """The caller's settings, given that all their names are known; or the defaults, for None."""
     if settings is None:
-        return Settings()
+        return DEFAULT
     if not isinstance(settings, Settings):
         raise InputError(f"settings must be a meshcorr.Settings, not {settings!r}")
     of_samples = [*sample_terms.TERMS, "surprise"]

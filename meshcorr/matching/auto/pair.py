@@ -9,7 +9,7 @@ from meshcorr.matching.auto.guidance import NO_LANDMARKS, Guidance, guidance, sa
 from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.prepare.sketch import Sketch
 from meshcorr.matching.auto.prior.belief import Belief, belief
-from meshcorr.matching.auto.settings import Settings, Weights
+from meshcorr.matching.auto.settings import DEFAULT, Settings, Weights
 from meshcorr.matching.method import Arrays
 
 
@@ -31,14 +31,13 @@ class Pair(NamedTuple):
         cls,
         a: Pyramid,
         b: Pyramid,
-        settings: Settings | None = None,
+        settings: Settings = DEFAULT,
         *,
         landmarks: np.ndarray = NO_LANDMARKS,
         features: Arrays | None = None,
         scale: float | None = None,
     ) -> "Pair":
         """With any landmarks (L, 2) and features on the vertices of the working copies."""
-        settings = settings or Settings()
         known = guidance(a, b, settings, landmarks, sample_descriptors(a, b, features, settings))
         return cls(a, b, known, settings, (a.sketch, b.sketch), scale=scale)
 

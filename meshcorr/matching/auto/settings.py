@@ -184,3 +184,6 @@ class Settings:
     def __post_init__(self) -> None:
         for each in fields(self):
             check_annotated(f"Settings.{each.name}", getattr(self, each.name), each.type)
+
+
+DEFAULT = Settings()
