@@ -20,26 +20,29 @@ from meshcorr.matching.auto.settings import Weights
 WEIGHTS = Path(str(files("meshcorr.matching.auto") / "energy" / "judge.json"))
 # The errors under which a whole map, and a single match, count as right.
 RIGHT_MAP, RIGHT_MATCH = 10.0, 6.0
-# The energy's weights are drawn towards these, which were chosen on real shapes, and the race's.
-SHELL_PRIOR = {
-    "shell round trip": 180,
+# The energy has these terms. Their weights are drawn towards these values, which suited real shapes.
+START = {
+    "stretch": 70,
+    "unevenness": 170,
+    "shell round trip": 170,
     "folds": 8,
-    "normals": 11,
-    "shell fine relief": 70,
-    "shell broad relief": 50,
-    "shell change of pose": 5,
-    "twist": 13,
+    "shell fine relief": 40,
+    "shell broad relief": 12,
+    "fine mismatch": 7,
+    "broad mismatch": 7,
+    "shell change of pose": 6,
+    "twist": 20,
+    "spread of scale": 6,
+    "shared girth": 6,
+    "scant overlap": 30,
+    "unlike": 1,
+    "mirrored": 5,
 }
-RACE_SHARE, SHRINKAGE = 0.7, 0.002
+SHRINKAGE = 0.02
 # Generated shapes cannot show how far real ones are from them, nor how rarely a symmetric body is meant to be
 # mirrored. So these were chosen on real shapes, and the fit may only raise them.
-FLOORS = {
-    "surprise": 13.0,
-    "distrust": 27.0,
-    "mirrored, though symmetric": 10.0,
-    "cuts": 8.0,
-    "shut, though lidded": 1.5,
-}
+FLOORS = {"surprise": 18, "distrust": 36, "mirrored, though symmetric": 10, "cuts": 8, "shut, though lidded": 1.5}
+SCORE_FLOORS = {"twist": 0.0}
 MISSED = 12  # one pair in so many
 
 
@@ -69,12 +72,11 @@ def kept_record(cache: Path, seed: int) -> Record:
 
 
 def fit_energy(records: list[Record]) -> Weights:
-    names = sorted({name for each in records for name in each["term_names"].tolist()})
+    names = [*START, *FLOORS]
     # A limb on the wrong side counts for more than the mean error that it adds.
     groups = [(columns(each, names), each["errors"] + 25 * each["astray"]) for each in records]
-    prior = {name: RACE_SHARE * weight for name, weight in Settings().sketch_weights.items()} | SHELL_PRIOR
     odds = fit_ranking(
-        names, groups, _times(prior, 1 / TEMPERATURE), SHRINKAGE, _times(FLOORS, 1 / TEMPERATURE)
+        names, groups, _times(START, 1 / TEMPERATURE), SHRINKAGE, _times(FLOORS, 1 / TEMPERATURE)
     )
     return _times(odds, TEMPERATURE)
 
@@ -92,13 +94,13 @@ def fit_score(records: list[Record], energy: Weights) -> Weights:
     wrong = [
         record["errors"][best] > RIGHT_MAP or record["astray"][best] > FLAWED for record, best, _ in outcomes
     ]
-    return fit_odds(names, table, np.array(wrong), 0.003)
+    return fit_odds(names, table, np.array(wrong), 0.003, SCORE_FLOORS)
 
 
 def fit_confidence(records: list[Record]) -> Weights:
     related = [each for each in records if each["errors"].min() < FAILED]
     table, errors = (np.concatenate([each[name] for each in related]) for name in ("locals", "local_errors"))
-    return fit_odds(records[0]["local_names"].tolist(), table, errors > RIGHT_MATCH, 0.001)
+    return fit_odds(records[0]["local_names"].tolist(), table, errors > RIGHT_MATCH, 0.001, {})
 
 
 def _times(weights: Weights, factor: float) -> dict[str, float]:
