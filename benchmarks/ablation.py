@@ -9,12 +9,13 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.judge.cases import ASTRAY, FAILED, FLAWED, POINTS, Case, generated, true_distances
+from benchmarks.judge.cases import POINTS, Case, generated, true_distances
 from benchmarks.judge.records import Record, cached, columns, outcome, record
 from meshcorr import Mesh, Settings
 from meshcorr._support.jobs import run_jobs
 from meshcorr._support.threads import serial_blas
 from meshcorr.benchmark.datasets import Dataset
+from meshcorr.benchmark.flaws import ASTRAY, FAILED, FLAWED
 from meshcorr.benchmark.matchers import Matcher
 from meshcorr.benchmark.trials import Protocol, Trial
 from meshcorr.matching.auto.energy.score import chance

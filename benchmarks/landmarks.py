@@ -15,7 +15,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from meshcorr.geometry.cells import area_of_vertices
+from meshcorr.geometry.areas import area_of_vertices
 from meshcorr.geometry.shape_statistics import filled_from_mean, generalised_procrustes
 from meshcorr.io import mesh_files
 from meshcorr.study import landmark_study

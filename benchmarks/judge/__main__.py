@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.judge.cases import FAILED, FLAWED, generated
+from benchmarks.judge.cases import generated
 from benchmarks.judge.fitting import fit_odds, fit_ranking
 from benchmarks.judge.records import Record, cached, columns, outcome, record
 from meshcorr import Settings
 from meshcorr._support.jobs import run_jobs
 from meshcorr._support.storage import atomic_path
+from meshcorr.benchmark.flaws import FAILED, FLAWED
 from meshcorr.matching.auto.energy.score import TEMPERATURE
 from meshcorr.matching.auto.search import MOVES
 from meshcorr.matching.auto.settings import Weights
@@ -41,14 +42,22 @@ START = {
 SHRINKAGE = 0.02
 # Generated shapes cannot show how far real ones are from them, nor how rarely a symmetric body is meant to be
 # mirrored. So these were chosen on real shapes, and the fit may only raise them.
-FLOORS = {"surprise": 18, "distrust": 36, "mirrored, though symmetric": 10, "cuts": 8, "shut, though lidded": 1.5}
-SCORE_FLOORS = {"twist": 0.0}
+FLOORS = {
+    "surprise": 18,
+    "distrust": 36,
+    "mirrored, though symmetric": 10,
+    "cuts": 8,
+    "shut, though lidded": 1.5,
+}
+SCORE_FLOORS = {"twist": 6, "surprise": 4}
+# A wrong map that passes costs this many times as much as a right one that is doubted.
+CAUTION = 1.5
 MISSED = 12  # one pair in so many
 
 
 @click.command()
 @click.argument("cache", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--pairs", default=800, show_default=True, help="Generated pairs for the energy and the score.")
+@click.option("--pairs", default=640, show_default=True, help="Generated pairs for the energy and the score.")
 @click.option("--jobs", default=-1, help="Worker processes.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=WEIGHTS)
 def main(cache: Path, pairs: int, jobs: int, output: Path) -> None:
@@ -94,7 +103,8 @@ def fit_score(records: list[Record], energy: Weights) -> Weights:
     wrong = [
         record["errors"][best] > RIGHT_MAP or record["astray"][best] > FLAWED for record, best, _ in outcomes
     ]
-    return fit_odds(names, table, np.array(wrong), 0.003, SCORE_FLOORS)
+    weights = fit_odds(names, table, np.array(wrong), 0.003, SCORE_FLOORS)
+    return weights | {"bias": round(weights["bias"] - np.log(CAUTION), 2)}
 
 
 def fit_confidence(records: list[Record]) -> Weights:

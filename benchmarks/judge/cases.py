@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from assets.pairs import FAMILIES, UNFAMILIAR, draw, random_pair
 from meshcorr import Mesh
+from meshcorr.benchmark.flaws import ASTRAY
 from meshcorr.geometry.sampling import path_graph
 from meshcorr.geometry.surface import Surface
 from meshcorr.matching.auto.changes import Cut, Swap
@@ -22,10 +23,7 @@ POINTS = 120
 STRANGERS = 14
 # And every so many, it is all but the reflection of the first.
 OPPOSED = 9
-# A point with an error past ASTRAY is on another part of the shape.
-ASTRAY, UNRELATED = 25.0, 100.0
-# A map has failed if its mean error is past FAILED. It is flawed then, or with this share astray.
-FAILED, FLAWED = 15.0, 0.03
+UNRELATED = 100.0  # the error of any match between strangers
 
 
 class Case(NamedTuple):

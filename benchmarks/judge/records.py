@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.judge.cases import ASTRAY, Problem
+from benchmarks.judge.cases import Problem
 from meshcorr import Settings
 from meshcorr._support.storage import read_archive, write_archive
 from meshcorr._support.threads import serial_blas
+from meshcorr.benchmark.flaws import ASTRAY
 from meshcorr.matching.auto.energy.confidence import local_evidence
 from meshcorr.matching.auto.energy.score import SURE_MARGIN, evidence, unopposed_margin
 from meshcorr.matching.auto.hypothesis import as_given

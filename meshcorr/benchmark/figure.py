@@ -12,7 +12,7 @@ from meshcorr.benchmark.flaws import ASTRAY
 from meshcorr.benchmark.results import Results
 from meshcorr.benchmark.templates import LEAST_POINTS
 from meshcorr.benchmark.trials import Trial
-from meshcorr.geometry.cells import area_of_vertices
+from meshcorr.geometry.areas import area_of_vertices
 from meshcorr.geometry.neighbours import nearest
 from meshcorr.render.paint import NO_COUNTERPART, planar_coordinates, position_colours
 from meshcorr.render.portrait import Portrait

@@ -15,6 +15,7 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, sizes
 from meshcorr.matching.lifting import round_trip
+from meshcorr.matching.method import Arrays
 from meshcorr.mesh.topology import area_vectors, lengths, sum_at_vertices
 
 
@@ -34,8 +35,6 @@ class Relaxed(NamedTuple):
     mismatches: tuple[float, float]  # of fine and of broad relief: see `_mismatch`
     twist: np.ndarray  # (n,) between the rotations of neighbouring vertices
     log_scale: np.ndarray  # (n,) smoothly varying
-    distances: tuple[np.ndarray, np.ndarray]  # (s, t) in the common unit: own samples to the other's images
-    pairs: np.ndarray  # (s, t) their weights
     girths: tuple[np.ndarray, np.ndarray]  # (n,) own, and at the images
 
 
@@ -52,10 +51,6 @@ def folds(view: Relaxed) -> np.ndarray:
     return sum_at_vertices((facing <= 0) * 1.0, shape.faces, len(view.images)) / np.diff(shape.rings[0])
 
 
-def normals(view: Relaxed) -> np.ndarray:
-    return 1 - np.vecdot(moved_normals(view.there.moved, view.own.shape.faces), view.normals)
-
-
 def change_of_pose(view: Relaxed) -> np.ndarray:
     shape = view.own.shape
     return 1 - np.vecdot(
@@ -67,11 +62,6 @@ def twist(view: Relaxed) -> np.ndarray:
     return view.twist
 
 
-def spread_of_twist(view: Relaxed) -> np.ndarray:
-    """Low for a body that bends at its joints and is rigid between them."""
-    return np.log(view.twist + 0.02)
-
-
 def spread_of_scale(view: Relaxed) -> np.ndarray:
     return np.abs(view.log_scale - view.weights @ view.log_scale)
 
@@ -81,20 +71,10 @@ def girth(view: Relaxed) -> np.ndarray:
     return np.abs(view.girths[0] - view.girths[1])
 
 
-def tears(view: Relaxed) -> float:
-    """The share of nearby pairs of points whose images lie far apart."""
-    own, other = view.distances
-    return _mean(other > own + 0.15, view.pairs * (own < 0.15))
-
-
-def lacking(view: Relaxed) -> float:
-    """The share of the area that has no counterpart."""
-    return float(1 - np.average(view.there.shared, weights=view.own.shape.mass))
-
-
 def scant_overlap(view: Relaxed) -> float:
     """Rises steeply with what the better covered shape lacks: a small enough patch fits almost anywhere."""
-    return min(lacking(view), 1 - np.average(view.back.shared, weights=view.other.shape.mass)) ** 4
+    ways = (view.there, view.own), (view.back, view.other)
+    return float(1 - max(np.average(way.shared, weights=shell.shape.mass) for way, shell in ways)) ** 4
 
 
 def _relief_gap(column: int) -> Callable[[Relaxed], np.ndarray]:
@@ -104,18 +84,14 @@ def _relief_gap(column: int) -> Callable[[Relaxed], np.ndarray]:
 TERMS: dict[str, Callable[[Relaxed], np.ndarray | float]] = {
     "shell round trip": returns,
     "folds": folds,
-    "normals": normals,
     "shell fine relief": _relief_gap(0),
     "shell broad relief": _relief_gap(1),
     "fine mismatch": lambda view: view.mismatches[0],
     "broad mismatch": lambda view: view.mismatches[1],
     "shell change of pose": change_of_pose,
     "twist": twist,
-    "spread of twist": spread_of_twist,
     "spread of scale": spread_of_scale,
     "shared girth": girth,
-    "tears": tears,
-    "lacking": lacking,
     "scant overlap": scant_overlap,
 }
 """Each gives a value (n,) at every vertex, or one for the whole map."""
@@ -133,50 +109,34 @@ def relaxed_views(pair: Pair, maps: Maps) -> tuple[Relaxed, Relaxed]:
     a, b = pair.a, pair.b
     scale = pair.scale if pair.scale and pair.is_open else overlap_scale(pair, a.coarse, b.coarse, maps)
     size_a, size_b = sizes(scale)
-    on_a, on_b = _Seen.of(a, b, maps[0], scale**-0.5), _Seen.of(b, a, maps[1], scale**0.5)
+    on_a, on_b = _girth(a, maps[0], scale**-0.5), _girth(b, maps[1], scale**0.5)
     return (
-        _view(a, b, *maps, size_a, size_b, on_a, on_b),
-        _view(b, a, *maps[::-1], size_b, size_a, on_b, on_a),
+        _view(a.coarse, b.coarse, *maps, (size_a, size_b), (on_a, on_b)),
+        _view(b.coarse, a.coarse, *maps[::-1], (size_b, size_a), (on_b, on_a)),
     )
 
 
-class _Seen(NamedTuple):
-    """A shape's distances, in the common unit."""
-
-    to_vertices: np.ndarray  # (s, n)
-    girth: np.ndarray  # (n,)
-    area: np.ndarray  # (s,) of each sample, if it is shared
-    images: np.ndarray  # (s,) a coarse vertex of the other shape for each sample
-
-    @classmethod
-    def of(cls, own: Pyramid, other: Pyramid, there: OneWay, size: float) -> "_Seen":
-        sketch = own.sketch
-        to_vertices = sketch.to_vertices / np.float32(size)
-        area = np.bincount(sketch.cell, own.coarsened.mass * there.shared, len(to_vertices)).astype(
-            np.float32
-        )
-        bumps = np.square(to_vertices)  # becomes (1/16 - d²)² within a quarter, without more large arrays
-        np.subtract(1 / 16, bumps, out=bumps).clip(0, 1, out=bumps)
-        girth = np.log(256 * (area @ np.square(bumps, out=bumps)) / size**2 + 1e-3)
-        return cls(to_vertices, girth, area, other.coarsened.vertex_near(there.points)[sketch.samples])
+def _girth(shape: Pyramid, there: OneWay, size: float) -> np.ndarray:
+    """The log of the shared area around each coarse vertex (n,), in the common unit."""
+    sketch = shape.sketch
+    area = np.bincount(sketch.cell, shape.coarsened.mass * there.shared, len(sketch.area)).astype(np.float32)
+    bumps = np.square(sketch.to_vertices / np.float32(size))
+    np.subtract(1 / 16, bumps, out=bumps).clip(0, 1, out=bumps)  # squared, it falls to 0 at a quarter
+    return np.log(256 * (area @ np.square(bumps, out=bumps)) / size**2 + 1e-3)
 
 
 def _view(
-    a: Pyramid,
-    b: Pyramid,
+    own: ElasticShell,
+    other: ElasticShell,
     there: OneWay,
     back: OneWay,
-    size: float,
-    other_size: float,
-    on_a: _Seen,
-    on_b: _Seen,
+    units: tuple[float, float],
+    girths: Arrays,
 ) -> Relaxed:
-    own, other = a.coarse, b.coarse
+    size, other_size = units
     weights = own.weights * (there.shared + 1e-6)
     rotations, log_scale = own.local_similarities(there.moved, moved_normals(there.moved, own.shape.faces))
-    values = np.column_stack(
-        [other.shape.vertices, other.shape.normals, other.relief(other_size), on_b.girth]
-    )
+    values = np.column_stack([other.shape.vertices, other.shape.normals, other.relief(other_size), girths[1]])
     carried = other.shape.sample(values, there.points)
     weights, reliefs = weights / weights.sum(), (own.relief(size), carried[:, 6:8])
     fine, broad = (np.column_stack([each[:, column] for each in reliefs]) for column in (0, 1))
@@ -194,9 +154,7 @@ def _view(
         (_mismatch(own, weights, fine, 0.02 * size), _mismatch(own, weights, broad, 0.07 * size)),
         _at_vertices(own, _across_edges(own, rotations.reshape(-1, 9))),
         own.local_mean(log_scale, there.shared, SCALE_REACH * size),
-        (on_a.to_vertices.take(on_b.images, axis=1), on_b.to_vertices.T[on_a.images]),
-        np.outer(on_a.area, on_b.area),
-        (on_a.girth, carried[:, 8]),
+        (girths[0], carried[:, 8]),
     )
 
 
@@ -215,7 +173,3 @@ def _across_edges(shell: ElasticShell, values: np.ndarray) -> np.ndarray:
 def _at_vertices(shell: ElasticShell, on_edges: np.ndarray) -> np.ndarray:
     ends = shell.springs.edges.ravel()
     return np.bincount(ends, on_edges.repeat(2)) / np.bincount(ends)
-
-
-def _mean(values: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.vdot(values, weights) / (weights.sum() + 1e-12))

@@ -8,8 +8,8 @@ user's own faces.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import njit
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.surface import Surface, SurfacePoints
 from meshcorr.geometry.vectors import cross, dot, normalised, plus, read, write

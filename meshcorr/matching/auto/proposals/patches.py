@@ -7,9 +7,8 @@ and normal on the other surface, the vertex there, and 1 if it lies beyond the r
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-from meshcorr._support.kernel import kernel
+from meshcorr._support.kernel import kernel, njit
 from meshcorr._support.lanes import WIDTH, Lanes, lane, load, load_tile, store
 from meshcorr.geometry.sliding import Osculating, land
 from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write

@@ -6,8 +6,8 @@ A vertex is matched where both pressed shapes agree, so the two directions stay 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from meshcorr._support.kernel import njit
 from meshcorr._support.threads import in_threads, in_turn
 from meshcorr.geometry.cholesky import cholesky, solve
 from meshcorr.geometry.procrustes import best_rotation
