@@ -49,7 +49,7 @@ FLOORS = {
     "cuts": 8,
     "shut, though lidded": 1.5,
 }
-SCORE_FLOORS = {"twist": 6, "surprise": 4}
+SCORE_FLOORS = {"twist": 4}
 # A wrong map that passes costs this many times as much as a right one that is doubted.
 CAUTION = 1.5
 MISSED = 12  # one pair in so many
@@ -104,7 +104,7 @@ def fit_score(records: list[Record], energy: Weights) -> Weights:
         record["errors"][best] > RIGHT_MAP or record["astray"][best] > FLAWED for record, best, _ in outcomes
     ]
     weights = fit_odds(names, table, np.array(wrong), 0.003, SCORE_FLOORS)
-    return weights | {"bias": round(weights["bias"] - np.log(CAUTION), 2)}
+    return weights | {"bias": round(weights["bias"] - float(np.log(CAUTION)), 2)}
 
 
 def fit_confidence(records: list[Record]) -> Weights:

@@ -30,8 +30,12 @@ class Hypothesis(NamedTuple):
         return self._replace(pair=self.pair.swapped(), maps=self.maps[::-1], samples=self.samples.reversed())
 
 
-def hypothesis(pair: Pair, start: Start) -> Hypothesis:
-    """One map, between samples or the coarse meshes, briefly relaxed and judged."""
+def hypothesis(pair: Pair, start: Start, is_moved: bool = False) -> Hypothesis:
+    """One map, between samples or the coarse meshes, briefly relaxed and judged.
+
+    The moves seek little strain, and find less than the true map has where proportions differ. So a map that
+    `is_moved` pays for leaving the prior's, as far as the prior is trusted.
+    """
     settings, a, b = pair.settings, pair.a.sketch, pair.b.sketch
     maps = from_samples(pair, start) if isinstance(start, SampleMaps) else start
     # Pins would drag any map to the landmarks, and hide that it lies elsewhere.
@@ -40,13 +44,14 @@ def hypothesis(pair: Pair, start: Start) -> Hypothesis:
     geometric = sample_terms(a, b, samples, settings) | shell_terms(relaxed_views(pair, maps))
     everything = geometric | standing_terms(pair) | surprise_terms(pair, samples, shared)
     terms = {name: float(np.sum(term)) for name, term in everything.items()}
+    terms["moved"] = is_moved * (1 - terms.get("distrust", 1))
     strain = weighted({name: terms[name] for name in geometric}, settings.weights)
     energy = weighted(terms, settings.weights) + pair.known.energy(*samples[:2], settings)[0]
     return Hypothesis(pair, maps, samples, terms, float(strain), float(energy))
 
 
-def hypotheses(pair: Pair, starts: Sequence[Start]) -> list[Hypothesis]:
-    return in_threads(hypothesis, [(pair, start) for start in starts])
+def hypotheses(pair: Pair, starts: Sequence[Start], is_moved: bool = False) -> list[Hypothesis]:
+    return in_threads(hypothesis, [(pair, start, is_moved) for start in starts])
 
 
 def ranked(pool: Iterable[Hypothesis]) -> list[Hypothesis]:

@@ -17,7 +17,7 @@ def checked(settings: object) -> Settings:
     if not isinstance(settings, Settings):
         raise InputError(f"settings must be a meshcorr.Settings, not {settings!r}")
     of_samples = [*sample_terms.TERMS, "surprise"]
-    energy = [*of_samples, *shell_terms.TERMS, *STANDING_TERMS]
+    energy = [*of_samples, *shell_terms.TERMS, *STANDING_TERMS, "moved"]
     tables = {
         "sources": list(SOURCES),
         "moves": [*MOVES, "opening", "cutting", "twisting"],

@@ -38,7 +38,7 @@ def search(problems: Sequence[Pair], earlier: Sequence[Hypothesis] = ()) -> list
 
 
 def rounds(problems: Sequence[Pair], earlier: Sequence[Hypothesis] = ()) -> Iterator[list[Hypothesis]]:
-    """The pool with the prior's maps, and again after each move.
+    """The pool with the prior's map, and again after each move.
 
     A problem takes part while a better fit could still make up for what the prior holds against it.
     """
@@ -53,10 +53,10 @@ def rounds(problems: Sequence[Pair], earlier: Sequence[Hypothesis] = ()) -> Iter
                 starts = move([each for each in pool if each.pair is pair])
             else:
                 starts = [
-                    *expected(pair),
+                    expected(pair),
                     *(each.maps for each in earlier if each.pair.changes is pair.changes),
                 ]
-            pool = ranked(pool + hypotheses(pair, starts))
+            pool = ranked(pool + hypotheses(pair, starts, is_moved=bool(move)))
         yield pool
 
 

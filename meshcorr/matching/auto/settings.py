@@ -142,8 +142,8 @@ class Settings:
     # Shells
     trial: Schedule = (6, 4, 2)
     """For every hypothesis, on the coarse meshes."""
-    settle: Schedule = (14, 6)
-    """For the winner, on the coarse meshes."""
+    settle: Schedule = (26, 6)
+    """More for the winner, if it has yet to slide to the scale of a part or to its landmarks."""
     polish: Schedule = (0, 6, 8)
     """On the fine meshes, to bring small features together."""
     slide: Schedule = (0, 6, 14, 8)

@@ -34,8 +34,8 @@ def unfused(best: Hypothesis) -> list[Hypothesis]:
         if (cut := _cut(way, in_valleys(way.a.surface, depth, least, settings), depth)) is None:
             return None
         pair = way.cut(cut).informed()
-        pool = ranked(hypotheses(pair, expected(pair)))
-        return _draped(way, ranked(pool + hypotheses(pair, proposed(pool)))[0], depth)
+        pool = [hypothesis(pair, expected(pair))]
+        return _draped(way, ranked(pool + hypotheses(pair, proposed(pool), is_moved=True))[0], depth)
 
     found = ranked(filter(None, in_threads(from_depth, [(least,) for least in settings.valley_depths])))
     # Once the bridges are cut, the shells slide to where a second drape finds them more exactly.

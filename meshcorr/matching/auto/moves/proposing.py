@@ -7,13 +7,12 @@ from meshcorr.matching.auto.hypothesis import Hypothesis
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.proposals.growth import grow
 from meshcorr.matching.auto.proposals.race import estimated, leaders, race
-from meshcorr.matching.auto.proposals.registration import LATE_LEVELS, register
 from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, concatenate, unpinned
 from meshcorr.matching.auto.proposals.sources import SOURCES
 
 
-def expected(pair: Pair) -> list[SampleMaps]:
-    """The prior's likeliest matches that agree with their neighbours', as they are and registered."""
+def expected(pair: Pair) -> SampleMaps:
+    """The prior's likeliest matches that agree with their neighbours'."""
     assert pair.belief
     (there, back), a, b = pair.belief.ways, pair.a.sketch, pair.b.sketch
     plan = chances = there.chances * there.shared[:, None] + back.chances.T * back.shared + 1e-9
@@ -26,9 +25,7 @@ def expected(pair: Pair) -> list[SampleMaps]:
         np.where(way.shared[:, None] < 0.5, way.nearby + to.on_rim, own * (own @ to.nearness)).argmax(axis=1)
         for way, own, to in ((there, plan, b), (back, plan.T, a))
     )
-    guess = unpinned(forward[None], backward[None])
-    # Deforming in turns would shrink a whole onto its part, and few modes would undo a strong pose.
-    return [guess, register(a, b, guess, LATE_LEVELS, pair.settings, in_turns=False)]
+    return unpinned(forward[None], backward[None])
 
 
 def proposed(pool: list[Hypothesis]) -> list[SampleMaps]:

@@ -17,7 +17,9 @@ FINISH = 0, 0, 0, 2
 
 def refine(pair: Pair, maps: Maps) -> Maps:
     """Maps between the coarse meshes, relaxed to the end and carried to the surfaces."""
-    return polish(pair, on_surfaces(pair, relax(pair, maps, pair.settings.settle)), has_detail(pair))
+    if pair.is_open or len(pair.known.on_surfaces):
+        maps = relax(pair, maps, pair.settings.settle)
+    return polish(pair, on_surfaces(pair, maps), has_detail(pair))
 
 
 def has_detail(pair: Pair) -> bool:
