@@ -45,6 +45,7 @@ SHRINKAGE = 0.02
 FLOORS = {
     "surprise": 18,
     "distrust": 36,
+    "moved": 10,
     "mirrored, though symmetric": 10,
     "cuts": 8,
     "shut, though lidded": 1.5,

@@ -40,7 +40,7 @@ def test_a_prepared_shape_follows_the_settings_of_each_call(dog_and_horse):
 
 
 def test_a_collection_takes_settings_and_resumes_only_under_the_same(dog_and_horse, tmp_path):
-    meshes, rough = [each.mesh for each in dog_and_horse[:2]], Settings(settle=(1,))
+    meshes, rough = [each.mesh for each in dog_and_horse[:2]], Settings(polish=(1,))
     usual, own, again = (
         meshcorr.align_collection(meshes, settings=each, checkpoint=tmp_path)[0, 1].points
         for each in (None, rough, rough)
