@@ -76,11 +76,13 @@ def guided_search(problems: list[Pair]) -> tuple[list[Hypothesis], Hypothesis | 
 
 def conclude(pool: list[Hypothesis], unaided: Hypothesis | None = None) -> WorkingMap:
     """The best hypothesis refined, after the two moves for faults that the score can overlook."""
+
+    def chance(pool: list[Hypothesis]) -> float:
+        return aided_score(pool[0], unaided) if unaided else score(pool[0], margin(pool))
+
     moves = pool[0].pair.settings.moves
-    pool = ranked(pool + unfused(pool[0])) if "cutting" in moves else pool
-    best = pool[0]
-    chance = aided_score(best, unaided) if unaided else score(best, margin(pool))
-    return _finished(untwisted(best) if "twisting" in moves else best, chance, pool)
+    pool = ranked(pool + unfused(pool[0], chance(pool))) if "cutting" in moves else pool
+    return _finished(untwisted(pool[0]) if "twisting" in moves else pool[0], chance(pool), pool)
 
 
 def working_map(pair: Pair, maps: Maps, chance: float, sound: Arrays) -> WorkingMap:

@@ -115,13 +115,18 @@ class Settings:
 
     # Bridges
     least_seam: float = 0.7
-    """Length by which a map must tear edges, times their depth of valley, for cuts to be tried."""
+    """Length by which a map must tear edges, times their depth of valley, for cuts to be tried.
+
+    It is a quarter of this for a map with a score of 0, as that may tear in the wrong places.
+    """
     valley_depths: tuple[Annotated[float, Within(-1, 1)], ...] = (0.25, 0.19, 0.14)
     """The scan is cut along the valleys that are deeper than each of these."""
     least_piece: float = 0.004
     """Area under which a valley is only an eye or an ear, and a severed piece is not worth joining."""
     draping: Schedule = (15, 10, 5)
     """For the clean shape as it is laid over the scan."""
+    drape_weights: tuple[float, float, float] = (1.0, 4.0, 0.035)
+    """Of a drape's distance from the scan, its mismatch of relief, and its twist."""
     hidden_gap: Positive = 0.03
     """Distance from the scan past which draped skin is taken to be hidden by a contact."""
 

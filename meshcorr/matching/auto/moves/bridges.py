@@ -5,13 +5,15 @@ several depths, only to find rough maps. The clean shape is draped from each, an
 where the drape puts distant skin side by side.
 """
 
+from itertools import chain
+
 import numpy as np
 
 from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.changes import Cut
 from meshcorr.matching.auto.energy.shell_terms import Relaxed, relaxed_views
 from meshcorr.matching.auto.hypothesis import Hypothesis, hypotheses, hypothesis, ranked
-from meshcorr.matching.auto.moves.draping import drape, over_scan, under_drape
+from meshcorr.matching.auto.moves.draping import drape, misfit, over_scan, under_drape
 from meshcorr.matching.auto.moves.proposing import expected, proposed
 from meshcorr.matching.auto.moves.valleys import in_valleys, left_after, valley_depth
 from meshcorr.matching.auto.pair import Pair
@@ -21,30 +23,36 @@ from meshcorr.matching.lifting import torn_faces
 from meshcorr.mesh.topology import lengths
 
 
-def unfused(best: Hypothesis) -> list[Hypothesis]:
+def unfused(best: Hypothesis, score: float) -> list[Hypothesis]:
     """Maps of whichever shape the given one tears along valleys, if either, with the tears cut open."""
     settings, views = best.pair.settings, relaxed_views(best.pair, best.maps)
     seams = [_seam(shape, view) for shape, view in zip(best.pair[:2], views, strict=True)]
-    if max(seams) < settings.least_seam:
+    if max(seams) < settings.least_seam * (1 + 3 * score) / 4:
         return []
     way = best.pair.swapped() if seams[1] > seams[0] else best.pair
     depth = valley_depth(way.a.fine)
 
-    def from_depth(least: float) -> Hypothesis | None:
+    def draped(rough: Hypothesis) -> tuple[float, np.ndarray]:
+        moved = drape(way.b.coarse, way.a.coarse, rough.maps[1].moved, settings)
+        return misfit(way.b.coarse, way.a.coarse, moved, settings), moved
+
+    def from_depth(least: float) -> list[tuple[float, np.ndarray]]:
         if (cut := _cut(way, in_valleys(way.a.surface, depth, least, settings), depth)) is None:
-            return None
+            return []
         pair = way.cut(cut).informed()
         pool = [hypothesis(pair, expected(pair))]
-        return _draped(way, ranked(pool + hypotheses(pair, proposed(pool), is_moved=True))[0], depth)
+        return [draped(each) for each in ranked(pool + hypotheses(pair, proposed(pool)))[:3]]
 
-    found = ranked(filter(None, in_threads(from_depth, [(least,) for least in settings.valley_depths])))
+    drapes = list(chain(*in_threads(from_depth, [(least,) for least in settings.valley_depths])))
+    if not (first := drapes and _opened(way, min(drapes, key=lambda each: each[0])[1], depth)):
+        return []
     # Once the bridges are cut, the shells slide to where a second drape finds them more exactly.
-    return [*found, *filter(None, in_threads(_draped, [(way, each, depth) for each in found[:2]]))]
+    return [first, *filter(None, [_opened(way, draped(first)[1], depth)])]
 
 
-def _draped(way: Pair, rough: Hypothesis, depth: np.ndarray) -> Hypothesis | None:
+def _opened(way: Pair, moved: np.ndarray, depth: np.ndarray) -> Hypothesis | None:
+    """The map that a drape makes, of the scan without the faces that it tears."""
     scan, clean, settings = way.a, way.b, way.settings
-    moved = drape(clean.coarse, scan.coarse, rough.maps[1].moved, settings)
     images = under_drape(clean, scan, moved, settings)
     if (cut := _cut(way, torn_faces(scan.surface, clean.surface.vertices[images], 1.0), depth)) is None:
         return None

@@ -7,10 +7,15 @@ import numpy as np
 
 from meshcorr.geometry.cholesky import solve
 from meshcorr.geometry.neighbours import nearest, nearest_both_ways
+from meshcorr.geometry.projection import walk_to_closest
 from meshcorr.geometry.shell import ElasticShell, moved_normals
+from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.settings import REACHES, Settings
 from meshcorr.mesh.topology import lengths, sum_by
+
+# The length that a radian between normals counts as; it tells the two banks of a seam apart.
+RADIAN = 0.045
 
 
 def drape(clean: ElasticShell, scan: ElasticShell, start: np.ndarray, settings: Settings) -> np.ndarray:
@@ -30,7 +35,7 @@ def drape(clean: ElasticShell, scan: ElasticShell, start: np.ndarray, settings: 
                 0.8, settings.most_pull * clean.weights / (out + np.bincount(back, home, count))
             )
             targets = clean.weights[:, None] * moved + gain[:, None] * pull
-            rotations, log_scale = clean.local_similarities(moved, own[:, 3:6] / settings.shell_radian)
+            rotations, log_scale = clean.local_similarities(moved, own[:, 3:6] / RADIAN)
             # With a scale that may vary, a trunk would swell over the arm that lies against it.
             log_scale = np.full(count, clean.weights @ log_scale)
             forces = clean.forces(moved, rotations, log_scale, settings.yield_strain)
@@ -40,11 +45,23 @@ def drape(clean: ElasticShell, scan: ElasticShell, start: np.ndarray, settings: 
     return moved
 
 
+def misfit(clean: ElasticShell, scan: ElasticShell, moved: np.ndarray, settings: Settings) -> float:
+    """How far the scan is from a drape and how twisted that is: the estimate by which drapes are picked."""
+    own, seen = _features(clean, moved, settings), _features(scan, scan.shape.vertices, settings)
+    shape = clean.shape
+    feet = SurfacePoints(*walk_to_closest(own, shape.faces, shape.rings, seen, nearest(seen, own), 1))
+    gaps = shape.sample(own, feet) - seen
+    rotations = clean.local_similarities(moved, own[:, 3:6] / RADIAN)[0].reshape(-1, 9)
+    tails, heads = rotations[clean.springs.edges.T]
+    terms = scan.weights @ lengths(gaps), scan.weights @ lengths(gaps[:, 6:]), lengths(tails - heads).mean()
+    return float(np.dot(settings.drape_weights, terms))
+
+
 def under_drape(clean: Pyramid, scan: Pyramid, moved: np.ndarray, settings: Settings) -> np.ndarray:
     """For each fine vertex of the scan, the fine vertex of the clean shape that is draped over it."""
     coarse, fine = clean.coarsened, scan.surface
     draped = coarse.sample(_features(clean.coarse, moved, settings)[:, :6], coarse.feet)
-    return nearest(np.hstack([fine.vertices, settings.shell_radian * fine.normals]), draped)
+    return nearest(np.hstack([fine.vertices, RADIAN * fine.normals]), draped)
 
 
 def over_scan(
@@ -60,5 +77,5 @@ def over_scan(
 
 
 def _features(shell: ElasticShell, positions: np.ndarray, settings: Settings) -> np.ndarray:
-    normals = settings.shell_radian * moved_normals(positions, shell.shape.faces)
+    normals = RADIAN * moved_normals(positions, shell.shape.faces)
     return np.hstack([positions, normals, settings.relief_weight / 2 * shell.relief()])
