@@ -100,6 +100,8 @@ def fit_score(records: list[Record], energy: Weights) -> Weights:
     cases += [(each, each["errors"] > FAILED) for each in records[1::MISSED]]
     outcomes = [(record, *outcome(record, among, energy)) for record, among in cases if among.any()]
     names = list(dict.fromkeys(name for *_, found in outcomes for name in found))
+    # It is in the margin already. Counted again, it would doubt every bone that is only a little lopsided.
+    names.remove("mirrored, though symmetric")
     table = np.array([[found.get(name, 0) for name in names] for *_, found in outcomes])
     wrong = [
         record["errors"][best] > RIGHT_MAP or record["astray"][best] > FLAWED for record, best, _ in outcomes

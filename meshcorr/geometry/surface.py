@@ -141,7 +141,7 @@ class Surface(Coarsened):
     `body` is the mesh at its own resolution: welded, wound outwards and in the frame.
     """
 
-    def __init__(self, mesh: Mesh, max_vertices: int, even: bool) -> None:
+    def __init__(self, mesh: Mesh, max_vertices: int, even: bool, warn: bool = True) -> None:
         self.mesh = mesh
         meshed = reconstruct(mesh) if mesh.is_cloud else mesh
         body, self.frame, spikes = standardise(meshed)
@@ -159,7 +159,7 @@ class Surface(Coarsened):
         if mesh.is_cloud:
             self._place_points(meshed.vertices)
         self.nearest = self.vertex_near(self.anchors[0])[self.anchors[1]]
-        if len(bad := np.flatnonzero(~self.is_finite)):
+        if warn and len(bad := np.flatnonzero(~self.is_finite)):
             named = ", ".join(map(str, bad[:10])) + (", ..." if len(bad) > 10 else "")
             warnings.warn(
                 f"{mesh.name}: {len(bad)} vertices are not finite ({named}); "

@@ -106,7 +106,9 @@ def between_supports(a: Scene, b: Scene, matches: list[Correspondence]) -> list[
     motion = best_similarity(side * points, images, np.ones(len(points)))
     for own in a.supports:
         expected = transformed(motion, side * own.mesh.vertices)
-        tried = [(own, other, _landing(expected, other, radius)) for other in b.supports]
+        # A slight error in the turn lifts a support the more, the farther it reaches.
+        reach = np.maximum(radius, lengths(expected - images.mean(axis=0)) / 2)
+        tried = [(own, other, _landing(expected, other, reach)) for other in b.supports]
         maps.append(max(tried, key=lambda each: each[2].confidence.sum()))
     return [each for each in maps if each[2].confidence.any()]
 
@@ -134,7 +136,9 @@ def between_cavities(walls: Part, partner: Object, outside: Correspondence) -> P
     return _landing(expected, partner.inner, partner.outer.radius, beside)
 
 
-def _landing(expected: np.ndarray, target: Part, radius: float, trust: np.ndarray | float = 1.0) -> PointMap:
+def _landing(
+    expected: np.ndarray, target: Part, radius: np.ndarray | float, trust: np.ndarray | float = 1.0
+) -> PointMap:
     """The points of a part closest to those expected (p, 3), less sure the farther off they are."""
     faces, barycentric = ClosestPoints(target.mesh)(expected)
     found = np.einsum("pc,pcx->px", barycentric, target.mesh.vertices[target.mesh.corners[faces]])

@@ -43,7 +43,7 @@ def review(a: Mesh, b: Mesh, forward: np.ndarray, backward: np.ndarray | None, m
     The map is relaxed and joins the matcher's own hypotheses. It is right if the relaxed map is, and if it
     lies close to that. `backward` is the inverse, if that was found in its own right.
     """
-    source, target = in_threads(working_copy, [(a,), (b,)])
+    source, target = in_threads(working_copy, [(a, False), (b, False)])
     pair = Pair.of(pyramid(source), pyramid(target), _SETTINGS)
     back = None if backward is None else _lowered(target, source, backward)
     start, among = (

@@ -158,7 +158,6 @@ def test_what_fills_the_rest_can_be_chosen(onto_front):
             match.pull(ones, **options)
 
 
-@pytest.mark.filterwarnings("ignore:.*not finite")
 def test_clouds_soups_and_holes_in_the_numbers_are_judged_alike(dogs):
     a, b, truth = dogs
     points = a.vertices.copy()

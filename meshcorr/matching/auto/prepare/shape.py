@@ -93,9 +93,9 @@ class Pyramid:
         return self.sketch.cell[self.coarse_vertex[vertices]]
 
 
-def working_copy(mesh: Mesh) -> Surface:
+def working_copy(mesh: Mesh, warn: bool = True) -> Surface:
     """A mesh's working copy at the default matcher's resolution, with its pyramid made."""
-    surface = Surface(mesh, FINE_VERTICES, even=True)
+    surface = Surface(mesh, FINE_VERTICES, even=True, warn=warn)
     pyramid(surface)
     return surface
 
