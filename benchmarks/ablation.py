@@ -13,7 +13,6 @@ from benchmarks.judge.cases import POINTS, Case, generated, true_distances
 from benchmarks.judge.records import Record, cached, columns, outcome, record
 from meshcorr import Mesh, Settings
 from meshcorr._support.jobs import run_jobs
-from meshcorr._support.threads import serial_blas
 from meshcorr.benchmark.datasets import Dataset
 from meshcorr.benchmark.flaws import ASTRAY, FAILED, FLAWED
 from meshcorr.benchmark.matchers import Matcher
@@ -81,13 +80,13 @@ def main(data: Path, cache: Path, count: int, jobs: int) -> None:
 
 def replayed(found: Record, settings: Settings) -> int:
     """The hypothesis that a search with these moves and weights would have ended on."""
-    among = (found["rounds"] == 0) & ("opening" in settings.moves or columns(found, ["cuts"])[:, 0] == 0)
-    best, evidence = outcome(found, among, settings.weights)
+    is_allowed = (columns(found, ["cuts"])[:, 0] == 0) | ("opening" in settings.moves)
+    made = [0]
+    best, evidence = outcome(found, is_allowed & (found["rounds"] == 0), settings.weights)
     for number, move in enumerate(MOVES, 1):
         if move in settings.moves and chance(evidence, settings.score_weights) <= settings.sure:
-            among |= found["rounds"] == number
-            among &= "opening" in settings.moves or columns(found, ["cuts"])[:, 0] == 0
-            best, evidence = outcome(found, among, settings.weights)
+            made.append(number)
+            best, evidence = outcome(found, is_allowed & np.isin(found["rounds"], made), settings.weights)
     return best
 
 
@@ -122,20 +121,15 @@ def _case(data: Path, name: str, pair: tuple[str, str]) -> Case:
     folder, _, damage, damage_target, *_ = f"{name},,,".split(",")
     dataset = Dataset(data / folder)
     a, b = map(dataset.mesh, pair)
-    trial = Trial(
-        Matcher.parse("auto"), pair, a, b, dataset.truth(pair), 0, Protocol(True, damage, damage_target)
-    )
-    (source, target), (points, true) = (
-        trial.scans,
-        trial.sample[trial.halves[1]][:: len(trial.sample) // POINTS or 1].T,
-    )
+    protocol = Protocol(damage=damage, damage_target=damage_target, points=POINTS)
+    trial = Trial(Matcher.parse("auto"), pair, a, b, dataset.truth(pair), 0, protocol)
+    source, target = trial.scans
+    points, true = trial.sample[trial.halves[1]].T
     distances = true_distances((b.vertices, b.faces), true, target.origin)
-    return Case(
-        working_copy(Mesh(*source[:2])), working_copy(Mesh(*target[:2])), source.stand_in[points], distances
-    )
+    copies = working_copy(Mesh(*source[:2])), working_copy(Mesh(*target[:2]))
+    return Case(*copies, source.stand_in[points], distances)
 
 
-@serial_blas()
 def _measured(case: Case) -> Record:
     problem, stages = case.problem, []
     pair = Pair.of(problem.a, problem.b)
