@@ -36,16 +36,15 @@ START = {
     "spread of scale": 6,
     "shared girth": 6,
     "scant overlap": 30,
-    "unlike": 1,
-    "mirrored": 5,
 }
 SHRINKAGE = 0.02
 # Generated shapes cannot show how far real ones are from them, nor how rarely a symmetric body is meant to be
-# mirrored. So these were chosen on real shapes, and the fit may only raise them.
-FLOORS = {
+# mirrored. So these were chosen on real shapes, and the others are fitted around them.
+HELD = {
     "surprise": 18,
-    "distrust": 36,
+    "distrust": 30,
     "moved": 10,
+    "mirrored": 4.5,
     "mirrored, though symmetric": 10,
     "cuts": 8,
     "shut, though lidded": 1.5,
@@ -82,11 +81,11 @@ def kept_record(cache: Path, seed: int) -> Record:
 
 
 def fit_energy(records: list[Record]) -> Weights:
-    names = [*START, *FLOORS]
+    names = [*START, *HELD]
     # A limb on the wrong side counts for more than the mean error that it adds.
     groups = [(columns(each, names), each["errors"] + 25 * each["astray"]) for each in records]
     odds = fit_ranking(
-        names, groups, _times(START, 1 / TEMPERATURE), SHRINKAGE, _times(FLOORS, 1 / TEMPERATURE)
+        names, groups, _times(START, 1 / TEMPERATURE), SHRINKAGE, _times(HELD, 1 / TEMPERATURE)
     )
     return _times(odds, TEMPERATURE)
 
@@ -100,8 +99,6 @@ def fit_score(records: list[Record], energy: Weights) -> Weights:
     cases += [(each, each["errors"] > FAILED) for each in records[1::MISSED]]
     outcomes = [(record, *outcome(record, among, energy)) for record, among in cases if among.any()]
     names = list(dict.fromkeys(name for *_, found in outcomes for name in found))
-    # It is in the margin already. Counted again, it would doubt every bone that is only a little lopsided.
-    names.remove("mirrored, though symmetric")
     table = np.array([[found.get(name, 0) for name in names] for *_, found in outcomes])
     wrong = [
         record["errors"][best] > RIGHT_MAP or record["astray"][best] > FLAWED for record, best, _ in outcomes

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import expit, log_expit, softmax
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -18,7 +18,7 @@ def fit_ranking(
     groups: Sequence[tuple[np.ndarray, np.ndarray]],
     prior: Mapping[str, float],
     shrinkage: float,
-    floors: Mapping[str, float],
+    held: Mapping[str, float],
 ) -> dict[str, float]:
     """Weights, in log odds, under which each group of terms (c, k) and errors (c,) favours its best maps."""
     groups = [(terms, errors) for terms, errors in groups if len(errors) > 1 and errors.min() < FOUND]
@@ -37,8 +37,9 @@ def fit_ranking(
             "gc,gck->k", chances * welcome / gains - chances, table
         ) / len(table)
 
-    start, least = (np.array([each.get(name, 0) for name in names]) * spread for each in (prior, floors))
-    return _named(names, _least(loss, start, np.full(len(names), shrinkage), least) / spread)
+    start, least = (np.array([each.get(name, 0) for name in names]) * spread for each in (prior, held))
+    most = np.where([name in held for name in names], least, np.inf)
+    return _named(names, _least(loss, start, np.full(len(names), shrinkage), Bounds(least, most)) / spread)
 
 
 def fit_odds(
@@ -53,17 +54,16 @@ def fit_odds(
         return -log_expit(np.where(wrong, odds, -odds)).mean(), (expit(odds) - wrong) @ scaled / len(wrong)
 
     least = np.r_[-np.inf, spread * [floors.get(name, 0) for name in names[1:]]]
-    weights = _least(loss, np.zeros(len(names)), np.r_[0, np.full(len(spread), shrinkage)], least)
+    weights = _least(loss, np.zeros(len(names)), np.r_[0, np.full(len(spread), shrinkage)], Bounds(least))
     return _named(names, np.r_[weights[0] + weights[1:] @ (mean / spread), weights[1:] / spread])
 
 
-def _least(loss: Loss, prior: np.ndarray, shrinkage: np.ndarray, floors: np.ndarray) -> np.ndarray:
+def _least(loss: Loss, prior: np.ndarray, shrinkage: np.ndarray, bounds: Bounds) -> np.ndarray:
     def shrunk(weights: np.ndarray) -> tuple[float, np.ndarray]:
         value, slope = loss(weights)
         return value + shrinkage @ np.square(weights - prior), slope + 2 * shrinkage * (weights - prior)
 
-    bounds = [(floor, np.inf) for floor in floors]
-    return minimize(shrunk, np.maximum(prior, floors), jac=True, bounds=bounds, method="L-BFGS-B").x
+    return minimize(shrunk, np.maximum(prior, bounds.lb), jac=True, bounds=bounds, method="L-BFGS-B").x
 
 
 def _named(names: Sequence[str], weights: np.ndarray) -> dict[str, float]:

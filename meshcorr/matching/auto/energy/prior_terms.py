@@ -7,7 +7,7 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.proposals.sample_maps import SampleMaps
 from meshcorr.matching.method import Arrays
 
-STANDING_TERMS = "distrust", "unlike", "mirrored", "cuts", "mirrored, though symmetric", "shut, though lidded"
+STANDING_TERMS = "distrust", "mirrored", "cuts", "mirrored, though symmetric", "shut, though lidded"
 
 
 def standing_terms(pair: Pair) -> dict[str, float]:
@@ -16,7 +16,6 @@ def standing_terms(pair: Pair) -> dict[str, float]:
         return {}
     return {
         "distrust": 1 - pair.belief.trust,  # or a problem would gain by the network's having no opinion on it
-        "unlike": float(np.logaddexp(0, -pair.belief.alike)),
         "cuts": sum(isinstance(each, Cut) for each in pair.changes),  # any cut relieves a map of some strain
         **(pair.charges or {}),
     }

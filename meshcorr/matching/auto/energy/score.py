@@ -32,7 +32,9 @@ def unopposed_margin(terms: dict[str, float]) -> float:
 def evidence(terms: dict[str, float], margin: float) -> dict[str, float]:
     """What the score is a logistic function of. Each counts against a map, but for the bias."""
     shortfall = SURE_MARGIN - min(margin, SURE_MARGIN)
-    return {"bias": -1.0, "shortfall": shortfall, "tie": min(shortfall / SURE_MARGIN, 1.5) ** 4, **terms}
+    found = {"bias": -1.0, "shortfall": shortfall, "tie": min(shortfall / SURE_MARGIN, 1.5) ** 4, **terms}
+    # The margin holds this surprise already, so here it counts only as the chance that the kind is symmetric.
+    return found | {"mirrored, though symmetric": -np.expm1(-terms.get("mirrored, though symmetric", 0))}
 
 
 def score(winner: Hypothesis, margin: float) -> float:
