@@ -26,9 +26,6 @@ class Hypothesis(NamedTuple):
     strain: float  # the part of the energy that comes from geometry alone
     energy: float
 
-    def swapped(self) -> "Hypothesis":
-        return self._replace(pair=self.pair.swapped(), maps=self.maps[::-1], samples=self.samples.reversed())
-
 
 def hypothesis(pair: Pair, start: Start, is_moved: bool = False) -> Hypothesis:
     """One map, between samples or the coarse meshes, briefly relaxed and judged.

@@ -55,7 +55,7 @@ def soundness(chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> Arrays:
 def local_evidence(chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> list[dict[str, np.ndarray]]:
     """What counts against a hypothesis at each coarse vertex of a, and of b."""
     everyone = [chosen, *(each for each in rivals if each is not chosen and each.pair is chosen.pair)]
-    # A vote is less sure of one limb than of the whole.
+    # The energy is less sure of one limb than of the whole.
     chances = softmax([-each.energy / (2 * TEMPERATURE) for each in everyone])
     found = []
     for side, view in enumerate(relaxed_views(chosen.pair, chosen.maps)):

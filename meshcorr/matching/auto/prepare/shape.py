@@ -22,7 +22,7 @@ _Shape = TypeVar("_Shape", bound=Triangulation)
 
 
 class Pyramid:
-    """A shape as samples for the search, a coarse mesh for the vote, and a fine one for the map."""
+    """A shape as samples for the search, a coarse mesh for the energy, and a fine one for the map."""
 
     _invariants: Invariants | None = None
 
