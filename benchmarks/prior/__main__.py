@@ -85,4 +85,5 @@ def _kept_example(seed: int, cache: Path) -> Example:
 
 
 if __name__ == "__main__":
+    torch.set_flush_denormal(True)  # they are slow; this holds for the whole process
     main()

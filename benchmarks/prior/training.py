@@ -113,7 +113,6 @@ def descend(state: Tensors, examples: Sequence[Example], plan: Plan) -> Iterator
     `state` holds the parameters, the `step` and the optimiser's moments, and changes in place. Each step's
     batch depends only on its number, so a run that is resumed ends as one that was not.
     """
-    torch.set_flush_denormal(True)
     steps, batch, rate, frozen = plan
     parameters = {name: each for name, each in state.items() if " " not in name and name != "step"}
     learnt = {name: each.requires_grad_() for name, each in parameters.items() if not name.startswith(frozen)}
