@@ -56,7 +56,8 @@ def run_jobs(
         for k, result in progress(workers(waiting), label=label, total=len(waiting)):
             results[k] = result
             if files:
-                write_archive(files[k], "job", FORMAT_VERSION, flattened(_on_leaves(_plain, result)))
+                arrays = flattened(_on_leaves(_plain, result))
+                write_archive(files[k], "job", FORMAT_VERSION, arrays, compress=False)
     return [results[k] for k in range(len(calls))]
 
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,9 @@ from meshcorr._support.jobs import run_jobs
 from meshcorr._support.storage import PathLike
 from meshcorr._support.threads import serial_blas
 from meshcorr.correspondence import Correspondence
-from meshcorr.geometry.surface import SurfacePoints
+from meshcorr.geometry.surface import SurfacePoints, Triangulation
 from meshcorr.matching.auto.energy.score import margin, score
-from meshcorr.matching.auto.hypothesis import as_given, from_given, hypothesis, ranked
+from meshcorr.matching.auto.hypothesis import Hypothesis, as_given, from_given, hypothesis, ranked
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.pipeline import conclude, working_map
 from meshcorr.matching.auto.prepare.shape import Pyramid, pyramid, reversed_corners
@@ -23,10 +23,18 @@ from meshcorr.matching.auto.refine.stages import polish
 from meshcorr.matching.auto.search import problems, search
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.lifting import carry, lift
-from meshcorr.matching.method import WorkingMap
+from meshcorr.matching.method import Arrays, WorkingMap
 from meshcorr.matching.prepared_mesh import PreparedMesh, on_whole_meshes
 from meshcorr.matching.readings import Reading
-from meshcorr.matching.routes import Link, Route, cycle_errors, plan, routes_from
+from meshcorr.matching.routes import (
+    Link,
+    Route,
+    cycle_errors,
+    most_typical,
+    profile,
+    routes_from,
+    with_neighbours,
+)
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.objects import Scene
 
@@ -50,7 +58,7 @@ class Collection:
 
     @property
     def prepared(self) -> list[PreparedMesh]:
-        """Each mesh as the one object that takes part, which `align` takes without preparing it again."""
+        """Each mesh as the one object that takes part, which `align` takes without reducing it again."""
         return list(self._shapes)
 
     @property
@@ -68,7 +76,7 @@ class Collection:
         i, j = (range(len(self))[operator.index(index)] for index in pair)
         a, b = self._shapes[i], self._shapes[j]
         if i == j:
-            found = _identity(pyramid(a.largest))
+            found = _identity(a.largest)
         elif i == self.template:
             found = self._from_template[j]
         elif j == self.template:
@@ -111,37 +119,41 @@ def match_collection(
         keys = keys and [(*key, repr(settings)) for key in keys]
         return run_jobs(*arguments, label=label, jobs=jobs, checkpoint=checkpoint, keys=keys)
 
-    prepared = each(PreparedMesh.completed, [(PreparedMesh(mesh),) for mesh in meshes], label="preparing")
-    prepared = _narrowed(prepared, read, each, mirror)
-    names = [_name(shape) for shape in prepared]
-    shapes = [pyramid(shape.largest) for shape in prepared]
-    hub, pairs = plan(shapes)
-    calls, keys = ([(items[i], items[j], mirror) for i, j in pairs] for items in (shapes, names))
-    links: dict[tuple[int, int], Link] = {}
-    for (i, j), both in zip(
-        pairs, each(partial(_link, settings), calls, label="aligning", keys=keys), strict=True
-    ):
-        links[i, j], links[j, i] = (Link(*one) for one in both)
-    template = hub if template is None else template
-    routes = routes_from(template, links, cycle_errors(shapes, links))
-    tasks, labels = (
-        [(items[template], items[i], routes[i]) for i in sorted(routes)] for items in (shapes, names)
-    )
-    refined = [
-        WorkingMap(
-            SurfacePoints(*forward),
-            SurfacePoints(*backward),
-            confidence,
-            float(chance),
-            bool(side),
-            float(scale),
-        )
-        for forward, backward, confidence, chance, side, scale in each(
-            partial(_refine, settings), tasks, label="refining", keys=labels
-        )
-    ]
-    refined.insert(template, _identity(shapes[template]))
-    return Collection(template, prepared, refined, settings)
+    shapes = each(_prepared, [(mesh,) for mesh in meshes], label="preparing")
+    shapes = _narrowed(shapes, read, each, mirror)
+    names, profiles = [_name(shape) for shape in shapes], [profile(shape.largest) for shape in shapes]
+    template = most_typical(profiles) if template is None else template
+    hub = pyramid(shapes[template].completed().largest)
+
+    def from_template(function: Callable[..., tuple], label: str, given: dict[int, Any]) -> dict[int, tuple]:
+        calls = [(hub, shapes[k], own) for k, own in given.items()]
+        keys = [(names[template], names[k], own) for k, own in given.items()]
+        return dict(zip(given, each(partial(function, settings), calls, label=label, keys=keys), strict=True))
+
+    direct = from_template(_aligned, "aligning", {k: mirror for k in range(len(shapes)) if k != template})
+    found = {k: fields for k, (fields, _, _) in direct.items()}
+    unsure = [k for k in found if not found[k]]
+    links = {(template, k): both for k, (_, both, _) in direct.items()}
+    distances = [direct[k][2] if k in direct else hub.sketch.distances for k in range(len(shapes))]
+
+    groups = with_neighbours(profiles, template, unsure)
+    calls, keys = ([(mirror, *(items[k] for k in group)) for group in groups] for items in (shapes, names))
+    detours = each(partial(_links, settings), calls, label="finding detours", keys=keys)
+    for (k, *partners), own in zip(groups, detours, strict=True):
+        links |= {(k, other): both for other, both in zip(partners, own, strict=True)}
+    ways: dict[tuple[int, int], Link] = {}
+    for (i, j), both in links.items():
+        ways[i, j], ways[j, i] = (Link(*one) for one in both)
+    routes = routes_from(template, ways, cycle_errors(distances, ways))
+    found |= from_template(_refined, "refining", {k: routes[k] for k in unsure})
+
+    maps = [_from_fields(*fields) for fields in found.values()]
+    maps.insert(template, _identity(hub.surface))
+    return Collection(template, shapes, maps, settings)
+
+
+def _prepared(mesh: Mesh) -> PreparedMesh:
+    return PreparedMesh(mesh).after(profile).lean()
 
 
 def _narrowed(
@@ -170,7 +182,7 @@ def _narrowed(
 
 def _choice(read: Read, shape: PreparedMesh, other: PreparedMesh) -> tuple[int, bool]:
     """How many supports the pair's reading sets aside from a mesh, and whether it takes its pieces apart."""
-    scene = read(shape, other).a
+    scene = read(shape.lean(), other).a
     return len(scene.supports), scene.has_touching
 
 
@@ -178,35 +190,55 @@ def _name(shape: PreparedMesh) -> tuple[str, str]:
     return shape.mesh.fingerprint, shape.scenes[0].core.key
 
 
-def _identity(shape: Pyramid) -> WorkingMap:
-    own, ones = (
-        shape.surface.at_vertices(np.arange(len(shape.surface.vertices))),
-        np.ones(len(shape.surface.vertices)),
-    )
+def _identity(shape: Triangulation) -> WorkingMap:
+    own, ones = shape.at_vertices(np.arange(len(shape.vertices))), np.ones(len(shape.vertices))
     return WorkingMap(own, own, (ones, ones), 1.0)
 
 
-@serial_blas()
-def _link(settings: Settings, a: Pyramid, b: Pyramid, mirror: bool | None) -> tuple[Link, Link]:
-    pool = search(problems(Pair.of(a, b, settings).ordered(), mirror))
+def _passing_pyramid(shape: PreparedMesh) -> Pyramid:
+    """A pyramid that the shape does not keep. Making it again takes less than one alignment."""
+    return pyramid(shape.lean().largest)
+
+
+def _searched(settings: Settings, a: Pyramid, b: Pyramid, mirror: bool | None) -> list[Hypothesis]:
+    return search(problems(Pair.of(a, b, settings).ordered(), mirror))
+
+
+def _both_ways(pool: list[Hypothesis]) -> tuple[Link, Link]:
     forward, backward, _ = as_given(pool[:1])
     rest = pool[0].strain, score(pool[0], margin(pool)), pool[0].pair.mirrored
     return Link(forward[0], *rest), Link(backward[0], *rest)
 
 
 @serial_blas()
-def _refine(settings: Settings, a: Pyramid, b: Pyramid, route: Route) -> tuple:
-    """The fields of the map along a route, as far as they can be saved."""
-    among, maps = (
-        problems(Pair.of(a, b, settings).ordered(), route.mirrored),
-        (route.there[None], route.back[None]),
-    )
+def _aligned(settings: Settings, hub: Pyramid, shape: PreparedMesh, mirror: bool | None) -> tuple:
+    """The map from the template if it is sure, its two links, and the distances of the shape's samples."""
+    own = _passing_pyramid(shape)
+    links = _both_ways(pool := _searched(settings, hub, own, mirror))
+    return _fields(conclude(pool)) if links[0].score > settings.sure else (), links, own.sketch.distances
+
+
+@serial_blas()
+def _links(settings: Settings, mirror: bool | None, shape: PreparedMesh, *partners: PreparedMesh) -> tuple:
+    own = _passing_pyramid(shape)
+    return tuple(_both_ways(_searched(settings, own, _passing_pyramid(each), mirror)) for each in partners)
+
+
+@serial_blas()
+def _refined(settings: Settings, hub: Pyramid, shape: PreparedMesh, route: Route) -> tuple:
+    """The map along a route."""
+    among = problems(Pair.of(hub, _passing_pyramid(shape), settings).ordered(), route.mirrored)
+    maps = route.there[None], route.back[None]
     found = conclude(ranked(hypothesis(pair, from_given(pair, maps)) for pair in among)[:1])
-    return (
-        found.forward,
-        found.backward,
-        found.confidence,
-        min(route.score, found.score),
-        found.mirrored,
-        found.scale,
-    )
+    return _fields(replace(found, score=min(route.score, found.score)))
+
+
+def _fields(found: WorkingMap) -> tuple:
+    """What a checkpoint can hold of a map."""
+    return found.forward, found.backward, found.confidence, found.score, found.mirrored, found.scale
+
+
+def _from_fields(forward: Arrays, backward: Arrays, confidence: Arrays, *rest: Any) -> WorkingMap:
+    chance, side, scale = rest
+    points = SurfacePoints(*forward), SurfacePoints(*backward)
+    return WorkingMap(*points, confidence, float(chance), bool(side), float(scale))

@@ -1,7 +1,9 @@
 """A user's mesh, with the work on it that serves in every pair."""
 
 import os
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -72,7 +74,7 @@ class PreparedMesh:
     def narrowed(self, scene: Scene) -> "PreparedMesh":
         """The mesh as nothing but the largest object of a scene, passing over any that is only a support."""
         chosen = min(scene.objects, key=lambda each: each.is_support)
-        copies = {key: copy for key, copy in self._copies.items() if key == chosen.outer.key}
+        copies = {key: own for key, own in self._copies.items() if key == chosen.outer.key}
         return PreparedMesh(self.mesh, (Scene(self.mesh, (chosen,)),), copies)
 
     @property
@@ -82,24 +84,35 @@ class PreparedMesh:
 
     @serial_blas()
     def working_copy(self, part: Part) -> Surface:
-        copy = self._copies.get(part.key) or working_copy(part.mesh)
+        surface = self._copies.get(part.key) or working_copy(part.mesh)
         if self._is_worth_keeping(part):
-            self._copies[part.key] = copy
-        return copy
+            self._copies[part.key] = surface
+        return surface
 
     def _is_worth_keeping(self, part: Part) -> bool:
         """A copy takes megabytes however small its part, so of many small objects none is kept."""
         whole = sum(len(each.outer.vertices) for each in self.scenes[-1].objects)
         return len(part.vertices) >= min(whole / 8, 4 * FINE_VERTICES)
 
-    @serial_blas()
     def completed(self) -> "PreparedMesh":
         """Itself, once all that `align` would otherwise do on first use has been done."""
+        return self.after(lambda surface: pyramid(surface).invariants)
+
+    @serial_blas()
+    def after(self, work: Callable[[Surface], object]) -> "PreparedMesh":
+        """Itself, once some work has been done on each of the working copies that it keeps."""
         parts = (each.outer for scene in self.scenes for each in (*scene.together.objects, *scene.objects))
         for part in filter(self._is_worth_keeping, parts):
             with nullcontext() if self.is_plain else suppress(InputError):  # `align` may do without that part
-                _ = pyramid(self.working_copy(part)).invariants
+                work(self.working_copy(part))
         return self
+
+    def lean(self) -> "PreparedMesh":
+        """A copy without the pyramids. They take nine tenths of the memory, and are made again on use."""
+        surfaces = {key: copy(own) for key, own in self._copies.items()}
+        for each in surfaces.values():
+            each.derived = {name: value for name, value in each.derived.items() if name != "pyramid"}
+        return PreparedMesh(self.mesh, self._scenes, surfaces)
 
 
 def on_whole_meshes(a: PreparedMesh, b: PreparedMesh, match: Correspondence) -> Correspondence:

@@ -1,7 +1,7 @@
 """Which pairs of a collection to align, and along which of their maps each shape reaches the template.
 
-Each shape is aligned with a central one and with its most similar neighbours. A wrong map fails to close
-the triangles that it is part of, so each shape goes along the maps that close theirs.
+Each shape is aligned with the template and, unless that map is sure, with its most similar neighbours. A
+wrong map fails to close the triangles that it is part of, so such a shape goes along maps that close theirs.
 """
 
 import itertools
@@ -13,7 +13,8 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
 
 from meshcorr.correspondence import DOUBTFUL_BELOW
-from meshcorr.matching.auto.prepare.shape import Pyramid
+from meshcorr.geometry.surface import Surface
+from meshcorr.matching.auto.prepare.shape import pyramid
 
 NEIGHBOURS = 4
 # A triangle of maps is closed if it moves points less than this on average.
@@ -40,36 +41,54 @@ class Route(NamedTuple):
     mirrored: bool
 
 
-def plan(shapes: Sequence[Pyramid]) -> tuple[int, list[tuple[int, int]]]:
-    """The most typical whole shape, and the pairs to align, judged by the spread of distances and girths."""
-    levels = np.linspace(0.02, 0.98, 16)
-    signatures = [
-        np.concatenate(
-            [np.quantile(x, levels) for x in (shape.sketch.distances, shape.sketch.traits[:, 0] / 4)]
-        )
-        for shape in shapes
-    ]
-    unlike = cdist(signatures, signatures)
-    hub = int(np.lexsort((unlike.sum(axis=1), [shape.is_open for shape in shapes]))[0])
-    np.fill_diagonal(unlike, np.inf)
-    partners = [{hub, *np.argsort(row, kind="stable")[:NEIGHBOURS].tolist()} for row in unlike]
-    return hub, sorted({(min(i, j), max(i, j)) for i, some in enumerate(partners) for j in some if i != j})
+class Profile(NamedTuple):
+    """What tells, without a map, how alike two shapes are."""
+
+    spread: np.ndarray  # quantiles of the distances along the surface, and of its girths
+    is_open: bool
+
+
+def profile(surface: Surface) -> Profile:
+    """The profile of a working copy, which keeps it even without its pyramid."""
+    if "profile" not in surface.derived:
+        shape, levels = pyramid(surface), np.linspace(0.02, 0.98, 16)
+        spread = [np.quantile(x, levels) for x in (shape.sketch.distances, shape.sketch.traits[:, 0] / 4)]
+        surface.derived["profile"] = Profile(np.concatenate(spread), shape.is_open)
+    return surface.derived["profile"]
+
+
+def most_typical(profiles: Sequence[Profile]) -> int:
+    """The whole shape that is least unlike the others."""
+    spreads, is_open = zip(*profiles, strict=True)
+    return int(np.lexsort((cdist(spreads, spreads).sum(axis=1), is_open))[0])
+
+
+def with_neighbours(profiles: Sequence[Profile], template: int, unsure: Sequence[int]) -> list[list[int]]:
+    """Each unsure shape, followed by those besides the template to align it with. No pair comes twice."""
+    spreads = np.array([each.spread for each in profiles])
+    partners: dict[int, list[int]] = {}
+    for k in unsure:
+        nearest = np.argsort(np.linalg.norm(spreads - spreads[k], axis=1), kind="stable")
+        some = nearest[nearest != k][:NEIGHBOURS].tolist()
+        partners[k] = [other for other in some if other != template and k not in partners.get(other, ())]
+    return [[k, *some] for k, some in partners.items() if some]
 
 
 def cycle_errors(
-    shapes: Sequence[Pyramid], links: dict[tuple[int, int], Link]
+    distances: Sequence[np.ndarray], links: dict[tuple[int, int], Link]
 ) -> dict[tuple[int, int], float]:
     """How far each link is from the detours through a third shape; NaN if it has none.
 
-    Detours along links that are themselves in error count for less and less (Lerman and Shi 2022).
+    `distances` are between each shape's samples. Detours along links that are themselves in error count for
+    less and less (Lerman and Shi 2022).
     """
-    partners: list[set[int]] = [set() for _ in shapes]
+    partners: list[set[int]] = [set() for _ in distances]
     for i, j in links:
         partners[i].add(j)
 
     def gap(i: int, k: int, j: int) -> float:
         detour = links[k, j].samples[links[i, k].samples]
-        return float(shapes[j].sketch.distances[detour, links[i, j].samples].mean())
+        return float(distances[j][detour, links[i, j].samples].mean())
 
     def witnesses(i: int, j: int) -> list[int]:
         """A way through a stray object says nothing against a far surer link."""

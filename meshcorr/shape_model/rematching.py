@@ -50,5 +50,5 @@ def _matches(mean: Any, target: Any, mirrored: bool) -> np.ndarray:
     """Where on the target (n, 3) the mean's vertices go; NaN for none, and throughout a doubtful map."""
     from meshcorr.api import align
 
-    match = align(mean, target, mirror=mirrored)
+    match = align(mean, target.lean(), mirror=mirrored)
     return np.where(lies_within(match)[:, None] & (not match.doubtful), match.points, np.nan)

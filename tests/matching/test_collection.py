@@ -1,12 +1,21 @@
 import itertools
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import trimesh
 
 import meshcorr
-from meshcorr.matching.routes import NEIGHBOURS, Link, cycle_errors, plan, routes_from
+from meshcorr.matching import collection as matching
+from meshcorr.matching.routes import (
+    NEIGHBOURS,
+    Link,
+    Profile,
+    cycle_errors,
+    most_typical,
+    routes_from,
+    with_neighbours,
+)
+from meshcorr.shape_model import matched_to_mean
 
 
 @pytest.fixture(scope="module")
@@ -32,21 +41,35 @@ def test_cycles_close(herd, mean_gap):
 def test_triangles_outvote_a_wrong_link():
     # Five copies of a row of points. The link between 0 and 1 is reversed, and looks the best of all.
     own = np.arange(20)
-    shapes = [SimpleNamespace(sketch=SimpleNamespace(distances=np.abs(own[:, None] - own) / 20))] * 5
+    distances = [np.abs(own[:, None] - own) / 20] * 5
     links = {pair: Link(own, 90.0, 0.7) for pair in itertools.permutations(range(5), 2)}
     links[0, 1] = links[1, 0] = Link(own[::-1], 70.0, 0.9)
-    routes = routes_from(0, links, cycle_errors(shapes, links))
+    routes = routes_from(0, links, cycle_errors(distances, links))
     assert all(
         np.array_equal(there, own) and np.array_equal(back, own) for there, back, *_ in routes.values()
     )
 
 
 def test_the_number_of_alignments_grows_linearly():
-    rng = np.random.default_rng(0)
-    sketches = [SimpleNamespace(distances=rng.random(50), traits=rng.random((50, 1))) for _ in range(100)]
-    hub, pairs = plan([SimpleNamespace(sketch=each, is_open=k > 0) for k, each in enumerate(sketches)])
-    assert hub == 0
-    assert 99 < len(pairs) <= 100 * (NEIGHBOURS + 1)
+    profiles = [Profile(row, k > 0) for k, row in enumerate(np.random.default_rng(0).random((100, 32)))]
+    assert most_typical(profiles) == 0
+    pairs = [
+        frozenset((k, j)) for k, *partners in with_neighbours(profiles, 0, range(1, 100)) for j in partners
+    ]
+    assert 99 < len(pairs) == len(set(pairs)) <= 99 * NEIGHBOURS
+    assert [group[0] for group in with_neighbours(profiles, 0, [7])] == [7]
+
+
+def test_sure_maps_take_one_search_each_and_leave_no_pyramids(quadruped, monkeypatch):
+    searches, search = [], matching.search
+    monkeypatch.setattr(matching, "search", lambda problems: searches.append(1) or search(problems))
+    collection = meshcorr.align_collection(
+        quadruped("dog", pose, 1500).mesh for pose in ("stand", "walk", "trot")
+    )
+    matched_to_mean(collection)
+    assert len(searches) == 2
+    holders = [k for k, each in enumerate(collection.prepared) if "pyramid" in each.largest.derived]
+    assert holders == [collection.template]
 
 
 def test_workers_give_the_same_maps(herd):

@@ -103,7 +103,8 @@ def test_the_mean_forgets_a_template_that_its_maps_lean_towards(monkeypatch):
 
     monkeypatch.setattr("meshcorr.api.align", align)
     monkeypatch.setattr("meshcorr.api.prepare", lambda mesh: mesh)
-    collection = Collection(meshes=shapes, prepared=shapes, template=0)
+    prepared = [SimpleNamespace(lean=lambda shape=shape: shape) for shape in shapes]
+    collection = Collection(meshes=shapes, prepared=prepared, template=0)
     first, again = in_template_connectivity(collection), matched_to_mean(collection)
     assert np.array_equal(again[-1].vertices, first[-1].vertices)
     leans = [shape_model(shapes).project(shape_model(each).mean)[0] for each in (first, again)]
