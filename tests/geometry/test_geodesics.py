@@ -287,8 +287,15 @@ def test_interrupt_stops_the_threads_and_keeps_the_old_file(tmp_path, like_windo
 
 
 @pytest.mark.parametrize("species", ["dog", "elephant"])
-def test_the_diameter_of_a_large_mesh_is_found_from_two_exact_rows(quadruped, monkeypatch, species):
+def test_the_diameter_of_a_large_mesh_is_found_in_a_corridor(quadruped, monkeypatch, species):
     mesh = quadruped(species).mesh
     expected = Geodesics(mesh).diameter
     monkeypatch.setattr("meshcorr.geometry.geodesics.distances.SCOUTED", 0)
-    assert Geodesics(mesh).diameter == pytest.approx(expected, rel=5e-3)
+    assert Geodesics(mesh).diameter == pytest.approx(expected, rel=2e-3)
+
+
+def test_a_corridor_keeps_to_the_largest_piece(monkeypatch):
+    ball = trimesh.creation.icosphere(3)
+    speck = trimesh.creation.box([20, 0.1, 0.1]).apply_translation([0, 5, 0])
+    monkeypatch.setattr("meshcorr.geometry.geodesics.distances.SCOUTED", 0)
+    assert Geodesics(speck + ball).diameter == pytest.approx(np.pi, rel=5e-3)

@@ -10,8 +10,8 @@ from meshcorr.geometry.geodesics.unfolding import APEX_X, APEX_Y, LENGTH, halfed
 from meshcorr.geometry.spectrum import factorise
 from meshcorr.mesh.topology import components, edge_table, sides
 
-# (sources, goals, stop) -> distances (len(sources), n), as `exact_rows` describes.
-Rows = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+# (sources, goals, stop) -> distances, as `exact_rows` describes.
+Rows = Callable[[np.ndarray, np.ndarray | None, np.ndarray], np.ndarray]
 
 THINNEST = 1e-6  # the least height of a face in the heat method, over its longest side
 
@@ -24,14 +24,14 @@ def edge_paths(vertices: np.ndarray, faces: np.ndarray) -> Rows:
     graph = sp.csr_array((lengths, (tail, head)), (len(vertices),) * 2)
     margin = 2 * lengths.mean()
 
-    def rows(sources: np.ndarray, goals: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        if goals.min() < 0:
+    def rows(sources: np.ndarray, goals: np.ndarray | None, stop: np.ndarray) -> np.ndarray:
+        if goals is None:
             return dijkstra(graph, indices=sources)
         # Few paths are twice as long as their chord, so most searches can end early.
         limit = 2 * np.linalg.norm(vertices[sources] - vertices[goals], axis=1).max() + margin
-        found = dijkstra(graph, indices=sources, limit=limit)
-        beyond = np.isinf(found[np.arange(len(goals)), goals])
-        found[beyond] = dijkstra(graph, indices=sources[beyond])
+        found = dijkstra(graph, indices=sources, limit=limit)[np.arange(len(goals)), goals]
+        beyond = np.isinf(found)
+        found[beyond] = dijkstra(graph, indices=sources[beyond])[np.arange(beyond.sum()), goals[beyond]]
         return found
 
     return rows
@@ -60,7 +60,7 @@ def heat_method(vertices: np.ndarray, faces: np.ndarray) -> Rows:
     pinned[np.unique(piece, return_index=True)[1]] = 1
     diffuse, integrate = (factorise(stiffness + sp.diags_array(diagonal)) for diagonal in (mass, pinned))
 
-    def rows(sources: np.ndarray, goals: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    def rows(sources: np.ndarray, goals: np.ndarray | None, stop: np.ndarray) -> np.ndarray:
         column = np.arange(len(sources))
         impulses = np.zeros((count, len(sources)))
         # Heat falls by about e per edge, so start near the top of the floating-point range.
@@ -69,6 +69,7 @@ def heat_method(vertices: np.ndarray, faces: np.ndarray) -> Rows:
         direction = -slope / np.maximum(np.hypot(*slope), 1e-300)
         potential = integrate(divergence @ direction.reshape(2 * len(faces), -1))
         found = np.maximum(potential - potential[sources, column], 0).T * unit
-        return np.where(piece[sources, None] == piece, found, np.inf)
+        found = np.where(piece[sources, None] == piece, found, np.inf)
+        return found if goals is None else found[column, goals]
 
     return rows

@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Lock
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike, DTypeLike
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
@@ -24,7 +25,15 @@ from meshcorr.geometry.geodesics.unfolding import unfold
 from meshcorr.geometry.sampling import path_graph
 from meshcorr.io import MeshLike, as_mesh
 from meshcorr.mesh import Mesh
-from meshcorr.mesh.topology import compact, components, edge_table, proper_faces, sides
+from meshcorr.mesh.topology import (
+    ON_RIM,
+    compact,
+    components,
+    proper_faces,
+    side_lengths,
+    side_partners,
+    sides,
+)
 
 METHODS: dict[str, Callable[[np.ndarray, np.ndarray], Rows]] = {
     "exact": lambda vertices, faces: partial(exact_rows, unfold(vertices, faces)),
@@ -35,10 +44,12 @@ METHODS: dict[str, Callable[[np.ndarray, np.ndarray], Rows]] = {
 SEAM = 1e-5
 NO_DATA = 1e30  # scanners write the largest float where they measured nothing
 DISTANCES_PER_TASK = 100_000
-# From this many vertices an exact row costs many approximate ones, so those find the ends of the diameter.
+# From this many vertices an exact row costs many approximate ones, so those scout out the diameter.
 SCOUTED = 15_000
+# As shares of the diameter: by how much its other end may fall short of their farthest, and its path detour.
+NEARLY_FARTHEST, DETOUR = 0.01, 0.003
 
-Keep = Callable[[np.ndarray, np.ndarray], None]  # takes some rows' numbers (r,) and values (r, n)
+Keep = Callable[[np.ndarray, np.ndarray], None]  # takes some rows' numbers (r,) and values (r, n), or (r,)
 
 
 def geodesic_distances(
@@ -137,7 +148,7 @@ class Geodesics:
         def on_vertices(rows: np.ndarray, found: np.ndarray) -> None:
             keep(rows, np.where(self._node < 0, np.inf, found[:, self._node]))
 
-        self._run(np.flatnonzero(node >= 0), node, np.full(len(node), -1), on_vertices)
+        self._run(np.flatnonzero(node >= 0), node, None, on_vertices)
 
     def between(self, first: ArrayLike, second: ArrayLike) -> np.ndarray:
         """The distance (k,) from each of the first vertices to its own second one; quick for near ones.
@@ -151,38 +162,31 @@ class Geodesics:
         result = np.where((first == second) | ((sources == goals) & (goals >= 0)), 0.0, np.inf)
         todo = np.flatnonzero((sources != goals) & (sources >= 0) & (goals >= 0))
         chords = np.linalg.norm(self._vertices[sources[todo]] - self._vertices[goals[todo]], axis=1)
-
-        def keep(rows: np.ndarray, found: np.ndarray) -> None:
-            result[rows] = found[np.arange(len(rows)), goals[rows]]
-
-        self._run(todo[np.argsort(chords)], sources, goals, keep)
+        self._run(todo[np.argsort(chords)], sources, goals, result.__setitem__)
         return result
 
     @cached_property
     def diameter(self) -> float:
         """The largest distance in the piece with most vertices, by sweeps from its extremities."""
-        piece = components(sides(self._faces), len(self._vertices))
+        piece = components(self._faces, len(self._vertices))
         inside = np.flatnonzero(piece == np.bincount(piece).argmax())
         points = self._vertices[inside]
+        first = int(inside[np.square(points - points.mean(axis=0)).sum(axis=1).argmax()])
+        if self.method == "exact" and len(inside) >= SCOUTED:
+            return _diameter_in_corridor(self._vertices, self._faces, first)
+        found = _longest_sweep(lambda i: self._rows(np.array([i]), None, np.zeros(1, bool))[0], first)[1]
+        return float(found.max())
 
-        def row(i: int) -> np.ndarray:
-            return self._rows(inside[[i]], np.array([-1]), np.zeros(1, bool))[0, inside]
-
-        first = int(np.square(points - points.mean(axis=0)).sum(axis=1).argmax())
-        if self.method != "exact" or len(inside) < SCOUTED:
-            return _longest_sweep(row, first)[1]
-        graph = path_graph(self._vertices, self._faces).astype(float)
-        found = row(_longest_sweep(lambda i: dijkstra(graph, indices=inside[i])[inside], first)[0])
-        return float(row(int(found.argmax())).max())
-
-    def _run(self, rows: np.ndarray, sources: np.ndarray, goals: np.ndarray, keep: Keep) -> None:
+    def _run(self, rows: np.ndarray, sources: np.ndarray, goals: np.ndarray | None, keep: Keep) -> None:
         """Hand `keep` the distances for these rows of `sources`, a few at a time, from several threads."""
         threads, stop = thread_count(), np.zeros(1, bool)
-        step = max(1, min(DISTANCES_PER_TASK // len(self._node), len(rows) // (8 * threads)))
+        # An exact search for a near goal covers some hundred vertices. The other methods fill a whole row.
+        width = 100 if self.method == "exact" and goals is not None else len(self._node)
+        step = max(1, min(DISTANCES_PER_TASK // width, len(rows) // (8 * threads)))
 
         def task(start: int) -> int:
             chunk = rows[start : start + step]
-            keep(chunk, self._rows(sources[chunk], goals[chunk], stop))
+            keep(chunk, self._rows(sources[chunk], None if goals is None else goals[chunk], stop))
             return len(chunk)
 
         with (
@@ -197,9 +201,9 @@ class Geodesics:
                 pool.shutdown(cancel_futures=True)
 
 
-def _longest_sweep(distances: Callable[[int], np.ndarray], first: int) -> tuple[int, float]:
-    """The extremity whose `distances` reach farthest, and how far."""
-    row = cache(distances)
+def _longest_sweep(distances: Callable[[int], np.ndarray], first: int) -> tuple[int, np.ndarray]:
+    """The extremity of one piece whose `distances` (n,) reach farthest, and those, with -1 off the piece."""
+    row = cache(lambda source: np.nan_to_num(distances(source), posinf=-1))
     covered, sources = row(first), {first}
     for _ in range(7):
         sources.add(far := int(covered.argmax()))
@@ -207,7 +211,25 @@ def _longest_sweep(distances: Callable[[int], np.ndarray], first: int) -> tuple[
     for _ in range(2):
         sources |= {int(row(source).argmax()) for source in sources}
     best = max(sources, key=lambda source: row(source).max())
-    return best, float(row(best).max())
+    return best, row(best)
+
+
+def _diameter_in_corridor(vertices: np.ndarray, faces: np.ndarray, first: int) -> float:
+    """The diameter of a vertex's piece: exact, along the ways that approximate distances have found.
+
+    Those are up to 2% too long, by more in some directions, so any vertex near the farthest may be the end.
+    """
+    graph = path_graph(vertices, faces).astype(float)
+    start, there = _longest_sweep(lambda source: dijkstra(graph, indices=source), first)
+    farthest = there.max()
+    is_end = there >= (1 - NEARLY_FARTHEST) * farthest
+    # From one more node, which every end joins by what makes all the ways from the start equally long.
+    links = sp.csr_array(np.where(is_end, 2 * farthest - there, 0)[None])
+    (graph := sp.vstack([graph, links], "csr")).resize(len(there) + 1, len(there) + 1)
+    is_within = there + dijkstra(graph, indices=len(there))[:-1] <= (2 + DETOUR) * farthest
+    used, faces, renumber = compact(faces[is_within[faces].any(axis=1)], len(vertices))
+    found = exact_rows(unfold(vertices[used], faces), renumber[[start]], None, np.zeros(1, bool))[0]
+    return float(np.nan_to_num(found[is_end[used]], posinf=0).max())
 
 
 def vertex_indices(indices: ArrayLike, mesh: Mesh) -> np.ndarray:
@@ -236,9 +258,8 @@ def _close_seams(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     faces = faces[proper_faces(faces)]
     node = np.arange(count)
     if len(faces):
-        edges, _, uses = edge_table(faces)
-        tolerance = SEAM * np.median(np.linalg.norm(vertices[edges[:, 0]] - vertices[edges[:, 1]], axis=1))
-        if len(rim := np.unique(edges[uses == 1])):
+        tolerance = SEAM * np.median(side_lengths(vertices, faces))
+        if len(rim := np.unique(sides(faces)[side_partners(faces) == ON_RIM])):
             places, first, place = np.unique(vertices[rim], axis=0, return_index=True, return_inverse=True)
             group = components(KDTree(places).query_pairs(tolerance, output_type="ndarray"), len(places))
             node[rim] = rim[first[np.unique(group, return_index=True)[1]]][group[place.ravel()]]

@@ -72,35 +72,41 @@ class _Front(NamedTuple):
     chosen: np.ndarray  # a list of windows
     waiting: np.ndarray  # a list of the vertices that have yet to send out windows
     is_waiting: np.ndarray  # by vertex
-    sizes: np.ndarray  # the number of windows, that of waiting vertices, and whether a window found no room
+    reached: np.ndarray  # a list of the vertices that have a distance
+    # The numbers of windows and of waiting vertices, whether a window found no room, and the number reached.
+    sizes: np.ndarray
 
 
-def exact_rows(unfolding: Unfolding, sources: np.ndarray, goals: np.ndarray, stop: np.ndarray) -> np.ndarray:
-    """Distances (len(sources), n), computed without the GIL. Setting `stop[0]` abandons the work.
+def exact_rows(
+    unfolding: Unfolding, sources: np.ndarray, goals: np.ndarray | None, stop: np.ndarray
+) -> np.ndarray:
+    """Distances (k, n) from the sources (k,), or (k,) to each one's goal, computed without the GIL.
 
-    A row whose goal is not -1 is finished only as far as that vertex.
+    A search ends at its goal, and costs only as much as it has covered. Setting `stop[0]` abandons the work.
     """
     count, halfedges = len(unfolding.excess), len(unfolding.links)
-    rows, capacity = np.empty((len(sources), count)), 2**14 + halfedges // 4
-    arrivals, separators = np.empty((count, 2)), np.empty((halfedges, 2))
 
-    def outcome(source: int, goal: int, row: np.ndarray) -> int:
-        row[:], separators[:] = inf, nan
+    def blank(capacity: int) -> _Front:
+        paths = np.full(count, inf), np.empty((count, 2)), np.full((halfedges, 2), nan)
         windows = np.empty((capacity, 10)), np.empty((capacity, 3), np.int32), np.empty(capacity, np.uint32)
-        waiting = np.empty(count, np.uint32), np.zeros(count, bool)
-        front = _Front(row, arrivals, separators, *windows, *waiting, np.zeros(3, np.int64))
-        # No surface needs more than a quadratic number of steps (Chen and Han 1990).
-        return _propagate(unfolding, front, source, goal, 2**22 + halfedges**2 // 4, stop)
+        vertices = np.empty(count, np.uint32), np.zeros(count, bool), np.empty(count, np.uint32)
+        return _Front(*paths, *windows, *vertices, np.zeros(4, np.int64))
 
-    for source, goal, row in zip(sources, goals, rows, strict=True):
-        while (ended := outcome(int(source), int(goal), row)) != DONE:
-            capacity *= 4
+    found = np.empty((len(sources), count) if goals is None else len(sources))
+    # No surface needs more than a quadratic number of steps (Chen and Han 1990).
+    front, steps = blank(2**14 + halfedges // 4), 2**22 + halfedges**2 // 4
+    for k, source in enumerate(sources.tolist()):
+        goal = -1 if goals is None else int(goals[k])
+        while (ended := _propagate(unfolding, front, source, goal, steps, stop)) != DONE:
+            capacity = 4 * len(front.windows)
             if ended == ENDLESS or capacity > 2**21 + MOST_WINDOWS_PER_HALFEDGE * halfedges:
                 raise InputError(
                     "exact geodesics branch without end on this mesh, as they do where sheets or flattened "
                     "faces lie on one another and share their edges; remove those, or use method='edges'"
                 )
-    return rows * unfolding.unit
+            front = blank(capacity)
+        found[k] = front.distance if goals is None else front.distance[goal]
+    return found * unfolding.unit
 
 
 @_kernel
@@ -113,7 +119,13 @@ def _propagate(mesh: Unfolding, front: _Front, source: int, goal: int, steps: in
         front.waiting,
         front.sizes,
     )
-    distance[source], waiting[0], sizes[1] = 0.0, source, 1
+    for earlier in range(sizes[3]):  # undo the last propagation, which may have covered little
+        vertex = front.reached[earlier] + 0
+        distance[vertex], front.is_waiting[vertex] = inf, False
+        for slot in range(mesh.facing_start[vertex], mesh.facing_start[vertex + 1]):
+            front.separators[mesh.facing[slot], 0] = nan
+    distance[source], waiting[0], front.reached[0] = 0.0, source, source
+    sizes[0], sizes[1], sizes[3] = 0, 1, 1
     # The horizon lies `depth` beyond the nearest work. It adapts, as faces may be of any size.
     least, depth = 0.0, 1.0
     while sizes[0] + sizes[1] and not (stop[0] or sizes[2] or (goal >= 0 and least > distance[goal])):
@@ -248,6 +260,9 @@ def _reach(
     excess: np.ndarray, front: _Front, vertex: int, length: float, halfedge: int, place: float
 ) -> None:
     if length * (1 + TIE) < front.distance[vertex]:
+        if front.distance[vertex] == inf:
+            front.reached[front.sizes[3]] = vertex
+            front.sizes[3] += 1
         front.distance[vertex], front.arrivals[vertex, 0], front.arrivals[vertex, 1] = length, halfedge, place
         if excess[vertex] > FLAT and not front.is_waiting[vertex]:
             front.waiting[front.sizes[1]], front.is_waiting[vertex] = vertex, True

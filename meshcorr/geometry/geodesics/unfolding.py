@@ -5,6 +5,7 @@ along the x axis from the origin, and the face's third vertex, the apex, has y >
 the side from the tail to the apex is on the left, and that from the apex to the head on the right.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ def unfold(vertices: np.ndarray, faces: np.ndarray) -> Unfolding:
     # A path through a collapsed edge may as well go through its ends, which are then free to turn it.
     across[(around == own) | (frames[:, LENGTH] < COLLAPSED)] = NOTHING
     # Paths go round the foot of so tall a spike.
-    shortest = frames[:, LENGTH].reshape(-1, 3).min(axis=1).repeat(3).clip(1)
+    shortest = reduce(np.minimum, frames[:, LENGTH].reshape(-1, 3).T).repeat(3).clip(1)
     rounded_off = frames[:, LENGTH] > ENDLESS_EDGE * shortest
     across[rounded_off | rounded_off[around]] = NOTHING
 
@@ -59,18 +60,20 @@ def unfold(vertices: np.ndarray, faces: np.ndarray) -> Unfolding:
     excess[apex[np.hypot(outside, frames[:, APEX_Y]) < CRAMPED]] = np.inf
     excess[tail[across < 0]] = excess[head[across < 0]] = np.inf
     fan = components(np.column_stack([own, _following(own)[around]]), len(own))
-    excess[np.bincount(tail[np.unique(fan, return_index=True)[1]], minlength=count) > 1] = np.inf
+    centres = np.empty(fan.max() + 1, np.int64)
+    centres[fan] = tail
+    excess[np.bincount(centres, minlength=count) > 1] = np.inf
 
-    links = np.column_stack([tail, head, apex, _following(across, 2), _following(across), around])
+    links = np.stack([tail, head, apex, _following(across, 2), _following(across), around], 1, dtype=np.int32)
     facing = np.argsort(apex, kind="stable")
     facing_start = np.searchsorted(apex[facing], np.arange(count + 1))
-    return Unfolding(frames, links.astype(np.int32), excess, facing, facing_start, unit)
+    return Unfolding(frames, links, excess, facing, facing_start, unit)
 
 
 def halfedge_frames(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, float]:
     """`Unfolding.frames` (3m, 8) and their unit. Each face is measured alone: none spoils another."""
-    sides = vertices[np.roll(faces, -1, axis=1)] - vertices[faces]
-    lengths = np.linalg.norm(sides, axis=2)
+    sides = vertices.take(np.roll(faces, -1, axis=1), axis=0) - vertices.take(faces, axis=0)
+    lengths = np.sqrt(np.einsum("fcd,fcd->fc", sides, sides))
     directions = sides / np.maximum(lengths, 1e-300)[..., None]
     real = lengths[lengths > 0] if lengths.any() else np.ones(1)
     unit = float(real[real <= 100 * np.median(real)].mean())
@@ -91,7 +94,7 @@ def halfedge_frames(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray
 
 def _following(values: np.ndarray, steps: int = 1) -> np.ndarray:
     """For each halfedge, the value of the one this many steps on around its face."""
-    return np.roll(values.reshape(-1, 3), -steps, axis=1).ravel()
+    return values.reshape(-1, 3).take((np.arange(3) + steps) % 3, axis=1).ravel()
 
 
 def _around_edges(tail: np.ndarray, head: np.ndarray, count: int) -> np.ndarray:
