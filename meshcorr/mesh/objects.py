@@ -200,6 +200,8 @@ def _connected(mesh: Mesh, faces: np.ndarray) -> np.ndarray:
 
 def _pieces(vertices: np.ndarray, faces: np.ndarray, piece: np.ndarray) -> list[_Piece]:
     """The pieces that are more than crumbs, largest first; none if there is only one."""
+    if not piece.any():
+        return []
     areas = np.bincount(piece, face_areas(vertices, faces))
     large = np.flatnonzero(areas >= LOOSE_OPEN_AREA * areas.max())
     # Beyond so many they are the patches of a model, not objects.
