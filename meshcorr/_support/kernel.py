@@ -1,18 +1,19 @@
 """Compiled loops: the options that they share, and a cache that notices a change in any of their sources."""
 
+import gc
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType
 from typing import Any, TypeVar
 
-import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
+from numba.core.registry import CPUDispatcher
 
 from meshcorr._support.digests import file_digest
 
@@ -28,9 +29,11 @@ def njit(*, cache: bool = False, **options: Any) -> Callable[[_Function], _Funct
     """
 
     def decorate(function: _Function) -> _Function:
-        compiled: Any = numba.njit(**options)(function)
+        compiled: Any = _Kernel(
+            function, targetoptions={"nopython": True, "no_cfunc_wrapper": True} | options
+        )
         if cache:
-            compiled._cache = _Cache(function)
+            compiled._cache = _Cache(function, "entry")
         return compiled
 
     return decorate
@@ -45,12 +48,39 @@ def kernel(**options: Any) -> Callable[[_Function], _Function]:
     return njit(**shared | options)
 
 
+class _Kernel(CPUDispatcher):
+    """A dispatcher that compiles about a fifth sooner than Numba's own."""
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        """Other kernels call a twin, which needs no code for unpacking Python's objects."""
+        twin = CPUDispatcher(self.py_func, targetoptions=self.targetoptions | {"no_cpython_wrapper": True})
+        if isinstance(self._cache, _Cache):
+            twin._cache = _Cache(self.py_func, "callee")
+        self._twin = twin  # its type holds it only weakly
+        return twin._numba_type_
+
+    def compile(self, sig: Any) -> Any:
+        # Numba makes millions of objects, over which the garbage collector would pass again and again.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(sig)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
 class _Cache(FunctionCache):
     _py_func: Callable[..., Any]
 
+    def __init__(self, function: Callable[..., Any], role: str) -> None:
+        super().__init__(function)
+        self.role = role
+
     def _index_key(self, signature: Any, codegen: Any) -> tuple:
         # Asked at the first call, by when the kernels further down the function's file are defined.
-        sources = sorted({_digest_of(__file__), *_sources(self._py_func, set())})
+        sources = sorted({self.role, _digest_of(__file__), *_sources(self._py_func, set())})
         return super()._index_key(signature, codegen), hashlib.sha256(repr(sources).encode()).hexdigest()
 
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -46,6 +47,12 @@ def test_a_helper_leaves_its_share_in_the_cache(tmp_path, monkeypatch):
     names = [name for name, _ in compiling.listed()][::-1]
     assert compiling._start_helper(0, len(names)).wait() == 0
     assert list(tmp_path.rglob(f"*.{names[0].partition(':')[2]}-*.nbc"))
+
+
+def test_a_kernel_that_another_has_called_can_be_called_from_python():
+    half = kernel.njit()(lambda x: x / 2)
+    assert kernel.njit()(lambda x: half(x) + 1)(4.0) == 3
+    assert half(4.0) == 2 and gc.isenabled()
 
 
 def test_a_kernel_is_compiled_again_when_another_file_that_it_uses_changes(tmp_path, monkeypatch):
