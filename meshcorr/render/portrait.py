@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import maximum_filter, uniform_filter
 
+from meshcorr.geometry.projection import interpolate
 from meshcorr.mesh.topology import area_vectors, sum_at_vertices, unit
 from meshcorr.render.paint import checkerboard
 from meshcorr.render.raster import Camera, Raster, shade
@@ -46,10 +47,11 @@ class Portrait:
         camera = Camera.framing(frame, view, (OVERSAMPLING * size[0], OVERSAMPLING * size[1]), 0.03)
         raster = camera.rasterise(vertices, faces)
         self._camera, self._depth, self._mask = camera, raster.depth, raster.mask
-        self._corners, self._weights = faces[raster.faces[self._mask]], raster.barycentric[self._mask]
+        covering, self._weights = raster.faces[self._mask], raster.barycentric[self._mask].astype(float)
+        self._corners = faces.take(covering, axis=0)
 
         # Only faces in sight are summed, each turned to the camera, so any winding shades the same.
-        seen = faces[np.unique(raster.faces[self._mask])]
+        seen = faces[np.flatnonzero(np.bincount(covering))]
         normals = unit(area_vectors(vertices, seen) * camera.scale**2) @ view.T
         normals = unit(sum_at_vertices(normals * np.sign(normals[:, 2:]), seen, len(vertices)))
         normals = unit(self._at_pixels(normals))
@@ -87,7 +89,7 @@ class Portrait:
         return np.c_[x, y] / OVERSAMPLING, depth < front + 0.01 * width / self._camera.scale
 
     def _at_pixels(self, values: np.ndarray) -> np.ndarray:
-        return np.einsum("pc,pcd->pd", self._weights, values[self._corners])
+        return interpolate(values, self._corners, self._weights)
 
     def _picture(self, colours: np.ndarray) -> np.ndarray:
         image = np.full((*self._mask.shape, 3), 255, dtype=np.uint8)
