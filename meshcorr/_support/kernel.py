@@ -10,7 +10,7 @@ from types import CodeType
 from typing import Any, TypeVar
 
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 from numba.core.registry import CPUDispatcher
@@ -29,11 +29,9 @@ def njit(*, cache: bool = False, **options: Any) -> Callable[[_Function], _Funct
     """
 
     def decorate(function: _Function) -> _Function:
-        compiled: Any = _Kernel(
-            function, targetoptions={"nopython": True, "no_cfunc_wrapper": True} | options
-        )
+        compiled: Any = _Kernel(function, targetoptions=dict(options, nopython=True, no_cfunc_wrapper=True))
         if cache:
-            compiled._cache = _Cache(function, "entry")
+            compiled._cache = _Cache(function)
         return compiled
 
     return decorate
@@ -51,14 +49,21 @@ def kernel(**options: Any) -> Callable[[_Function], _Function]:
 class _Kernel(CPUDispatcher):
     """A dispatcher that compiles about a fifth sooner than Numba's own."""
 
+    _cache: Any
+
     @cached_property
-    def _numba_type_(self) -> Any:
-        """Other kernels call a twin, which needs no code for unpacking Python's objects."""
-        twin = CPUDispatcher(self.py_func, targetoptions=self.targetoptions | {"no_cpython_wrapper": True})
+    def _twin(self) -> Any:
+        """What other kernels call. It needs no code for unpacking Python's objects."""
+        twin: Any = CPUDispatcher(
+            self.py_func, targetoptions=dict(self.targetoptions, no_cpython_wrapper=True)
+        )
         if isinstance(self._cache, _Cache):
-            twin._cache = _Cache(self.py_func, "callee")
-        self._twin = twin  # its type holds it only weakly
-        return twin._numba_type_
+            twin._cache = _TwinCache(self.py_func)
+        return twin
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._twin._numba_type_
 
     def compile(self, sig: Any) -> Any:
         # Numba makes millions of objects, over which the garbage collector would pass again and again.
@@ -74,14 +79,20 @@ class _Kernel(CPUDispatcher):
 class _Cache(FunctionCache):
     _py_func: Callable[..., Any]
 
-    def __init__(self, function: Callable[..., Any], role: str) -> None:
-        super().__init__(function)
-        self.role = role
-
     def _index_key(self, signature: Any, codegen: Any) -> tuple:
         # Asked at the first call, by when the kernels further down the function's file are defined.
-        sources = sorted({self.role, _digest_of(__file__), *_sources(self._py_func, set())})
+        sources = sorted({_digest_of(__file__), *_sources(self._py_func, set())})
         return super()._index_key(signature, codegen), hashlib.sha256(repr(sources).encode()).hexdigest()
+
+
+class _TwinCache(_Cache):
+    """In files of its own, since another process may be writing the kernel's at the same moment."""
+
+    class _Files(CompileResultCacheImpl):
+        def get_filename_base(self, fullname: str, abiflags: str) -> str:
+            return super().get_filename_base(f"{fullname}-twin", abiflags)
+
+    _impl_class: Any = _Files
 
 
 def _sources(function: Any, seen: set) -> Iterator[str]:
