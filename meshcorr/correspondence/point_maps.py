@@ -44,7 +44,8 @@ def jointly(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def point_map(target: Mesh, faces: np.ndarray, barycentric: np.ndarray, confidence: np.ndarray) -> PointMap:
     """The map to the given points on the target's faces."""
-    return PointMap(heaviest_corner(target.corners.take(faces, axis=0), barycentric), faces, barycentric, confidence)
+    corners = target.corners.take(faces, axis=0)
+    return PointMap(heaviest_corner(corners, barycentric), faces, barycentric, confidence)
 
 
 def corner_points(mesh: Mesh, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -54,8 +54,7 @@ class Portrait:
         seen = faces[np.flatnonzero(np.bincount(covering))]
         normals = unit(area_vectors(vertices, seen) * camera.scale**2) @ view.T
         normals = unit(sum_at_vertices(normals * np.sign(normals[:, 2:]), seen, len(vertices)))
-        normals = unit(self._at_pixels(normals))
-        self._corners = origin[self._corners]
+        normals, self._origin = unit(interpolate(normals, self._corners, self._weights)), origin
         self._light = (shade(normals, ambient=0.5) * _openness(raster, camera.scale))[:, None]
         self._gloss = 0.1 * np.maximum(normals @ [[-0.19], [0.32], [0.93]], 0) ** 30
 
@@ -89,7 +88,7 @@ class Portrait:
         return np.c_[x, y] / OVERSAMPLING, depth < front + 0.01 * width / self._camera.scale
 
     def _at_pixels(self, values: np.ndarray) -> np.ndarray:
-        return interpolate(values, self._corners, self._weights)
+        return interpolate(values[self._origin], self._corners, self._weights)
 
     def _picture(self, colours: np.ndarray) -> np.ndarray:
         image = np.full((*self._mask.shape, 3), 255, dtype=np.uint8)

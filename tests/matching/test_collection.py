@@ -79,6 +79,16 @@ def test_workers_give_the_same_maps(herd):
     assert np.array_equal(alone[0, 1].vertex_map, shared[0, 1].vertex_map)
 
 
+def test_unsure_maps_resume_from_a_checkpoint(quadruped, tmp_path, monkeypatch):
+    dogs = [quadruped("dog", pose, 1500).mesh for pose in ("stand", "walk", "trot")]
+    options = {"settings": meshcorr.Settings(sure=1, moves=()), "mirror": False, "checkpoint": tmp_path}
+    first = meshcorr.align_collection(dogs, template=0, **options)
+    monkeypatch.setattr(matching, "problems", lambda *_: pytest.fail("aligned again"))
+    assert np.array_equal(
+        meshcorr.align_collection(dogs, template=0, **options)[0, 2].points, first[0, 2].points
+    )
+
+
 def test_bad_arguments(quadruped):
     dog = quadruped("dog").mesh
     with pytest.raises(meshcorr.InputError, match="at least 2"):
