@@ -3,7 +3,9 @@
 Only `anny_bodies` needs the model: `pip install --no-deps anny roma pyyaml`, beside torch.
 """
 
+import re
 from collections.abc import Mapping
+from typing import Any
 
 import igl
 import numpy as np
@@ -19,7 +21,7 @@ from meshcorr.mesh.reduce import decimate
 from meshcorr.mesh.topology import compact, components, sides, unit, vertex_areas
 
 Bodies = Mapping[str, np.ndarray]
-BUILDS = 48
+BUILDS, SCULPTED_BUILDS = 48, 256
 
 # The least and the greatest turn in degrees about Anny's axes (left, backwards, up), on the left side.
 RANGES = {
@@ -59,19 +61,24 @@ KEYPOINTS = {
 STANCE = {"lowerarm01.L": (22, 0, 12), "lowerarm01.R": (10, 0, -6), "upperarm01.R": (0, -6, 0)}
 
 
-def anny_bodies() -> dict[str, np.ndarray]:
-    """One triangulation in `BUILDS` builds at rest, the first of them average, and their skeleton."""
+def anny_bodies(sculpted: bool = False) -> dict[str, np.ndarray]:
+    """One triangulation in `BUILDS` builds at rest, the first of them average, and their skeleton.
+
+    `sculpted` gives more builds, each with its own features from the ears to the ankles, and an expression.
+    """
     import anny
     import torch
 
-    model = anny.Anny(skinning_method="lbs").to(dtype=torch.float32)
+    details = {"local_changes": "default", "facial_actions": "all"} if sculpted else {}
+    model = anny.Anny(skinning_method="lbs", **details).to(dtype=torch.float32)
     random = np.random.default_rng(0)
-    builds = [{"age": 0.8}] + [
+    builds = [
         {label: random.uniform(0.1, 0.9) for label in model.phenotype_labels}
         | {"age": random.uniform(0.45, 1), "gender": random.beta(0.4, 0.4), "weight": random.random()}
-        for _ in range(BUILDS - 1)
+        for _ in range((SCULPTED_BUILDS if sculpted else BUILDS) - 1)
     ]
-    made = [model(phenotype_kwargs=build) for build in builds]
+    made = [model(phenotype_kwargs={"age": 0.8})]
+    made += [model(phenotype_kwargs=each, **_features(model, random) if sculpted else {}) for each in builds]
     faces = model.faces.numpy().astype(np.int64)
     piece = components(sides(faces), faces.max() + 1)
     skin, faces, _ = compact(faces[piece[faces[:, 0]] == np.bincount(piece).argmax()], len(piece))
@@ -99,6 +106,23 @@ def anny_bodies() -> dict[str, np.ndarray]:
         "bones": np.array(model.bone_labels),
         "parents": np.array(model.bone_parents),
     }
+
+
+def _features(model: Any, random: Random) -> dict[str, dict[str, float]]:
+    """Anny's local changes, alike on both sides, and a few of its facial actions."""
+    drawn: dict[str, float] = {}
+    spread = random.uniform(0.1, 0.35)
+    changes = {
+        label: drawn.setdefault(re.sub("^[lr]-", "", label), random.normal(0, spread))
+        for label in model.local_change_labels
+        if not re.fullmatch(r"(head|hip|neck|torso|nose|mouth)-(trans|angle)-out", label)  # these go sideways
+    }
+    actions = {
+        label: drawn.setdefault(re.sub("Left|Right", "", label), random.random() * (random.random() < 0.15))
+        for label in model.facial_action_labels
+        if label not in ("jawLeft", "jawRight", "mouthLeft", "mouthRight", "mouthClose", "tongueOut")
+    }
+    return {"local_changes_kwargs": changes, "facial_actions": actions}
 
 
 class _MeshSkin:

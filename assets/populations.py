@@ -24,7 +24,8 @@ from meshcorr.mesh.topology import compact, edge_table, face_areas, vertex_norma
 Arrays = Mapping[str, np.ndarray]
 CACHE_VERSION = 2
 """Part of each cached file's name. Raise it when the bodies or their meshing change."""
-PEOPLE = {"person": "body", "person_hand": "hand", "head": "head", "face": "face"}
+SCULPTED = {"figure": "body", "portrait": "head", "mask": "face"}
+PEOPLE = {"person": "body", "person_hand": "hand", "head": "head", "face": "face", **SCULPTED}
 SKINS = {"organ": skins.organ, "sheet": skins.sheet}
 SPECIES_COUNT = {"quadruped": 48}
 """Species meshed for each body plan; 4 for those not listed."""
@@ -149,7 +150,8 @@ def _outgrowths(points: np.ndarray, thickness: np.ndarray, random: Random) -> np
 
 
 def _people(family: str, traits: list[Random], random: Random, cache: Path) -> list[Individual]:
-    bodies, region, members = _cached(cache, "anny", people.anny_bodies), PEOPLE[family], []
+    is_sculpted, region, members = family in SCULPTED, PEOPLE[family], []
+    bodies = _cached(cache, "sculpted" if is_sculpted else "anny", partial(people.anny_bodies, is_sculpted))
 
     def attached(seed: int) -> Arrays:
         rest, faces = people.triangulation(bodies, region, 3000 + 100 * seed, seed)
@@ -158,10 +160,13 @@ def _people(family: str, traits: list[Random], random: Random, cache: Path) -> l
     meshings = np.resize(random.permutation(9 if region == "body" else 4), len(traits)).tolist()
     for own, seed in zip(traits, meshings, strict=True):
         mesh, strength = _cached(cache, f"{family}{seed}", partial(attached, seed)), random.uniform(0.1, 1.6)
-        rest, faces, build = mesh["rest"], mesh["faces"], int(own.integers(people.BUILDS))
+        rest, faces, build = mesh["rest"], mesh["faces"], int(own.integers(len(bodies["vertices"])))
         turns = people.random_turns(bodies, random, strength * (region in ("body", "hand")))
         vertices = people.posed(bodies, build, turns, mesh["corners"], mesh["shares"])
-        if region in ("head", "face"):  # Builds differ little in their features, and have no expressions.
+        if family in (
+            "head",
+            "face",
+        ):  # Plain builds differ little in their features, and have no expressions.
             vertices += warp(rest, own, 0.2, 0.1, 0) + warp(rest, own, 0.07, 0.08, 0)
             vertices += warp(rest, random, 0.1, 0.05 * strength, None)
         elif region == "body" and own.random() < 0.4:  # Clothes and hair hide the muscles.

@@ -44,7 +44,10 @@ GROUPS = {
 UNFAMILIAR_SEEDS = range(100_001, 200_000, 4)  # of families that the prior never saw, clear of the judge's
 STAGES = {
     "nothing": DEFAULT,
-    **{move: Settings(moves=tuple(set(DEFAULT.moves) - {move})) for move in ("cutting", "twisting")},
+    **{
+        move: Settings(moves=tuple(set(DEFAULT.moves) - {move}))
+        for move in ("cutting", "twisting", "correcting")
+    },
     "settling": Settings(settle=(0,)),
     "polishing": Settings(polish=(0,), slide=(0,)),
     "grain": Settings(grain_weight=0),

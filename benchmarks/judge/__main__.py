@@ -44,6 +44,7 @@ HELD = {
     "surprise": 18,
     "distrust": 30,
     "moved": 10,
+    "incongruence": 60,
     "mirrored": 4.5,
     "mirrored, though symmetric": 10,
     "cuts": 8,

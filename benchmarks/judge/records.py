@@ -11,7 +11,7 @@ from meshcorr._support.storage import read_archive, write_archive
 from meshcorr._support.threads import serial_blas
 from meshcorr.benchmark.flaws import ASTRAY
 from meshcorr.matching.auto.energy.confidence import local_evidence
-from meshcorr.matching.auto.energy.score import SURE_MARGIN, evidence, unopposed_margin
+from meshcorr.matching.auto.energy.score import evidence, most_margin
 from meshcorr.matching.auto.hypothesis import as_given
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.proposals.sample_maps import disagreement
@@ -57,7 +57,7 @@ def outcome(record: Record, among: np.ndarray, energy: Weights) -> tuple[int, di
     best, side = int(energies.argmin()), columns(record, ["mirrored"])[:, 0]
     is_rival = (side != side[best]) | (record["apart"][best] > DEFAULT.other_limb)
     terms = dict(zip(record["term_names"].tolist(), record["terms"][best], strict=True))
-    most = SURE_MARGIN if record["rounds"][among].any() else unopposed_margin(terms)
+    most = most_margin(terms, record["rounds"][among].any())
     return best, evidence(terms, (energies - energies[best])[is_rival].min(initial=most))
 
 

@@ -12,11 +12,9 @@ from meshcorr.benchmark.damage import cut, damage
 from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
 from meshcorr.matching.auto.prior.invariants import Invariants, invariants
 
-Example = dict[str, np.ndarray]
-
 
 @serial_blas()
-def example(seed: int, cache: Path) -> Example:
+def example(seed: int, cache: Path) -> dict[str, np.ndarray]:
     """The `Invariants` of k members, some of them damaged, and what the network should say of them.
 
     `truth` (2, k, k, s) is the sample of the second member at each sample of the first, or -1; and then the

@@ -1,7 +1,6 @@
 """Batches of pairs, the loss, and the steps that lower it."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +8,10 @@ import torch
 from torch.nn import functional
 
 from assets.variation import Random
-from benchmarks.prior.examples import Example
+from benchmarks.training import TORCH, Example, Tensors, random_layers, stacked
 from meshcorr.matching.auto.prior.invariants import Invariants
-from meshcorr.matching.auto.prior.network import DEPTH, HEADS, LAYERS, Backend, predict
+from meshcorr.matching.auto.prior.network import DEPTH, HEADS, LAYERS, predict
 
-Tensors = dict[str, torch.Tensor]
-TORCH = Backend(
-    torch,
-    partial(torch.softmax, dim=-1),
-    functional.gelu,
-    lambda x: functional.layer_norm(x, x.shape[-1:]),
-)
 STRANGERS, WRONG_SIDES, LEAST_OVERLAP = 0.08, 0.4, 0.2
 # Samples of each shape, in turns. The cost grows with their square.
 SIZES = 96, 128
@@ -35,21 +27,9 @@ class Lesson(NamedTuple):
     symmetric: float
 
 
-class Plan(NamedTuple):
-    steps: int
-    batch: int  # pairs
-    rate: float
-    frozen: tuple[str, ...] = ()  # layers that stay as they are
-
-
 def initial_parameters(random: Random) -> dict[str, np.ndarray]:
-    parameters = {name: random.normal(0, (3 * shape[1]) ** -0.5, shape) for name, shape in LAYERS.items()}
-    offsets = {
-        f"{name}.offset": np.zeros(shape[0])
-        for name, shape in LAYERS.items()
-        if not name.endswith(("bias", "vectors"))
-    }
-    return parameters | offsets | {f"{block}.decay": np.linspace(3.3, -1, HEADS) for block in range(DEPTH)}
+    decays = {f"{block}.decay": np.linspace(3.3, -1, HEADS) for block in range(DEPTH)}
+    return random_layers(LAYERS, random) | decays
 
 
 def drawn_pair(examples: Sequence[Example], size: int, random: Random) -> list[tuple[Invariants, Lesson]]:
@@ -107,52 +87,13 @@ def losses(parameters: Tensors, shapes: Invariants, lesson: Lesson) -> Tensors:
     }
 
 
-def descend(state: Tensors, examples: Sequence[Example], plan: Plan) -> Iterator[dict[str, float]]:
-    """Take the remaining steps, and yield the losses after each.
-
-    `state` holds the parameters, the `step` and the optimiser's moments, and changes in place. Each step's
-    batch depends only on its number, so a run that is resumed ends as one that was not.
-    """
-    steps, batch, rate, frozen = plan
-    parameters = {name: each for name, each in state.items() if " " not in name and name != "step"}
-    learnt = {name: each.requires_grad_() for name, each in parameters.items() if not name.startswith(frozen)}
-    for step in range(int(state["step"]), steps):
-        random = np.random.default_rng([steps, step])
-        pairs = [drawn_pair(examples, SIZES[step % len(SIZES)], random) for _ in range(batch)]
-        shapes, lessons = zip(*(pair[side] for side in (0, 1) for pair in pairs), strict=True)
-        stacked = [
-            [
-                torch.tensor(np.array(field, np.float32), device=state["step"].device)
-                for field in zip(*each, strict=True)
-            ]
-            for each in (shapes, lessons)
-        ]
-        found = losses(parameters, Invariants(*stacked[0]), Lesson(*stacked[1]))  # type: ignore[arg-type]
-        gradients = torch.autograd.grad(torch.stack(list(found.values())).sum(), list(learnt.values()))
-        pace = rate * min((step + 1) / 60, 1 - step / steps)
-        with torch.no_grad():
-            damping = 1 / torch.stack([each.norm() for each in gradients]).norm().clip(min=1)
-            for (name, parameter), gradient in zip(learnt.items(), gradients, strict=True):
-                parameter -= pace * (
-                    _direction(state, name, damping * gradient, step)
-                    + 0.03 * parameter * (parameter.ndim > 1)
-                )
-        state["step"] += 1
-        yield {name: each.item() for name, each in found.items()}
-
-
-def _direction(state: Tensors, name: str, gradient: torch.Tensor, step: int) -> torch.Tensor:
-    """Muon's (Jordan et al. 2024) for the large matrices, scaled like Adam's, which does the rest."""
-    mean = state.setdefault(f"mean {name}", torch.zeros_like(gradient)).lerp_(gradient, 0.07)
-    if gradient.ndim == 1 or min(gradient.shape) < 64:
-        square = state.setdefault(f"square {name}", torch.zeros_like(gradient)).lerp_(gradient.square(), 0.02)
-        return mean / ((square / (1 - 0.98 ** (step + 1))).sqrt() + 1e-8)
-    is_tall, x = gradient.shape[0] > gradient.shape[1], mean.lerp(gradient, 0.07)
-    x = (x.T if is_tall else x) / (x.norm() + 1e-12)
-    for _ in range(5):  # brings every singular value near 1
-        gram = x @ x.T
-        x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
-    return 0.2 * max(x.shape) ** 0.5 * (x.T if is_tall else x)
+def batch_losses(
+    examples: Sequence[Example], batch: int, parameters: Tensors, step: int, random: Random
+) -> Tensors:
+    """Of so many drawn pairs."""
+    pairs = [drawn_pair(examples, SIZES[step % len(SIZES)], random) for _ in range(batch)]
+    shapes, lessons = zip(*(pair[side] for side in (0, 1) for pair in pairs), strict=True)
+    return losses(parameters, Invariants(*stacked(shapes, parameters)), Lesson(*stacked(lessons, parameters)))  # type: ignore[arg-type]
 
 
 def _spread(distances: np.ndarray, count: int, random: Random) -> np.ndarray:

@@ -110,6 +110,16 @@ def test_landmarks_are_met_exactly_both_ways(dog_and_horse, keypoint_error):
     assert quality(pinned, distance="edges")["flipped"] < 2
 
 
+def test_true_landmarks_on_parts_of_other_proportions_do_the_rest_no_harm(quadruped, keypoint_error):
+    elephant, giraffe = quadruped("elephant", "walk", 2000), quadruped("giraffe", "trot", 2000)
+    prepared = meshcorr.prepare(elephant.mesh), meshcorr.prepare(giraffe.mesh)
+    pairs = np.array(
+        [[each.keypoints[name] for each in (elephant, giraffe)] for name in ("nose", "left_ear")]
+    )
+    unaided, aided = (meshcorr.align(*prepared, landmarks=each) for each in (pairs[:0], pairs))
+    assert keypoint_error(aided, elephant, giraffe) < keypoint_error(unaided, elephant, giraffe)
+
+
 def test_one_landmark_chooses_among_symmetries():
     # An ellipsoid goes onto itself in four ways, and any one point tells which.
     ellipsoid = trimesh.creation.icosphere(3).apply_scale([3, 1.7, 1])

@@ -3,20 +3,15 @@
 import numpy as np
 import pytest
 import torch
-from click.testing import CliRunner
 from scipy.spatial.transform import Rotation
 
 import meshcorr
 from assets.creature import keypoint_pairs
-from benchmarks.prior import __main__ as command
-from benchmarks.prior.examples import example
-from benchmarks.prior.training import TORCH, Plan, descend, initial_parameters
+from benchmarks.training import TORCH
 from meshcorr.matching.auto.prepare.shape import pyramid
 from meshcorr.matching.auto.prior import belief
 from meshcorr.matching.auto.prior.invariants import Invariants, invariants
 from meshcorr.matching.auto.prior.network import predict
-
-TOOTH = 0  # the seed of a population that needs no meshed bodies
 
 
 @pytest.fixture(scope="module")
@@ -68,24 +63,3 @@ def test_the_prior_alone_knows_a_dog_on_a_horse(dog_and_horse, shapes):
     assert found.alike > 2 and found.symmetric > 2
     assert found.ways[0].shared.min() > 0.5 > found.ways[0].lid.max()
     assert len(belief.WEIGHTS.read_bytes()) < 5e6
-
-
-def test_training_from_nothing_lowers_the_loss(tmp_path):
-    arrays = initial_parameters(np.random.default_rng(0)) | {"step": 0}
-    state = {name: torch.tensor(each, dtype=torch.float32) for name, each in arrays.items()}
-    losses = [sum(each.values()) for each in descend(state, [example(TOOTH, tmp_path)], Plan(24, 1, 1e-2))]
-    assert np.mean(losses[-6:]) < 0.85 * np.mean(losses[:3])
-
-
-def test_a_run_that_is_resumed_ends_with_the_same_weights(tmp_path, monkeypatch):
-    monkeypatch.setattr(command, "SAVED_EVERY", 2)
-    for name in "whole", "resumed":  # the second takes only the last step
-        options = (
-            f"--populations 1 --steps 3 --batch 1 --jobs 1 --device cpu -o {tmp_path / name}.npz".split()
-        )
-        done = CliRunner().invoke(command.main, [str(tmp_path), "--start", str(belief.WEIGHTS), *options])
-        assert done.exit_code == 0, done.exception
-    whole, resumed = (dict(np.load(tmp_path / f"{name}.npz")) for name in ("whole", "resumed"))
-    assert all(np.array_equal(whole[name], resumed[name]) for name in whole)
-    assert not np.array_equal(whole["embedding"], belief.parameters()["embedding"])
-    assert whole["history"][-1] == "3 pairs of 1 generated populations"

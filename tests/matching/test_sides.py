@@ -8,6 +8,7 @@ import meshcorr
 from assets.creature import true_map
 from assets.hard_cases import hard_case
 from assets.pairs import random_pair
+from assets.variation import waves
 from meshcorr import InputError, Mesh
 
 FLIP = [-1, 1, 1]
@@ -34,6 +35,23 @@ def test_a_right_bone_goes_onto_a_left_one():
     assert match.mirrored and match.inverse.mirrored and not match.doubtful
     assert gap(match) < 0.1 and gap(match.inverse) < 0.1
     assert not meshcorr.align(bone(0), bone(1)).mirrored
+
+
+def walnut(seed):
+    """Half a kernel: all have one form, which is barely lopsided, and each has deep folds of its own."""
+    ball, random = trimesh.creation.icosphere(5), np.random.default_rng(seed)
+    x, y, z = ball.vertices.T
+    radii = (1 + 0.25 * np.exp(-4 * ((x - 0.6) ** 2 + (y - 0.5) ** 2 + (z + 0.6) ** 2))) * (
+        1 - 0.18 * np.exp(-4 * waves(ball.vertices, random, 0.5)[:, 0] ** 2)
+    )
+    return Mesh(radii[:, None] * np.c_[np.where(x > 0, 0.8, 0.4) * x, 1.4 * y, z], ball.faces)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_folds_that_two_shapes_do_not_share_leave_the_side_to_their_overall_form(side):
+    other = walnut(1)
+    match = meshcorr.align(walnut(0), Mesh(other.vertices * [side, 1, 1], other.faces[:, ::side]))
+    assert match.mirrored == (side < 0) and gap(match) < 0.3
 
 
 def test_a_left_hand_goes_onto_a_right_one():

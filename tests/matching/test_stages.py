@@ -2,17 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import meshcorr
 from assets.hard_cases import hard_case, part
 from assets.quadrupeds import quadruped
 from meshcorr import Settings
-from meshcorr.matching.auto.hypothesis import as_given, from_given, hypotheses, ranked
-from meshcorr.matching.auto.moves.grafting import grafted
-from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import pyramid
 
 WITHOUT_PRIOR = Settings(
     sure=1, **{name: {**getattr(Settings(), name), "surprise": 0} for name in ("weights", "sketch_weights")}
@@ -51,19 +46,3 @@ def test_a_head_that_is_turned_aside_is_put_right():
 def test_geometry_alone_finds_a_part(keypoint_error):
     a, b = case("elephant_front")
     assert keypoint_error(meshcorr.align(a.mesh, b.mesh, settings=WITHOUT_PRIOR), a, b) < 4
-
-
-def test_two_maps_that_are_each_wrong_in_one_limb_are_grafted_into_a_right_one(quadruped):
-    dog = quadruped("dog", "walk", 2000)
-    copy = meshcorr.prepare(dog.mesh).largest
-    shape = pyramid(copy)
-    pair, rest = Pair.of(shape, shape).swapped().informed(), dog.rest[copy.origin[shape.sample_vertices]]
-    own, across = np.arange(len(rest)), KDTree(rest).query(rest * [1, 1, -1])[1]
-    on_legs = rest[:, 1] < dog.rest[dog.keypoints["belly"], 1] - 0.02
-    maps = [
-        np.where(on_legs & (end * rest[:, 0] > 0) & (rest[:, 2] > 0), across, own)[None] for end in (1, -1)
-    ]
-    pool = ranked(hypotheses(pair, [from_given(pair, (each, each)) for each in maps]))
-    best = ranked(pool + hypotheses(pair, grafted(pool)))[0]
-    assert best.energy < pool[0].energy
-    assert shape.sketch.distances[as_given([best]).forward[0], own].max() < 0.15

@@ -10,7 +10,7 @@ from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.method import Arrays
 
 NO_LANDMARKS = np.zeros((0, 2), np.int64)
-MOST_HINTS = 32
+MOST_HINTS, SOFTENING = 32, 0.15
 
 
 class Guidance(NamedTuple):
@@ -20,22 +20,34 @@ class Guidance(NamedTuple):
     on_coarse_meshes: np.ndarray
     on_samples: np.ndarray
     descriptors: Arrays  # (s, d) and (t, d) from the caller's features; d may be 0
-    gaps: np.ndarray  # (s, t) in those, and in the log distance to a landmark
-    misses: Arrays  # (L, s) and (L, t) from 0 near each landmark to 1 on another part of the shape
+    unlikeness: np.ndarray  # (s, t) in those
+    gaps: np.ndarray  # (s, t) the same, plus the difference in the log distance to a landmark
+    misses: Arrays  # (L, s) and (L, t) distances from each landmark, less `near_miss`
 
     def swapped(self) -> "Guidance":
         fine, coarse, samples = (each[:, ::-1] for each in self[:3])
-        return Guidance(fine, coarse, samples, self.descriptors[::-1], self.gaps.T, self.misses[::-1])
+        return Guidance(
+            fine, coarse, samples, self.descriptors[::-1], self.unlikeness.T, self.gaps.T, self.misses[::-1]
+        )
 
     def missed(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
-        """How far (c, L) each of c maps between samples is from meeting each landmark, from 0 to 1."""
-        (on_a, on_b), each = self.on_samples.T, np.arange(len(self.on_samples))
-        return (self.misses[0][each, backward[:, on_b]] + self.misses[1][each, forward[:, on_a]]) / 2
+        """The length (c, L) by which each of c maps between samples misses each landmark in both directions.
 
-    def energy(self, forward: np.ndarray, backward: np.ndarray, settings: Settings) -> np.ndarray:
-        """What it costs (c,) maps between samples to stray."""
-        s, t = map(np.arange, self.gaps.shape)
-        gaps = self.gaps[s, forward].mean(axis=1) + self.gaps[backward, t].mean(axis=1)
+        A swapped limb does. A trunk or a horn that the other shape lacks misses in only one.
+        """
+        (on_a, on_b), each = self.on_samples.T, np.arange(len(self.on_samples))
+        return np.minimum(self.misses[0][each, backward[:, on_b]], self.misses[1][each, forward[:, on_a]])
+
+    def energy(
+        self, forward: np.ndarray, backward: np.ndarray, settings: Settings, rough: bool
+    ) -> np.ndarray:
+        """What it costs (c,) maps between samples to stray.
+
+        A `rough` map may meet a landmark with one pinned sample, so the distances to it count as well. They
+        cannot judge: the tip of an elephant's ear is much farther from everything than a dog's.
+        """
+        table, (s, t) = self.gaps if rough else self.unlikeness, map(np.arange, self.gaps.shape)
+        gaps = table[s, forward].mean(axis=1) + table[backward, t].mean(axis=1)
         return settings.hint_weight * gaps + settings.miss_weight * self.missed(forward, backward).sum(axis=1)
 
 
@@ -45,17 +57,13 @@ def guidance(
     """From pairs (L, 2) of the surfaces' vertices, and descriptors of the samples."""
     coarse = np.stack([a.coarse_vertex[landmarks[:, 0]], b.coarse_vertex[landmarks[:, 1]]], axis=1)
     samples = np.stack([a.sketch.cell[coarse[:, 0]], b.sketch.cell[coarse[:, 1]]], axis=1)
-    on_a, on_b = (
-        shape.sketch.distances[each] / settings.near_miss
-        for shape, each in zip((a, b), samples.T, strict=True)
-    )
+    on_a, on_b = a.sketch.distances[samples[:, 0]], b.sketch.distances[samples[:, 1]]
     # Proportions differ, so a match may be somewhat nearer to a landmark than its sample is, or farther.
-    few = slice(None, None, len(samples) // MOST_HINTS + 1)
-    ratios = cdist(np.log1p(on_a[few]).T, np.log1p(on_b[few]).T, "chebyshev") if len(samples) else 0
-    gaps = np.maximum(ratios - np.log(settings.landmark_stretch), 0) + cdist(*descriptors)
-    return Guidance(
-        landmarks, coarse, samples, descriptors, gaps, ((on_a - 1).clip(0, 1), (on_b - 1).clip(0, 1))
-    )
+    logs = [np.log(each[:: len(samples) // MOST_HINTS + 1].T + SOFTENING) for each in (on_a, on_b)]
+    ratios, unlikeness = cdist(*logs, "chebyshev") if len(samples) else 0, cdist(*descriptors)
+    gaps = np.maximum(ratios - np.log(settings.landmark_stretch), 0) + unlikeness
+    misses = (on_a - settings.near_miss).clip(0), (on_b - settings.near_miss).clip(0)
+    return Guidance(landmarks, coarse, samples, descriptors, unlikeness, gaps, misses)
 
 
 def sample_descriptors(a: Pyramid, b: Pyramid, features: Arrays | None, settings: Settings) -> Arrays:

@@ -8,7 +8,7 @@ import numpy as np
 from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.energy.prior_terms import standing_terms, surprise_terms
 from meshcorr.matching.auto.energy.sample_terms import sample_terms, weighted
-from meshcorr.matching.auto.energy.shell_terms import relaxed_views, shell_terms
+from meshcorr.matching.auto.energy.shell_terms import incongruence, relaxed_views, shell_terms
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, concatenate, unpinned
 from meshcorr.matching.auto.refine.elastic import Maps, relax
@@ -38,12 +38,14 @@ def hypothesis(pair: Pair, start: Start, is_moved: bool = False) -> Hypothesis:
     # Pins would drag any map to the landmarks, and hide that it lies elsewhere.
     maps = relax(pair, maps, settings.trial, pinned=False)
     samples, shared = on_samples(pair, maps), (maps[0].shared[a.samples], maps[1].shared[b.samples])
-    geometric = sample_terms(a, b, samples, settings) | shell_terms(relaxed_views(pair, maps))
+    views = relaxed_views(pair, maps)
+    geometric = sample_terms(a, b, samples, settings) | shell_terms(views)
     everything = geometric | standing_terms(pair) | surprise_terms(pair, samples, shared)
     terms = {name: float(np.sum(term)) for name, term in everything.items()}
     terms["moved"] = is_moved * (1 - terms.get("distrust", 1))
+    terms["incongruence"] = pair.doubt and pair.doubt * incongruence(views[0])
     strain = weighted({name: terms[name] for name in geometric}, settings.weights)
-    energy = weighted(terms, settings.weights) + pair.known.energy(*samples[:2], settings)[0]
+    energy = weighted(terms, settings.weights) + pair.known.energy(*samples[:2], settings, rough=False)[0]
     return Hypothesis(pair, maps, samples, terms, float(strain), float(energy))
 
 

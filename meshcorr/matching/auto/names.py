@@ -17,10 +17,10 @@ def checked(settings: object) -> Settings:
     if not isinstance(settings, Settings):
         raise InputError(f"settings must be a meshcorr.Settings, not {settings!r}")
     of_samples = [*sample_terms.TERMS, "surprise"]
-    energy = [*of_samples, *shell_terms.TERMS, *STANDING_TERMS, "moved"]
+    energy = [*of_samples, *shell_terms.TERMS, *STANDING_TERMS, "moved", "incongruence"]
     tables = {
         "sources": list(SOURCES),
-        "moves": [*MOVES, "opening", "cutting", "twisting"],
+        "moves": [*MOVES, "opening", "cutting", "twisting", "correcting"],
         "sketch_weights": of_samples,
         "weights": energy,
         "score_weights": [*evidence({}, 0), *energy],

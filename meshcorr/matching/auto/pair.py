@@ -25,6 +25,7 @@ class Pair(NamedTuple):
     scale: float | None = None  # length on b for a unit of length on a, if the caller knows it
     belief: Belief | None = None
     charges: Weights | None = None  # the terms for mirroring a shape unasked, or for leaving its lid on
+    doubt: float = 0.0  # 1 less the prior's sureness, on the side where that is greater
 
     @classmethod
     def of(
@@ -84,7 +85,7 @@ class Pair(NamedTuple):
         if not (self.belief and self.known.gaps.any()):
             return self
         likelihood = np.exp(-self.settings.hint_weight / 2 * np.square(self.known.gaps, dtype=np.float32))
-        return self._replace(belief=self.belief.given(likelihood, self.a.sketch, self.b.sketch))
+        return self._replace(belief=self.belief.given(likelihood))
 
     def unaided(self) -> "Pair":
         """The same problem, without the landmarks."""

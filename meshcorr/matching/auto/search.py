@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from meshcorr.matching.auto.energy.prior_terms import standing_terms
 from meshcorr.matching.auto.energy.sample_terms import weighted
-from meshcorr.matching.auto.energy.score import margin, score, unopposed_margin
+from meshcorr.matching.auto.energy.score import margin, most_margin, score
 from meshcorr.matching.auto.hypothesis import Hypothesis, Start, hypotheses, ranked
-from meshcorr.matching.auto.moves.grafting import grafted
 from meshcorr.matching.auto.moves.lids import shut_and_opened
 from meshcorr.matching.auto.moves.proposing import expected, grown, proposed
 from meshcorr.matching.auto.moves.reassigning import reassigned
@@ -18,7 +17,6 @@ MOVES: dict[str, Callable[[list[Hypothesis]], Sequence[Start]]] = {
     "proposing": proposed,
     "reassigning": reassigned,
     "growing": grown,
-    "grafting": grafted,
 }
 """Each takes the hypotheses of one problem, best first, and returns maps to start new ones from."""
 
@@ -31,7 +29,7 @@ def problems(pair: Pair, mirror: bool | None) -> list[Pair]:
 def search(problems: Sequence[Pair], earlier: Sequence[Hypothesis] = ()) -> list[Hypothesis]:
     """All the hypotheses that were needed, best first. Any `earlier` ones are judged again."""
     for number, pool in enumerate(rounds(problems, earlier)):
-        lead = margin(pool) if number else min(margin(pool), unopposed_margin(pool[0].terms))
+        lead = min(margin(pool), most_margin(pool[0].terms, number > 0))
         if score(pool[0], lead) > pool[0].pair.settings.sure:
             break
     return pool

@@ -46,10 +46,10 @@ class Settings:
     """Hint for the features' whole spread; a landmark's is about 1 for a match on the wrong limb."""
     hint_weight: float = 80.0
     """Energy for each unit of mean gap between the hints that a map joins."""
-    near_miss: Positive = 0.15
-    """Distance from its partner within which a landmark is met; at twice that, it is missed."""
-    miss_weight: float = 12.0
-    """Energy for each landmark that is missed. More would upset a whole limb for the sake of an ear."""
+    near_miss: Positive = 0.1
+    """Distance from its partner within which a landmark is met."""
+    miss_weight: float = 100.0
+    """Energy for each unit of length beyond that, so that a wrong leg outweighs a wrong ear."""
     landmark_weight: float = 0.3
     """Pull of one landmark on a shell, where the whole surface pulls with 1."""
 
@@ -93,9 +93,9 @@ class Settings:
         "proposing",
         "reassigning",
         "growing",
-        "grafting",
         "cutting",
         "twisting",
+        "correcting",
     )
     """Those that are made. `mirror` says whether to reflect."""
     finalists: Count = 6
@@ -149,7 +149,7 @@ class Settings:
     """For every hypothesis, on the coarse meshes."""
     settle: Schedule = (26, 6)
     """More for the winner, if it has yet to slide to the scale of a part or to its landmarks."""
-    polish: Schedule = (0, 6, 8)
+    polish: Schedule = (0, 4, 5)
     """On the fine meshes, to bring small features together."""
     slide: Schedule = (0, 6, 14, 8)
     """In place of `polish` for shapes with detail, whose grain is clear enough to be worth following far."""

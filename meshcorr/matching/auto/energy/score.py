@@ -7,7 +7,8 @@ from scipy.special import expit
 
 from meshcorr.matching.auto.energy.sample_terms import weighted
 from meshcorr.matching.auto.hypothesis import Hypothesis, as_given
-from meshcorr.matching.auto.proposals.sample_maps import disagreement
+from meshcorr.matching.auto.prior.belief import sureness
+from meshcorr.matching.auto.proposals.sample_maps import ELSEWHERE, disagreement
 from meshcorr.matching.auto.settings import Weights
 
 # A lead past this makes a map no surer.
@@ -24,9 +25,9 @@ def margin(pool: Sequence[Hypothesis]) -> float:
     return float(np.array([each.energy - first.energy for each in pool])[is_rival].min(initial=SURE_MARGIN))
 
 
-def unopposed_margin(terms: dict[str, float]) -> float:
-    """The margin of the prior's map before any rival is sought. A sure prior has a trust of a half."""
-    return min(2 * (1 - terms["distrust"]), 1) * SURE_MARGIN
+def most_margin(terms: dict[str, float], is_opposed: bool) -> float:
+    """Before any rival is sought, the prior's map leads only as far as the prior is sure."""
+    return SURE_MARGIN * (1 if is_opposed else sureness(1 - terms["distrust"]))
 
 
 def evidence(terms: dict[str, float], margin: float) -> dict[str, float]:
@@ -50,7 +51,7 @@ def chance(evidence: dict[str, float], weights: Weights) -> float:
 
 def aided_score(chosen: Hypothesis, unaided: Hypothesis) -> float:
     """The score of a map that the user steered. Their word is a sure lead, which added strain wears away."""
-    missed = chosen.pair.known.missed(*chosen.samples[:2]).max(initial=0)
-    lead = SURE_MARGIN * (1 - missed) - 2 * max(chosen.strain - unaided.strain, 0)
+    missed = chosen.pair.known.missed(*chosen.samples[:2]).max(initial=0) / ELSEWHERE
+    lead = SURE_MARGIN * max(1 - missed, 0) - 2 * max(chosen.strain - unaided.strain, 0)
     # The prior's surprise at being corrected does not make the pair any harder to match.
     return max(score(chosen, lead), score(unaided, lead))

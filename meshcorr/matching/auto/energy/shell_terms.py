@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meshcorr.geometry.procrustes import best_rotation
+from meshcorr.geometry.hulls import hull_gap
+from meshcorr.geometry.procrustes import best_rotation, best_similarity, transformed
 from meshcorr.geometry.shell import SCALE_REACH, ElasticShell, moved_normals
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
@@ -17,6 +18,8 @@ from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, s
 from meshcorr.matching.lifting import round_trip
 from meshcorr.matching.method import Arrays
 from meshcorr.mesh.topology import area_vectors, lengths, sum_at_vertices
+
+CONGRUENT = 0.004  # a gap between hulls that is about twice what coarsening leaves
 
 
 class Relaxed(NamedTuple):
@@ -75,6 +78,15 @@ def scant_overlap(view: Relaxed) -> float:
     """Rises steeply with what the better covered shape lacks: a small enough patch fits almost anywhere."""
     ways = (view.there, view.own), (view.back, view.other)
     return float(1 - max(np.average(way.shared, weights=shell.shape.mass) for way, shell in ways)) ** 4
+
+
+def incongruence(view: Relaxed) -> float:
+    """From 0 to 1, how unlike the overall forms of the shared parts are, whatever their folds and dents."""
+    own, other = view.own.shape.vertices, view.other.shape.vertices[view.back.shared]
+    if min(view.there.shared.sum(), len(other)) < 10:
+        return 1.0
+    laid = transformed(best_similarity(own, view.images, view.weights), own[view.there.shared])
+    return 1 - 1 / (1 + (hull_gap(laid, other) / view.other_size / CONGRUENT) ** 2)
 
 
 def _relief_gap(column: int) -> Callable[[Relaxed], np.ndarray]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prior.belief import sureness
 
 
 def sides(pair: Pair, mirror: bool | None) -> list[Pair]:
@@ -13,9 +14,10 @@ def sides(pair: Pair, mirror: bool | None) -> list[Pair]:
     as the kind has a left and a right.
     """
     in_threads(lambda shape: shape.invariants, [(pair.a,), (pair.b,)])
-    if mirror is not None:
-        return [(pair.reflected() if mirror else pair).informed()]
-    direct, mirrored = in_threads(Pair.informed, [(pair,), (pair.reflected(),)])
-    assert direct.belief and mirrored.belief
-    symmetric = float(np.logaddexp(0, (direct.belief.symmetric + mirrored.belief.symmetric) / 2))
-    return [direct, mirrored._replace(charges={"mirrored": 1.0, "mirrored, though symmetric": symmetric})]
+    both = [pair, pair.reflected()] if mirror is None else [pair.reflected() if mirror else pair]
+    both = in_threads(Pair.informed, [(each,) for each in both])
+    beliefs = [each.belief for each in both if each.belief]
+    if mirror is None:
+        symmetric = float(np.logaddexp(0, np.mean([each.symmetric for each in beliefs])))
+        both[1] = both[1]._replace(charges={"mirrored": 1.0, "mirrored, though symmetric": symmetric})
+    return [each._replace(doubt=1 - sureness(max(own.trust for own in beliefs))) for each in both]

@@ -7,6 +7,7 @@ a limb is nearly rigid, and its relief fits the other's at only one angle.
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from meshcorr._support.threads import in_threads
 from meshcorr.geometry.batch_neighbours import nearest_in_batch
 from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.geometry.procrustes import best_rotation
@@ -41,19 +42,19 @@ def _turned_ends(found: Hypothesis) -> list[tuple[np.ndarray, ...]]:
     (a, b), (there, back), settings = found.pair[:2], found.maps, found.pair.settings
     on_a, on_b = _features(a, settings), _features(b, settings)
     images, returns = b.coarsened.sample(on_b, there.points), a.coarsened.vertex_near(back.points)
-    ends = []
-    for share in _limb_ends(a, settings.limb_end):
+
+    def turned_end(share: np.ndarray) -> tuple[float, tuple[np.ndarray, ...]]:
         own, other = np.flatnonzero(share), np.flatnonzero(share[returns])
         rigid = (share == 1) & there.shared, (share[returns] == 1) & back.shared
-        if min(map(np.sum, rigid)) >= _FEWEST_POINTS:
-            # The normals of a cap add up to the direction in which it is open.
-            axes = [
-                unit((x.coarse.mass * on) @ x.coarsened.normals) for x, on in zip((a, b), rigid, strict=True)
-            ]
-            gain, turned = _turned(on_a[own], images[own], share[own], on_b[other], axes)
-            if gain > 0:
-                ends.append((gain, (own, other, *nearest_both_ways(turned, on_b[other, :6]))))
-    return [end for _, end in sorted(ends, key=lambda each: -each[0])]
+        if min(map(np.sum, rigid)) < _FEWEST_POINTS:
+            return 0, ()
+        # The normals of a cap add up to the direction in which it is open.
+        axes = [unit((x.coarse.mass * on) @ x.coarsened.normals) for x, on in zip((a, b), rigid, strict=True)]
+        gain, turned = _turned(on_a[own], images[own], share[own], on_b[other], axes)
+        return gain, (own, other, *nearest_both_ways(turned, on_b[other, :6])) if gain > 0 else ()
+
+    ends = in_threads(turned_end, [(share,) for share in _limb_ends(a, settings.limb_end)])
+    return [end for _, end in sorted(ends, key=lambda each: -each[0]) if end]
 
 
 def _spliced(

@@ -33,6 +33,7 @@ class Pyramid:
         self.sketch = sketch(self.coarse)
         self.limbs, self.unbent = find_limbs(self.sketch), unbent(self.sketch)
         self.coarse_vertex = self.coarsened.vertex_near(self.coarsened.feet)  # for each fine vertex
+        self._grains: dict[float, np.ndarray] = {}
         self._lattice: Lattice | None = None
         self._mirror_image: Pyramid | None = None
 
@@ -87,6 +88,14 @@ class Pyramid:
     def sample_vertices(self) -> np.ndarray:
         """The vertex of the surface at each sample."""
         return self.coarsened.fine_vertex[self.sketch.samples]
+
+    def grain(self, size: float) -> np.ndarray:
+        """On the surface (n, 2), at radii times `size`; 0 for a close-up, whose curvature is not known."""
+        if size not in self._grains:
+            self._grains[size] = (
+                self.curvature.grain(self.fine, size) if self.curvature else 0 * self.fine.relief()
+            )
+        return self._grains[size]
 
     def sample_of(self, vertices: np.ndarray) -> np.ndarray:
         """The sample that stands for each of these vertices of the surface."""

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from meshcorr.geometry.sampling import farthest_points, path_graph
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.surface import Triangulation
+from meshcorr.geometry.tangent_fields import tangent_frames
 from meshcorr.mesh.topology import area_vectors, lengths, unit
 
 SAMPLES, MODES, SLOPED_MODES = 256, 100, 40
@@ -58,8 +59,8 @@ def sketch(shell: ElasticShell) -> Sketch:
     eigenvalues, basis = _smooth_modes(shape, to_vertices)
 
     normals = shape.normals[samples]
-    across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
-    tangents = np.stack([across, np.cross(normals, across)])
+    frames = tangent_frames(normals)
+    tangents = np.stack([frames.real, frames.imag])
     slopes = slopes_at(shape, samples, tangents, basis[:, :SLOPED_MODES])
 
     single = partial(np.ascontiguousarray, dtype=np.float32)
@@ -78,7 +79,7 @@ def sketch(shell: ElasticShell) -> Sketch:
         traits=single(_traits(shell, samples, to_vertices)),
         cell=cell,
         on_rim=np.bincount(cell, shape.on_boundary, len(samples)) > 0,
-        neighbours=np.argsort(to_vertices[:, samples], axis=1)[:, 1:13],
+        neighbours=np.argsort(to_vertices[:, samples], axis=1)[:, 1:13].copy(),
     )
 
 

@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.resources import as_file, files
+from importlib.resources.abc import Traversable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from scipy.special import expit
 
 from meshcorr._support.storage import read_archive
 from meshcorr.matching.auto.prepare.shape import Pyramid
-from meshcorr.matching.auto.prepare.sketch import Sketch
 from meshcorr.matching.auto.prior.invariants import Invariants
 from meshcorr.matching.auto.prior.network import NUMPY, Parameters, predict
 
@@ -42,14 +42,18 @@ class Belief(NamedTuple):
     symmetric: float  # that the kind has no left and right
     trust: float  # the chance that they are alike, times that of two guesses at one match agreeing
 
-    def given(self, likelihood: np.ndarray, a: Sketch, b: Sketch) -> "Belief":
-        """By Bayes's rule, for hints that have this likelihood (s, t) under each match."""
+    def given(self, likelihood: np.ndarray) -> "Belief":
+        """With the chances after hints of this likelihood (s, t). They propose, but change no surprise."""
         ways = []
-        for way, hints, other in zip(self.ways, (likelihood, likelihood.T), (b, a), strict=True):
+        for way, hints, other in zip(self.ways, (likelihood, likelihood.T), self.ways[::-1], strict=True):
             chances = (way.chances + LEAST_CHANCE * other.area) * (hints + 1e-12)
-            chances /= chances.sum(axis=1, keepdims=True)
-            ways.append(way._replace(chances=chances, nearby=chances @ other.nearness))
+            ways.append(way._replace(chances=chances / chances.sum(axis=1, keepdims=True)))
         return self._replace(ways=(ways[0], ways[1]))
+
+
+def sureness(trust: float) -> float:
+    """From 0 to 1. Even a sure prior spreads its guesses at a match, and has a trust of only a half."""
+    return min(2 * trust, 1)
 
 
 def belief(a: Pyramid, b: Pyramid) -> Belief:
@@ -75,7 +79,7 @@ def belief(a: Pyramid, b: Pyramid) -> Belief:
 
 
 @cache
-def parameters() -> Parameters:
-    with as_file(WEIGHTS) as path:
-        arrays = read_archive(path, KIND, FORMAT_VERSION)
+def parameters(weights: Traversable = WEIGHTS, kind: str = KIND) -> Parameters:
+    with as_file(weights) as path:
+        arrays = read_archive(path, kind, FORMAT_VERSION)
     return {name: each.astype(np.float32) for name, each in arrays.items() if each.dtype.kind == "f"}

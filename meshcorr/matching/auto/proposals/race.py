@@ -24,7 +24,7 @@ def estimated(pair: Pair, maps: SampleMaps) -> np.ndarray:
     a, b, settings = pair.a.sketch, pair.b.sketch, pair.settings
     shared = shared_part(a, b, *maps[:2], settings) == 1, shared_part(b, a, *maps[1::-1], settings) == 1
     terms = sample_terms(a, b, maps, settings) | surprise_terms(pair, maps, shared)
-    return weighted(terms, settings.sketch_weights) + pair.known.energy(*maps[:2], settings)
+    return weighted(terms, settings.sketch_weights) + pair.known.energy(*maps[:2], settings, rough=True)
 
 
 def race(
@@ -50,11 +50,11 @@ def race(
     return maps, np.concatenate(estimates)[best]
 
 
-def leaders(pair: Pair, maps: SampleMaps, estimates: np.ndarray, known: int = 0) -> list[SampleMaps]:
-    """The different maps that might have the least energy, leaving out the first `known`."""
+def leaders(pair: Pair, maps: SampleMaps, estimates: np.ndarray) -> list[SampleMaps]:
+    """The different maps that might have the least energy."""
     settings, among, behind = pair.settings, (pair.a.sketch, pair.b.sketch, maps), estimates - estimates.min()
     close, far = (np.where(behind <= k * settings.margin, behind, np.inf) for k in (1, 2))
     rows = distinct(*among, close, settings.finalists, settings.same_map)
     # The best other answer takes part from farther behind, as the score depends on how close it comes.
     rows += distinct(*among, far, min(settings.finalists, 2), ELSEWHERE)
-    return [maps.take([row]) for row in dict.fromkeys(rows) if row >= known]
+    return [maps.take([row]) for row in dict.fromkeys(rows)]

@@ -105,7 +105,7 @@ def _cues(shape: Pyramid, size: float, fine: bool, detail: float, settings: Sett
         # Normals hold the skin where the pose has put it, so beside the grain they count for half.
         radian, marks = (
             settings.shell_radian / 2,
-            settings.grain_weight * shape.curvature.grain(shape.fine, size),
+            settings.grain_weight * shape.grain(size),
         )
     else:
         shell = shape.fine if fine else shape.coarse
