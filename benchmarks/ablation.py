@@ -19,7 +19,7 @@ from meshcorr.benchmark.matchers import Matcher
 from meshcorr.benchmark.trials import Protocol, Trial
 from meshcorr.matching.auto.energy.score import chance
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.pipeline import conclude
+from meshcorr.matching.auto.pipeline import conclude, with_cuts
 from meshcorr.matching.auto.prepare.shape import working_copy
 from meshcorr.matching.auto.refine.detail import with_detail
 from meshcorr.matching.auto.search import MOVES, problems, search
@@ -138,7 +138,9 @@ def _measured(case: Case) -> Record:
     pair = Pair.of(problem.a, problem.b)
     pool = search(problems(pair.ordered(), None))
     for settings in STAGES.values():
-        found = conclude([each._replace(pair=each.pair._replace(settings=settings)) for each in pool])
+        found = conclude(
+            with_cuts([each._replace(pair=each.pair._replace(settings=settings)) for each in pool])
+        )
         match = lift(case.a, case.b, with_detail(case.a, case.b, pair._replace(settings=settings), found))
         errors = case.distances[np.arange(len(case.points)), match.vertex_map[case.points]]
         stages.append((errors.mean(), np.mean(errors > ASTRAY)))

@@ -16,7 +16,7 @@ from meshcorr.geometry.surface import SurfacePoints, Triangulation
 from meshcorr.matching.auto.energy.score import margin, score
 from meshcorr.matching.auto.hypothesis import Hypothesis, as_given, from_given, hypothesis, ranked
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.pipeline import conclude, working_map
+from meshcorr.matching.auto.pipeline import conclude, with_cuts, working_map
 from meshcorr.matching.auto.prepare.shape import Pyramid, pyramid, reversed_corners
 from meshcorr.matching.auto.refine.elastic import OneWay
 from meshcorr.matching.auto.refine.stages import polish
@@ -215,7 +215,11 @@ def _aligned(settings: Settings, hub: Pyramid, shape: PreparedMesh, mirror: bool
     """The map from the template if it is sure, its two links, and the distances of the shape's samples."""
     own = _passing_pyramid(shape)
     links = _both_ways(pool := _searched(settings, hub, own, mirror))
-    return _fields(conclude(pool)) if links[0].score > settings.sure else (), links, own.sketch.distances
+    return (
+        _fields(conclude(with_cuts(pool))) if links[0].score > settings.sure else (),
+        links,
+        own.sketch.distances,
+    )
 
 
 @serial_blas()
@@ -229,7 +233,7 @@ def _refined(settings: Settings, hub: Pyramid, shape: PreparedMesh, route: Route
     """The map along a route."""
     among = problems(Pair.of(hub, _passing_pyramid(shape), settings).ordered(), route.mirrored)
     maps = route.there[None], route.back[None]
-    found = conclude(ranked(hypothesis(pair, from_given(pair, maps)) for pair in among)[:1])
+    found = conclude(with_cuts(ranked(hypothesis(pair, from_given(pair, maps)) for pair in among)[:1]))
     return _fields(replace(found, score=min(route.score, found.score)))
 
 

@@ -87,6 +87,13 @@ class Pair(NamedTuple):
         likelihood = np.exp(-self.settings.hint_weight / 2 * np.square(self.known.gaps, dtype=np.float32))
         return self._replace(belief=self.belief.given(likelihood))
 
+    def guided_like(self, given: "Pair") -> "Pair":
+        """The same problem, with what is known of the unchanged one that it came from."""
+        for change in self.changes:
+            if not isinstance(change, Reflection):
+                given = given.cut(change) if isinstance(change, Cut) else given.swapped()
+        return self._replace(known=given.known)
+
     def unaided(self) -> "Pair":
         """The same problem, without the landmarks."""
         known = guidance(self.a, self.b, self.settings, NO_LANDMARKS, self.known.descriptors)

@@ -27,7 +27,7 @@ from meshcorr.matching.auto.search import every_hypothesis, problems, search
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.matching.method import Arrays, WorkingMap
 
-__all__ = ["conclude", "match", "working_copy", "working_map"]
+__all__ = ["conclude", "match", "with_cuts", "working_copy", "working_map"]
 
 
 def match(
@@ -53,36 +53,42 @@ def match(
     with serial_blas():
         if initial is not None:
             return with_detail(a, b, pair, _refine_given(pair, initial, mirror))
-        pool, unaided = guided_search(problems(pair, mirror))
+        pool, unaided = guided_search(pair, mirror)
         found = with_detail(a, b, pair, conclude(pool, unaided))
     offer_mirror = mirror is None and not len(landmarks)
     return replace(found, make_alternatives=partial(_alternatives, pair, pool[0], found.score, offer_mirror))
 
 
-def guided_search(problems: list[Pair]) -> tuple[list[Hypothesis], Hypothesis | None]:
+def guided_search(pair: Pair, mirror: bool | None) -> tuple[list[Hypothesis], Hypothesis | None]:
     """The pool; and the best hypothesis without the landmarks, if there are any.
 
-    They steer the search only if that one misses them, so they cannot lead it away from a map that is right.
+    They steer a second search only if that one misses them, and it stays in the pool even then. So they
+    cannot lead away from a map that is right.
     """
-    if not len(problems[0].known.on_surfaces):
-        return search([each.steered() for each in problems]), None
-    unaided = search([each.unaided().steered() for each in problems])
-    best = unaided[0]
-    pair = next(each for each in problems if each.changes is best.pair.changes)
-    if not pair.known.missed(*best.samples[:2]).any():
-        return [hypothesis(pair.steered(), best.maps)], best
-    return search([each.steered() for each in problems], unaided[: pair.settings.finalists]), best
+    among = problems(pair.unaided(), mirror)
+    unaided = with_cuts(search([each.steered() for each in among]))
+    if not len(pair.known.on_surfaces):
+        return unaided, None
+    best = hypothesis(unaided[0].pair.guided_like(pair), unaided[0].maps)
+    if not best.pair.known.missed(*best.samples[:2]).any():
+        return [best], unaided[0]
+    pool = search([each.guided_like(pair).steered() for each in among], unaided[: pair.settings.finalists])
+    return ranked([best, *with_cuts(pool)]), unaided[0]
+
+
+def with_cuts(pool: list[Hypothesis]) -> list[Hypothesis]:
+    """The pool, and any maps that come of cutting bridges, which the score can overlook."""
+    if "cutting" not in pool[0].pair.settings.moves:
+        return pool
+    return ranked(pool + unfused(pool[0], score(pool[0], margin(pool))))
 
 
 def conclude(pool: list[Hypothesis], unaided: Hypothesis | None = None) -> WorkingMap:
-    """The best hypothesis refined, after the two moves for faults that the score can overlook."""
-
-    def chance(pool: list[Hypothesis]) -> float:
-        return aided_score(pool[0], unaided) if unaided else score(pool[0], margin(pool))
-
-    moves = pool[0].pair.settings.moves
-    pool = ranked(pool + unfused(pool[0], chance(pool))) if "cutting" in moves else pool
-    return _finished(untwisted(pool[0]) if "twisting" in moves else pool[0], chance(pool), pool)
+    """The best hypothesis, with its twists taken out and refined."""
+    chance = aided_score(pool[0], unaided) if unaided else score(pool[0], margin(pool))
+    return _finished(
+        untwisted(pool[0]) if "twisting" in pool[0].pair.settings.moves else pool[0], chance, pool
+    )
 
 
 def working_map(pair: Pair, maps: Maps, chance: float, sound: Arrays) -> WorkingMap:

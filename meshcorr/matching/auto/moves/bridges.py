@@ -59,9 +59,8 @@ def _opened(way: Pair, moved: np.ndarray, depth: np.ndarray) -> Hypothesis | Non
     forward = clean.coarse_vertex[images[cut.members[cut.rest.coarsened.fine_vertex]]]
     backward, is_seen = over_scan(clean.coarse, cut.rest.coarse, moved, settings)
     there = OneWay(clean.coarsened.at_vertices(forward), np.ones(len(forward), bool))
-    return hypothesis(
-        way.cut(cut).informed(), (there, OneWay(cut.rest.coarsened.at_vertices(backward), is_seen))
-    )
+    maps = there, OneWay(cut.rest.coarsened.at_vertices(backward), is_seen)
+    return hypothesis(way.cut(cut).informed(), maps, is_moved=True)
 
 
 def _seam(scan: Pyramid, view: Relaxed) -> float:
