@@ -69,9 +69,10 @@ def guided_search(pair: Pair, mirror: bool | None) -> tuple[list[Hypothesis], Hy
     unaided = with_cuts(search([each.steered() for each in among]))
     if not len(pair.known.on_surfaces):
         return unaided, None
-    best = hypothesis(unaided[0].pair.guided_like(pair), unaided[0].maps)
-    if not best.pair.known.missed(*best.samples[:2]).any():
+    best = unaided[0]._replace(pair=unaided[0].pair.guided_like(pair))
+    if not (missed := float(best.pair.known.missed(*best.samples[:2]).sum())):
         return [best], unaided[0]
+    best = best._replace(energy=best.energy + pair.settings.miss_weight * missed)
     pool = search([each.guided_like(pair).steered() for each in among], unaided[: pair.settings.finalists])
     return ranked([best, *with_cuts(pool)]), unaided[0]
 

@@ -9,7 +9,9 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.correction import corrected
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax, shell_scale, sizes
+from meshcorr.matching.auto.settings import REACHES
 from meshcorr.matching.lifting import to_finer
+from meshcorr.mesh.topology import lengths
 
 # A few gentle steps smooth out the folds that sharp cues leave.
 FINISH = 0, 0, 2, 2
@@ -21,7 +23,10 @@ def refine(pair: Pair, maps: Maps) -> Maps:
 
 
 def settled(pair: Pair, maps: Maps) -> Maps:
-    return relax(pair, maps, pair.settings.settle) if pair.is_open or len(pair.known.on_surfaces) else maps
+    """Relaxed further if they have yet to slide to the scale of a part, or farther than polishing can go."""
+    (on_a, on_b), coarse = pair.known.on_coarse_meshes.T, pair.b.coarsened
+    gaps = lengths(coarse.sample(coarse.vertices, maps[0].points)[on_a] - coarse.vertices[on_b])
+    return relax(pair, maps, pair.settings.settle) if pair.is_open or (gaps > REACHES[0]).any() else maps
 
 
 def has_detail(pair: Pair) -> bool:
