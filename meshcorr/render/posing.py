@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from meshcorr.geometry.sampling import farthest_points, path_graph
 
@@ -41,8 +40,12 @@ class Joint(NamedTuple):
     def bend(self, vertices: np.ndarray, turn: ArrayLike, growth: float = 0.0) -> None:
         """Turn what lies beyond the joint by a rotation vector, and scale it by exp(growth), in place."""
         moved = self.weight > 0
-        weight = self.weight[moved, None]
-        arms = Rotation.from_rotvec(weight * turn).apply(vertices[moved] - self.centre)
+        weight, arms = self.weight[moved, None], vertices[moved] - self.centre
+        if angle := np.linalg.norm(turn):
+            # Rodrigues' formula, as all turn about one axis: a matrix for each vertex is far slower.
+            across = np.cross(np.divide(turn, angle), np.eye(3))
+            sideways = arms @ across
+            arms += np.sin(weight * angle) * sideways + (1 - np.cos(weight * angle)) * (sideways @ across)
         vertices[moved] = self.centre + arms * np.exp(weight * growth)
 
 
