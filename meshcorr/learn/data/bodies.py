@@ -1,20 +1,23 @@
 """What is found out about the meshes before any learning: maps into one of them, up, and who is a person."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 from numpy.typing import ArrayLike
 
 from meshcorr import api
-from meshcorr._support.progress import progress
+from meshcorr._support.threads import thread_count
 from meshcorr.correspondence import Correspondence
 from meshcorr.errors import InputError
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.surface import Surface
 from meshcorr.geometry.upright import best_stance
 from meshcorr.learn.data.people import animal_marks, as_person, distinct_pairs, limb_pairs
+from meshcorr.learn.data.together import each_of
 from meshcorr.mesh import Mesh
 from meshcorr.mesh.topology import unit
 
@@ -43,11 +46,13 @@ def survey(
     With `landmarks`, as `landmark_pairs` gives them, the maps are ZoomOut's into the first mesh.
     """
     meshes = [each.mesh for each in surfaces]
-    persons = {i: person for i, mesh in enumerate(meshes) if (person := as_person(mesh))}
+    persons = {i: person for i, person in enumerate(each_of(as_person, surfaces, "surveying")) if person}
     animals = [i for i in range(len(meshes)) if i not in persons]
     if landmarks is not None:
-        hub, pairs = 0, zip(progress(meshes, label="aligning"), landmarks, strict=True)
-        maps = [api.align(mesh, meshes[0], method="zoomout", landmarks=shared) for mesh, shared in pairs]
+        hub, zoomout = 0, partial(api.align, method="zoomout")
+        maps = each_of(
+            lambda i: zoomout(meshes[i], meshes[0], landmarks=landmarks[i]), range(len(meshes)), "aligning"
+        )
     else:
         hub, found = _maps_into_hub({i: meshes[i] for i in animals or persons})
         for i in persons.keys() - found.keys():
@@ -62,7 +67,7 @@ def survey(
     if animals:
         first = None if 0 in persons else up
         ups[animals] = _up_directions([surfaces[i] for i in animals], [maps[i] for i in animals], first)
-    on_hub = {} if hub in persons else animal_marks(meshes[hub])
+    on_hub = {} if hub in persons else animal_marks(surfaces[hub])
     marks = [persons[i].marks if i in persons else marks_along(match, on_hub) for i, match in enumerate(maps)]
     return Survey(hub, maps, ups, [i in persons for i in range(len(meshes))], marks)
 
@@ -114,10 +119,10 @@ def _maps_into_hub(meshes: Mapping[int, Mesh]) -> tuple[int, dict[int, Correspon
         return numbers[0], {
             numbers[0]: Correspondence.from_vertex_map(only, only, np.arange(len(only.vertices)))
         }
-    collection = api.align_collection(meshes.values(), mirror=False)
-    return numbers[collection.template], {
-        i: collection[k, collection.template] for k, i in enumerate(numbers)
-    }
+    with joblib.parallel_config(prefer="threads"):
+        collection = api.align_collection(meshes.values(), mirror=False, jobs=thread_count())
+    maps = each_of(lambda k: collection[k, collection.template], range(len(numbers)), "maps")
+    return numbers[collection.template], dict(zip(numbers, maps, strict=True))
 
 
 def _up_directions(

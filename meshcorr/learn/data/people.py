@@ -7,6 +7,7 @@ aligned with the bundled person, an animal with a bundled animal, and those have
 import json
 from collections.abc import Iterable, Mapping
 from functools import cache
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,12 @@ import numpy as np
 from meshcorr import api
 from meshcorr._support.samples import sample
 from meshcorr.geometry.procrustes import best_rotation
+from meshcorr.geometry.surface import Surface
 from meshcorr.learn.data.templates import Template, stretch
 from meshcorr.matching.prepared_mesh import PreparedMesh
 from meshcorr.mesh import Mesh
+
+Body = Mesh | Surface  # a mesh, or its working copy for training if there already is one
 
 # A map changes geodesic distances by about 0.05 of their mean between two people, and by 0.2 to 0.3 between
 # a person and most quadrupeds. A long-legged one with a short trunk can come to 0.14.
@@ -46,9 +50,10 @@ class Likeness(NamedTuple):
 
 _known: dict[tuple[str, str], Likeness] = {}  # by the bundled mesh's name and the other's fingerprint
 _mirrors: dict[tuple, np.ndarray | None] = {}
+_preparing = Lock()  # so that threads do not each prepare the same bundled mesh
 
 
-def as_person(mesh: Mesh) -> Likeness | None:
+def as_person(mesh: Body) -> Likeness | None:
     """The mesh's likeness to the bundled person, if it is a person in any pose and orientation."""
     likeness = _likeness("person", mesh)
     if likeness.stretch >= SAME_BODY:
@@ -57,7 +62,7 @@ def as_person(mesh: Mesh) -> Likeness | None:
     return None if any(_likeness(name, mesh).stretch < likeness.stretch for name in rivals) else likeness
 
 
-def is_quadruped(mesh: Mesh) -> bool:
+def is_quadruped(mesh: Body) -> bool:
     """Whether the mesh is like one of the bundled animals, and more so than like the bundled person."""
     return _as_animal(mesh).stretch < min(_likeness("person", mesh).stretch, OTHER_BODY)
 
@@ -68,19 +73,19 @@ def limb_pairs(a: Mesh, b: Mesh) -> np.ndarray:
     return np.array(distinct_pairs((on_a[name], on_b[name]) for name in SHARED_POINTS))
 
 
-def animal_marks(mesh: Mesh) -> dict[str, int]:
+def animal_marks(mesh: Body) -> dict[str, int]:
     """The vertices at the bundled animals' named points, or none if the mesh is no quadruped."""
     return _as_animal(mesh).marks if is_quadruped(mesh) else {}
 
 
-def mirror_map(mesh: Mesh, marks: Mapping[str, int]) -> np.ndarray | None:
+def mirror_map(surface: Surface, marks: Mapping[str, int]) -> np.ndarray | None:
     """Each vertex's twin (n,) on the other side of a body with these marks, unless the sides differ."""
     if not marks:
         return None
     left, right = ([marks[f"{side}_{end}_foot"] for end in ("front", "hind")] for side in ("left", "right"))
-    if (key := (mesh.fingerprint, *left, *right)) not in _mirrors:
+    if (key := (surface.mesh.fingerprint, *left, *right)) not in _mirrors:
         feet = distinct_pairs(zip(left + right, right + left, strict=True))
-        prepared, template = api.prepare(mesh), Template.from_mesh(mesh, 200)
+        prepared, template = api.prepare(surface.mesh), Template.from_mesh(surface, 200)
         twins = api.align(prepared, prepared, landmarks=feet, mirror=True).vertex_map
         _mirrors[key] = twins if stretch(template, template, twins) < SAME_BODY else None
     return _mirrors[key]
@@ -91,7 +96,7 @@ def distinct_pairs(pairs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
     return [(a, b) for b, a in {b: a for a, b in dict(pairs).items()}.items()]
 
 
-def _as_animal(mesh: Mesh) -> Likeness:
+def _as_animal(mesh: Body) -> Likeness:
     """The first close likeness to a bundled animal, or else the closest."""
     for species in QUADRUPEDS:
         if (likeness := _likeness(species, mesh)).stretch < SAME_BODY:
@@ -100,17 +105,21 @@ def _as_animal(mesh: Mesh) -> Likeness:
 
 
 @cache
-def _prepared(name: str) -> PreparedMesh:
-    return api.prepare(sample(name))
+def _bundled(name: str) -> tuple[PreparedMesh, Template]:
+    prepared = api.prepare(sample(name))
+    return prepared, Template.from_mesh(prepared.mesh, 200)
 
 
-def _likeness(name: str, mesh: Mesh) -> Likeness:
+def _likeness(name: str, body: Body) -> Likeness:
+    mesh = body.mesh if isinstance(body, Surface) else body
     if (key := (name, mesh.fingerprint)) not in _known:
-        match = api.align(_prepared(name), mesh, mirror=False)
+        with _preparing:
+            prepared, template = _bundled(name)
+        match = api.align(prepared, mesh, mirror=False)
         keypoints = json.loads(sample(name).with_name("keypoints.json").read_bytes())[name]
         _known[key] = Likeness(
             best_rotation(match.source.vertices, match.points)[1],
             {point: int(match.vertex_map[vertex]) for point, vertex in keypoints.items()},
-            stretch(Template.from_mesh(match.source, 200), Template.from_mesh(mesh, 200), match.vertex_map),
+            stretch(template, Template.from_mesh(body, 200), match.vertex_map),
         )
     return _known[key]

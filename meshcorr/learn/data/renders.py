@@ -9,6 +9,7 @@ from meshcorr.geometry.surface import Surface
 from meshcorr.io import MeshLike
 from meshcorr.learn.data.bodies import as_direction, survey
 from meshcorr.learn.data.instances import Instance
+from meshcorr.learn.data.together import streamed
 from meshcorr.learn.embedding import WORKING_VERTICES
 from meshcorr.learn.model import CanonicalMaps
 from meshcorr.render.scenes import Studio
@@ -62,15 +63,18 @@ def renders_of(
     # Rounded, so that every CPU turns the mesh the same way about that axis.
     own = {name: int(surface.nearest[vertex]) for name, vertex in (marks or {}).items()}
     studio = Studio(surface.vertices, surface.faces, (up @ surface.frame.rotation).round(6), colours, own)
-    for number in numbers:
+
+    def labelled(number: int) -> Instance | None:
         rng = np.random.default_rng([seed, index, number])
         image, labels = studio.render(rng)
         rows, columns = np.nonzero(labels >= 0)
         if not len(rows):
-            continue
+            return None
         x0, y0, x1, y1 = box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
         clocks = rng.standard_exponential(len(rows)) / studio.slenderness[labels[rows, columns]]
         chosen = np.argsort(clocks)[:POINTS]
         rows, columns = rows[chosen], columns[chosen]
         vertices = surface.origin[labels[rows, columns]]
-        yield Instance(image, box, index, np.c_[columns, rows] + 0.5, vertices, labels[y0:y1, x0:x1] >= 0)
+        return Instance(image, box, index, np.c_[columns, rows] + 0.5, vertices, labels[y0:y1, x0:x1] >= 0)
+
+    yield from filter(None, streamed(labelled, numbers))

@@ -51,7 +51,7 @@ def add_mesh(
     )
     direction, template = as_direction(up), Template.from_mesh(mesh)
     surface, trunk = template.surface, model.encoder.trunk
-    person = as_person(surface.mesh)
+    person = as_person(surface)
     closest, match = _nearest_relative(model, surface.mesh, person is not None)
     if direction is None and person is not None:
         direction = person.up

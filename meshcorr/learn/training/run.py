@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from meshcorr.learn.data.instances import Instance
 from meshcorr.learn.data.people import mirror_map
 from meshcorr.learn.data.renders import renders_for
 from meshcorr.learn.data.templates import Template
+from meshcorr.learn.data.together import each_of
 from meshcorr.learn.embedding import SpectralEmbedding
 from meshcorr.learn.encoder import PixelEncoder, Trunk
 from meshcorr.learn.model import CanonicalMaps
@@ -73,7 +75,7 @@ def train(
         trunk = Trunk(settings.trunk).to(chosen)
         # The first instance is read now, so that a wrong file is refused before minutes of work.
         data = chain(list(islice(stream := iter(data), 1)), stream)
-        templates = [Template.from_mesh(mesh, settings.samples) for mesh in progress(loaded, label="meshes")]
+        templates = each_of(partial(Template.from_mesh, samples=settings.samples), loaded, "meshes")
         if kept is not None and "ups" in kept.notes:
             found, bodies = None, (kept.notes["ups"], kept.notes.get("people"), kept.notes.get("marks"))
         else:
@@ -97,6 +99,7 @@ def blank_model(
     settings: Settings,
 ) -> CanonicalMaps:
     """A model with random weights, on the trunk's device."""
+    each_of(lambda each: each.surface.eigenpairs(settings.modes + 1), templates, "spectra")
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(settings.seed)
         embeddings = [
@@ -112,10 +115,10 @@ def blank_model(
 
 def with_mirrors(model: CanonicalMaps, templates: Sequence[Template]) -> dict[int, Template]:
     """The templates by number, each with its map from left to right if it has one."""
-    return {
-        i: replace(each, mirror=mirror_map(model.meshes[i], model.marks[i]))
-        for i, each in enumerate(progress(templates, label="mirroring"))
-    }
+    twins = each_of(
+        lambda i: mirror_map(templates[i].surface, model.marks[i]), range(len(templates)), "mirroring"
+    )
+    return {i: replace(each, mirror=twins[i]) for i, each in enumerate(templates)}
 
 
 def gather_examples(model: CanonicalMaps, data: Iterable[Instance], settings: Settings) -> Examples:
