@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from meshcorr._support.threads import in_threads
 from meshcorr.learn.data.instances import Instance, as_picture, cell_centres, crop, look_up, window_around
 from meshcorr.learn.encoder import CROP_SIZE, MASK_DETAIL, Trunk, sample
 
@@ -82,12 +83,14 @@ class Examples:
             setattr(some, name, getattr(self, name)[kept])
         return some
 
-    def at_points(self, mesh: int, channels: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each instance of a mesh, its labelled vertices (n,) and their last features (n, channels)."""
+    def at_points(
+        self, mesh: int, function: Callable[[Tensor], Tensor]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each instance of a mesh, its labelled vertices (n,) and a `function` of its features there."""
         for k in np.flatnonzero((self.mesh == mesh) & (self.count > 0)):
             record, count = self.records[k : k + 1], self.count[k]
-            grid, positions = map(self._tensor, (record["features"][..., -channels:], record["positions"]))
-            yield record["vertices"][0, :count], sample(grid, positions)[0, :count].cpu().numpy()
+            grid, positions = map(self._tensor, (record["features"], record["positions"][:, :count]))
+            yield record["vertices"][0, :count], sample(function(grid), positions)[0].cpu().numpy()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(np.array(array)).to(self.device).float()
@@ -97,6 +100,7 @@ class Examples:
         weights = among / np.sqrt(np.bincount(self.group, among)[self.group].clip(1))
         chosen = rng.choice(len(among), size, p=weights / weights.sum())
         records, count = self.records[chosen], self.count[chosen, None]
+        points = min(points, max(count.max(), 1))
         slots = np.arange(size)[:, None], (rng.integers(MOST_POINTS) + np.arange(points)) % count.clip(1)
         features, positions, mask = map(
             self._tensor, (records["features"], records["positions"][slots], records["mask"])
@@ -109,10 +113,10 @@ class Examples:
 @torch.no_grad()
 def _encode(trunk: Trunk, instances: list[Instance]) -> np.ndarray:
     windows = [window_around(each.box) for each in instances]
-    images = [
-        crop(as_picture(each.image), window, CROP_SIZE)
-        for each, window in zip(instances, windows, strict=True)
-    ]
+    images = in_threads(
+        lambda each, window: crop(as_picture(each.image), window, CROP_SIZE),
+        list(zip(instances, windows, strict=True)),
+    )
     features = trunk(torch.from_numpy(np.stack(images))).half().cpu().numpy()
     records, side = _blank_records(features), MASK_DETAIL * features.shape[1]
     for record, instance, window in zip(records, instances, windows, strict=True):

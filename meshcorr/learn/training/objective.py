@@ -14,8 +14,7 @@ from meshcorr.learn.training.examples import UNLABELLED, Batch, Examples
 from meshcorr.learn.training.settings import Settings
 from meshcorr.learn.training.trainee import Trainee
 
-# The shares of training after which these join. m2m locks in whatever map it first meets, so it waits.
-M2M_JOINS, PHOTOGRAPHS_JOIN = 0.5, 0.6
+PHOTOGRAPHS_JOIN = 0.6  # the share of training after which unlabelled ones do
 
 
 def step_loss(
@@ -25,7 +24,7 @@ def step_loss(
     size = -(-settings.batch // processes.place()[1])
     batch = examples.draw(rng, examples.mesh != UNLABELLED, size)
     loss = _labelled(trainee, _half_mirrored(trainee, batch, rng), settings, rng)
-    if settings.m2m and not trainee.is_tied and len(trainee.embeddings) > 1 and elapsed >= M2M_JOINS:
+    if settings.m2m and not trainee.is_tied and len(trainee.embeddings) > 1:
         loss = loss + settings.m2m * _between_meshes(trainee, rng)
     if (examples.mesh == UNLABELLED).any() and elapsed >= PHOTOGRAPHS_JOIN:
         batch = examples.draw(rng, examples.mesh == UNLABELLED, -(-size // 2))
@@ -46,19 +45,20 @@ def _labelled(trainee: Trainee, batch: Batch, settings: Settings, rng: np.random
     supervised = (
         losses.soft_cross_entropy_loss if settings.supervised == "soft" else losses.expected_geodesic_loss
     )
-    positions = _on_animal(encoding, batch, rng)
-    spread = _pixels(encoding, positions)
-    for mesh in np.intersect1d(batch.mesh, list(trainee.templates)).tolist():
-        own, shown = trainee.vertices(mesh), batch.mesh == mesh
-        if (labelled := shown & batch.has_points).any():
-            distances = torch.from_numpy(trainee.templates[mesh].distances(batch.vertices[labelled].ravel()))
-            error = supervised(pixels[labelled].flatten(0, 1), own, distances.to(device))
-            loss = loss + labelled.mean() * error
+    shown = np.isin(batch.mesh, list(trainee.templates))
+    for rows, vertices in trainee.stacks(batch.mesh, shown & batch.has_points):
+        distances = np.stack([trainee.templates[batch.mesh[k]].distances(batch.vertices[k]) for k in rows])
+        error = supervised(pixels[rows], vertices, torch.from_numpy(distances).to(device))
+        loss = loss + len(rows) / len(shown) * error
+    if settings.i2m or settings.i2m_all:
+        positions = _on_animal(encoding, batch, rng)
+        spread = _pixels(encoding, positions)
         # One mesh at random is an unbiased estimate of the mean over all.
-        for weight, through in ((settings.i2m, mesh), (settings.i2m_all, _any_mesh(trainee, rng))):
-            if weight:
-                cycle = losses.image_to_mesh_loss(spread[shown], trainee.vertices(through), positions[shown])
-                loss = loss + shown.mean() * weight * cycle
+        anywhere = rng.integers(len(trainee.embeddings), size=len(shown))
+        for weight, through in ((settings.i2m, batch.mesh), (settings.i2m_all, anywhere)):
+            for rows, vertices in trainee.stacks(through, shown & (weight > 0)):
+                cycle = losses.image_to_mesh_loss(spread[rows], vertices, positions[rows])
+                loss = loss + len(rows) / len(shown) * weight * cycle
     return loss
 
 

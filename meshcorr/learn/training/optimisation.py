@@ -1,10 +1,12 @@
 """The training loop: its schedule, and checkpoints."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from meshcorr._support.progress import progress
 from meshcorr.learn.data.templates import Template
@@ -17,6 +19,7 @@ from meshcorr.learn.training.settings import Settings
 from meshcorr.learn.training.trainee import Trainee
 
 CHECKPOINT_SECONDS = 15.0
+SMOOTH_MODES = 8  # The coefficients of this mode move half as fast as those of the first.
 
 
 def optimise(
@@ -27,8 +30,7 @@ def optimise(
     checkpoint: Checkpoint | None = None,
 ) -> None:
     """Fit the parameters that require gradients. Only the meshes in `templates` are supervised."""
-    from_nothing = settings.start == "random" and (settings.consensus == "never" or len(templates) == 1)
-    has_maps = len(model.meshes) > 1 and not from_nothing
+    has_maps = len(model.meshes) > 1 and not settings.starts_from_pixels(len(templates))
     is_tied = has_maps if settings.embeddings == "auto" else settings.embeddings == "tied"
     trainee = Trainee(model, templates, is_tied, processes.anywhere((examples.mesh == UNLABELLED).any()))
     head = [each for each in model.encoder.parameters() if each.requires_grad]
@@ -45,8 +47,7 @@ def optimise(
     processes.share(list(trainee.own_state().values()))
     examples = examples.through(model.encoder.standardised)
 
-    # Free embeddings that already agree move slowly: the head can tell meshes apart, and lets them drift.
-    factors = 1, 1 if is_tied else 1.5 if from_nothing else 0.15
+    factors = 1, 1 if is_tied else 2
     saved = time.monotonic()
     steps = range(first, settings.steps)
     for step in progress(steps, label="training") if rank == 0 else steps:
@@ -61,9 +62,24 @@ def optimise(
         step_loss(trainee, examples, settings, elapsed, rng).backward()
         processes.average_gradients(head + spectral)
         torch.nn.utils.clip_grad_norm_(head, 1.0)
-        optimiser.step()
+        with _favouring_smooth_modes([] if is_tied else spectral):
+            optimiser.step()
         is_due = time.monotonic() - saved > CHECKPOINT_SECONDS or step + 1 == settings.steps
         if checkpoint is not None and rank == 0 and is_due:
             checkpoint.save(model, trainee, optimiser, step + 1)
             saved = time.monotonic()
     trainee.finish()
+
+
+@contextmanager
+def _favouring_smooth_modes(coefficients: Sequence[Tensor]) -> Iterator[None]:
+    """Shorten the steps of coefficients (Q, D) about in proportion to their eigenvalues, which grow linearly.
+
+    Adam gives every mode an equal step. The many fine ones then fill an embedding with noise at any rate
+    that lets the smooth ones move.
+    """
+    before = [each.detach().clone() for each in coefficients]
+    yield
+    for each, old in zip(coefficients, before, strict=True):
+        mode = torch.arange(len(each), device=each.device)[:, None]
+        each.detach().lerp_(old, mode / (mode + SMOOTH_MODES))

@@ -79,6 +79,10 @@ class Settings:
         """How many renders to make of each of so many meshes. More gain little over a frozen trunk."""
         return min(max(320 // meshes, 40), 150) if self.renders is None else self.renders
 
+    def starts_from_pixels(self, meshes: int) -> bool:
+        """Whether the embeddings of so many meshes begin with neither maps nor a consensus."""
+        return self.start == "random" and (self.consensus == "never" or meshes == 1)
+
     @classmethod
     def from_options(cls, options: dict[str, Any]) -> "Settings":
         known = [each.name for each in fields(cls)]

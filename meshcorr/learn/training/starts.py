@@ -1,9 +1,12 @@
 """The embeddings that training begins with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn.functional import normalize
 
 from meshcorr._support.progress import progress
 from meshcorr.correspondence import Correspondence
@@ -19,13 +22,18 @@ from meshcorr.learn.training.examples import MOST_POINTS, Examples
 from meshcorr.learn.training.settings import Settings
 from meshcorr.mesh.topology import unit
 
+MOST_IMAGES = 300  # of one mesh, for a start from their pixels
+
 
 @torch.no_grad()
 def start_embeddings(
     model: CanonicalMaps, templates: Sequence[Template], found: Survey, examples: Examples, settings: Settings
 ) -> None:
-    """Fit a new model's random embeddings to the maps into the hub, to the meshes' consensus, or to both."""
+    """Fit a new model's random embeddings to the maps into the hub, the meshes' consensus, or the pixels."""
     hub, is_random = found.hub, settings.start == "random"
+    if settings.starts_from_pixels(len(templates)):
+        start_from_pixels(model, templates, examples)
+        return
     # A person looks too unlike an animal for the consensus, and follows the hub afterwards.
     peers = [i for i in range(len(templates)) if is_random or found.people[i] == found.people[hub]]
     surfaces = [templates[i].surface for i in peers]
@@ -47,12 +55,30 @@ def start_embeddings(
         values = consensus(
             [templates[i] for i in peers], values, looks, 6 if is_random else 2, settings.modes
         )
-    if agrees or not is_random:
-        for i, surface, each in zip(peers, surfaces, values, strict=True):
-            fit_embedding(model.embedding(i), surface, each, exactly=not agrees)
+    for i, surface, each in zip(peers, surfaces, values, strict=True):
+        fit_embedding(model.embedding(i), surface, each, exactly=not agrees)
     for i in set(range(len(templates))) - set(peers):
         surface, on_hub = templates[i].surface, model.embedding(hub)().cpu().numpy()
         fit_embedding(model.embedding(i), surface, pulled(surface, found.maps[i], on_hub), exactly=True)
+
+
+@torch.no_grad()
+def start_from_pixels(model: CanonicalMaps, templates: Sequence[Template], examples: Examples) -> None:
+    """Give each vertex the mean embedding that the untrained encoder has for the labelled pixels near it.
+
+    That is where their first gradients take coefficients that start at zero, as the authors' do. From random
+    ones, the head would learn a separate code for each mesh, and nothing would relate the meshes.
+    """
+
+    def embedded(features: Tensor) -> Tensor:
+        return normalize(model.encoder.head(features).embedding, dim=-1)
+
+    for mesh in np.unique(examples.mesh[examples.count > 0]).tolist():
+        template = templates[mesh]
+        means = _around_samples(template, islice(examples.at_points(mesh, embedded), MOST_IMAGES), 0.15)
+        values = (means - means.mean(0))[template.table.argmin(1)]
+        if (length := np.linalg.norm(values, axis=1).mean()) > 1e-4:  # One point alone tells nothing apart.
+            fit_embedding(model.embedding(mesh), template.surface, values / length, exactly=False)
 
 
 def _plain_looks(model: CanonicalMaps, mesh: int, template: Template) -> np.ndarray:
@@ -63,14 +89,21 @@ def _plain_looks(model: CanonicalMaps, mesh: int, template: Template) -> np.ndar
     return surface.eigenpairs(len(coefficients) + 1)[1][surface.nearest[template.samples], 1:] @ coefficients
 
 
-def _looks_in_examples(
-    model: CanonicalMaps, mesh: int, template: Template, examples: Examples, width: float = 0.03
-) -> np.ndarray:
+def _looks_in_examples(model: CanonicalMaps, mesh: int, template: Template, examples: Examples) -> np.ndarray:
     """The mean (samples, C) of the trunk's last features around each sample, over the mesh's images."""
-    trunk = model.encoder.trunk
-    totals = np.zeros((len(template.table), trunk.widths[-1] + 1), np.float32)
-    for vertices, features in examples.at_points(mesh, trunk.widths[-1]):
-        np.add.at(totals, template.surface.nearest[vertices], np.c_[features, np.ones_like(features[:, 0])])
+    channels = model.encoder.trunk.widths[-1]
+    return _around_samples(template, examples.at_points(mesh, lambda grid: grid[..., -channels:]), 0.03)
+
+
+def _around_samples(
+    template: Template, labelled: Iterable[tuple[np.ndarray, np.ndarray]], width: float
+) -> np.ndarray:
+    """Means (samples, C) of the values (n, C) at vertices (n,), weighted by exp(-distance / width)."""
+    totals = None
+    for vertices, values in labelled:
+        if totals is None:
+            totals = np.zeros((len(template.table), values.shape[1] + 1), np.float32)
+        np.add.at(totals, template.surface.nearest[vertices], np.c_[values, np.ones_like(values[:, 0])])
     blurred = np.exp(-(template.table.T / width).clip(max=40)) @ totals
     return blurred[:, :-1] / blurred[:, -1:]
 

@@ -1,7 +1,7 @@
 """A model in training, with what it needs only until training ends."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ class Trainee(nn.Module):
         self.embeddings, self.encoder, self.templates = model.embeddings, model.encoder, templates
         self.embedding, self.is_tied, trunk = model.embedding, is_tied, model.encoder.trunk
         self.metric = nn.Parameter(torch.eye(self.encoder.dimension).to(self.encoder.mean), is_tied)
+        self._at_samples: dict[int, Tensor] = {}
         self.teacher = None
         if has_teacher:
             self.teacher = copy.deepcopy(self.encoder, {id(trunk): trunk}).requires_grad_(False)
@@ -34,11 +35,32 @@ class Trainee(nn.Module):
 
     def vertices(self, mesh: int, chosen: np.ndarray | None = None) -> Tensor:
         """The embeddings (n, D) of the chosen vertices of a mesh, by default of its samples."""
+        return normalize(self._unscaled(mesh, chosen), dim=-1, eps=1e-6)
+
+    def stacks(self, meshes: np.ndarray, among: np.ndarray) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """The rows (r,) where `among` holds, with the embeddings (r, S, D) of those `meshes`' samples.
+
+        There is one stack for each S, so just one unless a mesh has too few vertices.
+        """
+        own = {mesh: self._unscaled(mesh) for mesh in np.unique(meshes[among]).tolist()}
+        for size in sorted({len(each) for each in own.values()}):
+            rows = np.array([k for k in np.flatnonzero(among) if len(own[meshes[k]]) == size])
+            yield rows, normalize(torch.stack([own[mesh] for mesh in meshes[rows]]), dim=-1, eps=1e-6)
+
+    def _unscaled(self, mesh: int, chosen: np.ndarray | None = None) -> Tensor:
+        """The embeddings before they are normalised: a fixed factor times a learnt one."""
         embedding = self.embedding(mesh)
-        own = self.templates[mesh].samples if mesh in self.templates else embedding.origin
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.is_tied):
-            values = embedding(own if chosen is None else chosen)
-        return normalize(values @ self.metric, dim=-1) if self.is_tied else values
+
+        def fixed(vertices: np.ndarray | Tensor) -> Tensor:
+            return embedding(vertices).detach() if self.is_tied else embedding.basis[embedding.rows[vertices]]
+
+        if (
+            chosen is None and mesh not in self._at_samples
+        ):  # At the first step, after any checkpoint is read.
+            samples = self.templates[mesh].samples if mesh in self.templates else embedding.origin
+            self._at_samples[mesh] = fixed(samples)
+        factor = self._at_samples[mesh] if chosen is None else fixed(chosen)
+        return factor @ (self.metric if self.is_tied else embedding.coefficients)
 
     @torch.no_grad()
     def mirror(self) -> Tensor | None:
@@ -47,7 +69,8 @@ class Trainee(nn.Module):
         for mesh, template in self.templates.items():
             if template.mirror is None:
                 return None
-            total += self.vertices(mesh).T @ self.vertices(mesh, template.mirror[template.samples])
+            twins = template.mirror[template.samples]
+            total += self.vertices(mesh, template.samples).T @ self.vertices(mesh, twins)
         left, _, right = torch.linalg.svd(total)
         return left @ right
 
