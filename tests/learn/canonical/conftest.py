@@ -11,16 +11,24 @@ from meshcorr import learn
 from meshcorr.io import save
 
 
+def random_trunk(folder, **sizes):
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        config = Dinov2Config(num_hidden_layers=2, num_attention_heads=2, image_size=224, **sizes)
+        Dinov2Model(config).save_pretrained(folder)
+    return str(folder)
+
+
 @pytest.fixture(scope="session")
 def trunk(tmp_path_factory):
     """The folder of a randomly initialised DINOv2 with 8 × 8 patches to a crop."""
-    folder = tmp_path_factory.mktemp("trunk")
-    config = Dinov2Config(
-        hidden_size=24, num_hidden_layers=2, num_attention_heads=2, patch_size=28, image_size=224
-    )
-    torch.manual_seed(0)
-    Dinov2Model(config).save_pretrained(folder)
-    return str(folder)
+    return random_trunk(tmp_path_factory.mktemp("trunk"), hidden_size=24, patch_size=28)
+
+
+@pytest.fixture(scope="session")
+def fine_trunk(tmp_path_factory):
+    """One with the real 16 × 16 patches, which tell a leg from the gap beside it."""
+    return random_trunk(tmp_path_factory.mktemp("trunk"), hidden_size=64, patch_size=14)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -24,6 +25,7 @@ from meshcorr.learn.data.prediction import at_points
 from meshcorr.learn.data.weights import read_tensors, write_tensors
 from meshcorr.learn.encoder import CROP_SIZE
 from meshcorr.learn.training import optimisation
+from meshcorr.learn.training.trainee import Trainee
 
 
 def error(match, a, b):
@@ -76,22 +78,63 @@ def test_the_other_starts(meshes, small, quadruped):
     assert error(learn.train(meshes, start="random", **untrained).align(0, 1), dog, horse) > 40
 
 
+def test_without_maps_the_pixels_relate_the_meshes(meshes, small, renders):
+    """Two copies of a mesh are labelled on the same images, and nothing else says that they are alike."""
+    data = [replace(each, mesh=mesh) for each in renders[:2] for mesh in (0, 1)]
+    model = learn.train([meshes[0]] * 2, data=data, **small | {"start": "random", "renders": 0, "steps": 0})
+    first, second = (model.embedding(mesh)().detach() for mesh in (0, 1))
+    assert (first * second).sum(1).min() > 0.99
+    assert (first @ first.T).min() < 0
+
+
+def test_free_embeddings_move_most_in_their_smooth_modes(meshes, small):
+    before, after = (
+        learn.train(meshes[:1], **small | {"steps": steps}).embedding(0).coefficients.detach()
+        for steps in (0, 1)
+    )
+    moved = (after - before).abs().median(1).values  # Adam's first step is the same for all.
+    assert (moved[[8, 24]] / moved[0]).tolist() == pytest.approx([1 / 2, 1 / 4], rel=0.1)
+
+
+def test_meshes_with_different_numbers_of_samples_share_a_batch(model):
+    templates = {i: learn.Template.from_mesh(model.surface(i), count) for i, count in enumerate((30, 20))}
+    trainee, shown = Trainee(model, templates, is_tied=False, has_teacher=False), np.array([0, 1, 1, 0, 0])
+    stacks = list(trainee.stacks(shown, np.arange(5) != 3))
+    assert [rows.tolist() for rows, _ in stacks] == [[1, 2], [0, 4]]
+    for mesh, (_, vertices) in zip((1, 0), stacks, strict=True):
+        assert torch.allclose(vertices, model.embedding(mesh)(templates[mesh].samples), atol=1e-5)
+
+
+def test_threads_change_neither_the_maps_nor_the_renders(meshes, monkeypatch):
+    def drawn(threads):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        return list(learn.render(meshes, 3))
+
+    for alone, shared in zip(drawn(1), drawn(2), strict=True):
+        assert (alone.image == shared.image).all() and (alone.vertices == shared.vertices).all()
+
+
 @pytest.mark.parametrize("supervised", ["soft", "geodesic"])
-def test_annotations_alone_are_learnt(meshes, small, densepose_file, supervised):
+def test_annotations_alone_are_learnt(meshes, small, fine_trunk, densepose_file, supervised, monkeypatch):
     instances = list(learn.read_densepose(densepose_file, meshes))[:2]
     options = small | {
+        "trunk": fine_trunk,
         "renders": 0,
-        "steps": 120,
+        "steps": 250,
         "batch": 2,
-        "rate": 0.005,
+        "rate": 0.015,
         "supervised": supervised,
     }
     model = learn.train(meshes[:1], data=instances, **options)
+    # A random trunk's features do not carry over to a finer grid, so the images are seen as in training.
+    monkeypatch.setattr("meshcorr.learn.model.VIEWING_SIZE", CROP_SIZE)
+    images = [([each], model.predict(each.image, each.box)) for each in instances]
+    assert learn.densepose_scores(images, meshes)["GPSm"]["AP50"] == 100
     vertices = meshes[0].vertices / np.ptp(meshes[0].vertices, axis=0).max()
-    for each in instances:
-        found = model.predict(each.image, each.box)[0].vertex_at(each.points)
+    for [each], [prediction] in images:
+        found = prediction.vertex_at(each.points)
         is_near = np.linalg.norm(vertices[found] - vertices[each.vertices], axis=1) < 0.15
-        assert np.mean(is_near & (found >= 0)) > 0.25  # The trunk is random, and its patches are coarse.
+        assert np.mean(is_near & (found >= 0)) > 0.5
 
 
 def test_keypoints_without_a_mask_count_as_foreground(meshes, small, renders):
