@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,12 @@ def parsed(options: Sequence[str]) -> dict[str, Any]:
     """Options of training, from words of the form KEY=VALUE."""
     kinds = {each.name: each.metadata["kind"] for each in fields(Settings)}
     return {key: kinds[key](value) for key, value in (option.split("=", 1) for option in options)}
+
+
+def spread(results: Sequence[Mapping[str, float]]) -> list[str]:
+    """The mean and standard deviation of each figure, over runs."""
+    columns = np.array([list(result.values()) for result in results]).T
+    return [f"{each.mean():.1f} ± {each.std(ddof=len(each) > 1):.1f}" for each in columns]
 
 
 def disguised_shapes(data: Path, names: str | None) -> list[Shape]:

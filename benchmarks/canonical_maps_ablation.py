@@ -8,7 +8,7 @@ from typing import Any
 import click
 import numpy as np
 
-from benchmarks.canonical_maps import PATH, alignment, disguised_shapes, parsed
+from benchmarks.canonical_maps import PATH, alignment, disguised_shapes, parsed, spread
 from benchmarks.canonical_maps_photos import AnimalPose
 from meshcorr import learn
 from meshcorr.benchmark.datasets import Shape
@@ -70,9 +70,7 @@ def main(
                 results.append(alignment(model.align, shapes) | photos.scores(model))
                 figures = ", ".join(f"{name} {value:.1f}" for name, value in results[-1].items())
                 click.echo(f"{regime}, {variant}, seed {seed}: {figures}", err=True)
-            columns = np.array([list(result.values()) for result in results]).T
-            cells = (f"{each.mean():.1f} ± {each.std(ddof=seeds > 1):.1f}" for each in columns)
-            rows.append([regime, variant, *cells])
+            rows.append([regime, variant, *spread(results)])
     click.echo(markdown_table(["Labels", "Losses", *results[0]], rows))
     if save:
         model.save(save)

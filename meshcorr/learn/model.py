@@ -132,10 +132,18 @@ class CanonicalMaps(nn.Module):
         crops = ((crop(picture, window_around(each.box), VIEWING_SIZE), each) for picture, each in sightings)
         while batch := list(islice(crops, BATCH)):
             images, detections = zip(*batch, strict=True)
-            layers = self.encoder.trunk.layers(torch.from_numpy(np.stack(images)))
-            outputs = *self.encoder.head(torch.cat(layers, -1)), layers[-1]
-            for detection, *own in zip(detections, *(each.cpu() for each in outputs), strict=True):
-                yield self._prediction(detection, mesh, *own)
+            yield from self.predict_from(
+                self.encoder.trunk(torch.from_numpy(np.stack(images))), detections, mesh
+            )
+
+    @torch.no_grad()
+    def predict_from(
+        self, features: Tensor, detections: Sequence[Detection], mesh: int | None = None
+    ) -> list[Prediction]:
+        """A prediction for each detection, from the trunk's features (B, g, g, C) of its window."""
+        last = features[..., -self.encoder.trunk.widths[-1] :].contiguous()
+        outputs = (each.cpu() for each in (*self.encoder.head(features), last))
+        return [self._prediction(found, mesh, *own) for found, *own in zip(detections, *outputs, strict=True)]
 
     def _prediction(
         self,

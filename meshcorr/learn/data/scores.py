@@ -30,7 +30,7 @@ class Comparison(NamedTuple):
 
 
 def densepose_scores(
-    images: Iterable[tuple[Sequence[Instance], Sequence[Prediction]]], meshes: Sequence[MeshLike]
+    images: Iterable[tuple[Sequence[Instance], Sequence[Prediction]]], meshes: Sequence[MeshLike | Geodesics]
 ) -> dict[str, dict[str, float]]:
     """AP and AR × 100 under "GPS" and "GPSm", from each image's true instances and predictions.
 
@@ -39,9 +39,9 @@ def densepose_scores(
 
     Args:
         images: For each image, the pair of its true instances and its predictions.
-        meshes: The meshes, in the order that the model has them.
+        meshes: The meshes, in the order that the model has them, or their `Geodesics`.
     """
-    geodesics = [Geodesics(mesh) for mesh in meshes]
+    geodesics = [mesh if isinstance(mesh, Geodesics) else Geodesics(mesh) for mesh in meshes]
     plain: list[list[Comparison]] = [[] for _ in meshes]
     masked: list[list[Comparison]] = [[] for _ in meshes]
     for instances, predictions in images:
