@@ -35,7 +35,7 @@ from meshcorr.learn.training.optimisation import optimise
 from meshcorr.learn.training.settings import Settings
 from meshcorr.learn.training.starts import start_embeddings, start_from_pixels
 
-REGIME = {
+REGIME: dict[str, Any] = {
     "embeddings": "free",
     "consensus": "never",
     "trunk": "facebook/dinov2-small",
@@ -64,7 +64,7 @@ Arrays = Mapping[str, Any]
 @click.option("-s", "--set", "options", multiple=True, metavar="KEY=VALUE", help="An option of training.")
 @click.option("--points", default=3, show_default=True, help="Labelled points on each image.")
 @click.option("--seeds", default=3, show_default=True, help="They share the images, but not their labels.")
-@click.option("--shells-steps", default=300, show_default=True, help="Steps of training Deep Shells.")
+@click.option("--shells-steps", default=90, show_default=True, help="Steps of training Deep Shells.")
 def main(
     data: Path,
     cache: Path,
