@@ -48,7 +48,7 @@ class Settings:
     """Energy for each unit of mean gap between the hints that a map joins."""
     near_miss: Positive = 0.1
     """Distance from its partner within which a landmark is met."""
-    miss_weight: float = 60.0
+    miss_weight: float = 80.0
     """Energy for each unit of length beyond that, so that a wrong leg outweighs a wrong ear."""
     landmark_weight: float = 0.3
     """Pull of one landmark on a shell, where the whole surface pulls with 1."""
