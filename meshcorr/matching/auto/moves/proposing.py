@@ -7,7 +7,7 @@ from meshcorr.matching.auto.hypothesis import Hypothesis
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.proposals.growth import grow
 from meshcorr.matching.auto.proposals.race import estimated, leaders, race
-from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, concatenate, unpinned
+from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, concatenate, distinct, unpinned
 from meshcorr.matching.auto.proposals.sources import SOURCES
 
 
@@ -42,5 +42,7 @@ def grown(pool: list[Hypothesis]) -> list[SampleMaps]:
         return []
     # Growth does best from the smaller shape, and of two parts that may be either.
     maps = concatenate([grow(pair), *([grow(pair.swapped()).reversed()] if pair.b.is_open else [])])
-    best = leaders(pair, maps, estimated(pair, maps))
+    # The estimate misjudges a map that changes the scale, so none is dropped merely for trailing the first.
+    among = pair.a.sketch, pair.b.sketch, maps, estimated(pair, maps)
+    best = [maps.take([row]) for row in distinct(*among, pair.settings.finalists, pair.settings.same_map)]
     return [*best, *leaders(pair, *race(pair, concatenate(best), len(best), in_turns=False))[:2]]
