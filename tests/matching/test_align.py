@@ -10,6 +10,8 @@ from assets.creature import keypoint_pairs, true_map
 from assets.hard_cases import hard_case, part, scan
 from meshcorr import Correspondence, InputError
 from meshcorr.evaluation import quality
+from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.prepare.shape import pyramid
 
 
 def test_across_species_the_map_is_right_smooth_and_sure(dog_and_horse, keypoint_error):
@@ -118,6 +120,20 @@ def test_true_landmarks_on_parts_of_other_proportions_do_the_rest_no_harm(quadru
     )
     unaided, aided = (meshcorr.align(*prepared, landmarks=each) for each in (pairs[:0], pairs))
     assert keypoint_error(aided, elephant, giraffe) < keypoint_error(unaided, elephant, giraffe)
+
+
+def test_a_map_that_meets_its_landmark_may_still_be_in_discord_with_it(quadruped):
+    dog = quadruped("dog", "stand", 2000)
+    copy = meshcorr.prepare(dog.mesh).largest
+    pair = Pair.of(pyramid(copy), pyramid(copy), landmarks=copy.nearest[[[dog.keypoints["nose"]] * 2]])
+    distances = pair.known.distances[0][0]
+    own, inside_out, everywhere = np.arange(len(distances)), np.argsort(-distances), distances >= 0
+    inside_out = inside_out[np.argsort(np.argsort(distances))]
+    inside_out[distances.argmin()] = distances.argmin()
+    for images, least, most in (own, -1e-6, 1e-6), (inside_out, 1.5, 2):
+        maps = images[None], images[None]
+        assert not pair.known.missed(maps, pair.settings).any()
+        assert least < pair.known.discord(maps, (everywhere, everywhere)).item() < most
 
 
 def test_one_landmark_chooses_among_symmetries():

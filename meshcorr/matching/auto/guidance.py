@@ -11,6 +11,7 @@ from meshcorr.matching.method import Arrays
 
 NO_LANDMARKS = np.zeros((0, 2), np.int64)
 MOST_HINTS, SOFTENING = 32, 0.15
+DISCORD = 0.6  # the length of miss that a discord of 1 counts as
 
 
 class Guidance(NamedTuple):
@@ -22,33 +23,63 @@ class Guidance(NamedTuple):
     descriptors: Arrays  # (s, d) and (t, d) from the caller's features; d may be 0
     unlikeness: np.ndarray  # (s, t) in those
     gaps: np.ndarray  # (s, t) the same, plus the difference in the log distance to a landmark
-    misses: Arrays  # (L, s) and (L, t) distances from each landmark, less `near_miss`
+    distances: Arrays  # (L, s) and (L, t) from each landmark
 
     def swapped(self) -> "Guidance":
         fine, coarse, samples = (each[:, ::-1] for each in self[:3])
         return Guidance(
-            fine, coarse, samples, self.descriptors[::-1], self.unlikeness.T, self.gaps.T, self.misses[::-1]
+            fine,
+            coarse,
+            samples,
+            self.descriptors[::-1],
+            self.unlikeness.T,
+            self.gaps.T,
+            self.distances[::-1],
         )
 
-    def missed(self, forward: np.ndarray, backward: np.ndarray) -> np.ndarray:
+    def missed(self, maps: Arrays, settings: Settings) -> np.ndarray:
         """The length (c, L) by which each of c maps between samples misses each landmark in both directions.
 
         A swapped limb does. A trunk or a horn that the other shape lacks misses in only one.
         """
         (on_a, on_b), each = self.on_samples.T, np.arange(len(self.on_samples))
-        return np.minimum(self.misses[0][each, backward[:, on_b]], self.misses[1][each, forward[:, on_a]])
+        gaps = np.minimum(
+            self.distances[0][each, maps[1][:, on_b]], self.distances[1][each, maps[0][:, on_a]]
+        )
+        return (gaps - settings.near_miss).clip(0)
 
-    def energy(
-        self, forward: np.ndarray, backward: np.ndarray, settings: Settings, rough: bool
-    ) -> np.ndarray:
-        """What it costs (c,) maps between samples to stray.
+    def discord(self, maps: Arrays, shared: Arrays) -> np.ndarray:
+        """For each landmark (L,), 1 less the correlation of the distances to it before and after one map.
 
-        A `rough` map may meet a landmark with one pinned sample, so the distances to it count as well. They
-        cannot judge: the tip of an elephant's ear is much farther from everything than a dog's.
+        It is near 0 if only the landmark's own ear is too long, and near 1 if the map is turned about it.
         """
-        table, (s, t) = self.gaps if rough else self.unlikeness, map(np.arange, self.gaps.shape)
-        gaps = table[s, forward].mean(axis=1) + table[backward, t].mean(axis=1)
-        return settings.hint_weight * gaps + settings.miss_weight * self.missed(forward, backward).sum(axis=1)
+        found = []
+        for own, other, images, has in zip(self.distances, self.distances[::-1], maps, shared, strict=True):
+            x, y = (
+                each - each.sum(axis=1, keepdims=True) / max(has.sum(), 1)
+                for each in (own[:, has], other[:, images[0, has]])
+            )
+            found.append(1 - np.vecdot(x, y) / (np.sqrt(np.vecdot(x, x) * np.vecdot(y, y)) + 1e-12))
+        return np.mean(found, axis=0)
+
+    def estimate(self, maps: Arrays, settings: Settings) -> np.ndarray:
+        """What it costs (c,) rough maps between samples to stray. One pinned sample may meet a landmark."""
+        misses = self.missed(maps, settings).sum(axis=1)
+        return settings.hint_weight * _mean_gap(self.gaps, maps) + settings.miss_weight * misses
+
+    def energy(self, maps: Arrays, shared: Arrays, settings: Settings) -> float:
+        """The same for one relaxed map, given which samples (s,) and (t,) have a counterpart."""
+        # Many landmarks all say the same of a map's turn, so only two count.
+        discord = self.discord(maps, shared).sum() / max(len(self.on_samples) / 2, 1)
+        astray = self.missed(maps, settings).sum() + DISCORD * discord
+        return float(
+            settings.hint_weight * _mean_gap(self.unlikeness, maps)[0] + settings.miss_weight * astray
+        )
+
+
+def _mean_gap(gaps: np.ndarray, maps: Arrays) -> np.ndarray:
+    (s, t), (forward, backward) = map(np.arange, gaps.shape), maps
+    return gaps[s, forward].mean(axis=1) + gaps[backward, t].mean(axis=1)
 
 
 def guidance(
@@ -62,8 +93,7 @@ def guidance(
     logs = [np.log(each[:: len(samples) // MOST_HINTS + 1].T + SOFTENING) for each in (on_a, on_b)]
     ratios, unlikeness = cdist(*logs, "chebyshev") if len(samples) else 0, cdist(*descriptors)
     gaps = np.maximum(ratios - np.log(settings.landmark_stretch), 0) + unlikeness
-    misses = (on_a - settings.near_miss).clip(0), (on_b - settings.near_miss).clip(0)
-    return Guidance(landmarks, coarse, samples, descriptors, unlikeness, gaps, misses)
+    return Guidance(landmarks, coarse, samples, descriptors, unlikeness, gaps, (on_a, on_b))
 
 
 def sample_descriptors(a: Pyramid, b: Pyramid, features: Arrays | None, settings: Settings) -> Arrays:

@@ -45,8 +45,18 @@ def hypothesis(pair: Pair, start: Start, is_moved: bool = False) -> Hypothesis:
     terms["moved"] = is_moved * (1 - terms.get("distrust", 1))
     terms["incongruence"] = pair.doubt and pair.doubt * incongruence(views[0])
     strain = weighted({name: terms[name] for name in geometric}, settings.weights)
-    energy = weighted(terms, settings.weights) + pair.known.energy(*samples[:2], settings, rough=False)[0]
+    energy = weighted(terms, settings.weights) + pair.known.energy(samples[:2], shared, settings)
     return Hypothesis(pair, maps, samples, terms, float(strain), float(energy))
+
+
+def guided(found: Hypothesis, given: Pair) -> Hypothesis:
+    """An unaided hypothesis, judged again with the landmarks of the problem that it came from."""
+    pair, (a, b) = found.pair.guided_like(given), found.pair[:2]
+    shared = found.maps[0].shared[a.sketch.samples], found.maps[1].shared[b.sketch.samples]
+    before, after = (
+        each.known.energy(found.samples[:2], shared, pair.settings) for each in (found.pair, pair)
+    )
+    return found._replace(pair=pair, energy=found.energy + after - before)
 
 
 def hypotheses(pair: Pair, starts: Sequence[Start], is_moved: bool = False) -> list[Hypothesis]:

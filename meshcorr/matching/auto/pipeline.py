@@ -11,7 +11,7 @@ from meshcorr.geometry.surface import Surface
 from meshcorr.matching.auto.energy.confidence import soundness, vertex_confidence
 from meshcorr.matching.auto.energy.score import aided_score, margin, score
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
-from meshcorr.matching.auto.hypothesis import Hypothesis, as_given, hypothesis, ranked
+from meshcorr.matching.auto.hypothesis import Hypothesis, as_given, guided, hypothesis, ranked
 from meshcorr.matching.auto.moves.bridges import unfused
 from meshcorr.matching.auto.moves.reflecting import sides
 from meshcorr.matching.auto.moves.twisting import untwisted
@@ -69,10 +69,9 @@ def guided_search(pair: Pair, mirror: bool | None) -> tuple[list[Hypothesis], Hy
     unaided = with_cuts(search([each.steered() for each in among]))
     if not len(pair.known.on_surfaces):
         return unaided, None
-    best = unaided[0]._replace(pair=unaided[0].pair.guided_like(pair))
-    if not (missed := float(best.pair.known.missed(*best.samples[:2]).sum())):
+    best = guided(unaided[0], pair)
+    if not best.pair.known.missed(best.samples[:2], pair.settings).any():
         return [best], unaided[0]
-    best = best._replace(energy=best.energy + pair.settings.miss_weight * missed)
     pool = search([each.guided_like(pair).steered() for each in among], unaided[: pair.settings.finalists])
     return ranked([best, *with_cuts(pool)]), unaided[0]
 

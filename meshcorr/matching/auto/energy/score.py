@@ -51,7 +51,7 @@ def chance(evidence: dict[str, float], weights: Weights) -> float:
 
 def aided_score(chosen: Hypothesis, unaided: Hypothesis) -> float:
     """The score of a map that the user steered. Their word is a sure lead, which added strain wears away."""
-    missed = chosen.pair.known.missed(*chosen.samples[:2]).max(initial=0) / ELSEWHERE
+    missed = chosen.pair.known.missed(chosen.samples[:2], chosen.pair.settings).max(initial=0) / ELSEWHERE
     lead = SURE_MARGIN * max(1 - missed, 0) - 2 * max(chosen.strain - unaided.strain, 0)
     # The prior's surprise at being corrected does not make the pair any harder to match.
     return max(score(chosen, lead), score(unaided, lead))

@@ -24,7 +24,7 @@ def estimated(pair: Pair, maps: SampleMaps) -> np.ndarray:
     a, b, settings = pair.a.sketch, pair.b.sketch, pair.settings
     shared = shared_part(a, b, *maps[:2], settings) == 1, shared_part(b, a, *maps[1::-1], settings) == 1
     terms = sample_terms(a, b, maps, settings) | surprise_terms(pair, maps, shared)
-    return weighted(terms, settings.sketch_weights) + pair.known.energy(*maps[:2], settings, rough=True)
+    return weighted(terms, settings.sketch_weights) + pair.known.estimate(maps[:2], settings)
 
 
 def race(

@@ -83,7 +83,7 @@ def _meets(a: CloseUp, b: CloseUp, maps: Maps, landmarks: np.ndarray, settings: 
     if (within < 0).any():
         return False
     pair = Pair.of(a, b, settings, landmarks=within)
-    return bool((pair.known.missed(*on_samples(pair, maps)[:2]) < settings.near_miss).all())
+    return bool((pair.known.missed(on_samples(pair, maps)[:2], settings) < settings.near_miss).all())
 
 
 def _images(a: Surface, b: Surface, forward: SurfacePoints, vertices: np.ndarray) -> np.ndarray:
