@@ -17,7 +17,8 @@ from meshcorr._support.storage import read_archive, write_archive
 from meshcorr.matching.auto.prior.belief import FORMAT_VERSION
 from meshcorr.matching.auto.prior.network import Backend
 
-Tensors, Example = dict[str, torch.Tensor], dict[str, np.ndarray]
+Tensors = dict[str, torch.Tensor]
+Example = dict[str, np.ndarray]
 TORCH = Backend(
     torch,
     partial(torch.softmax, dim=-1),

@@ -29,9 +29,9 @@ def batch_losses(
     examples: Sequence[Example], batch: int, parameters: Tensors, _: int, random: Random
 ) -> Tensors:
     """What is left of the drawn maps' error, as a share of it. The worse maps count for a little more."""
-    rows = []
+    rows: list[tuple] = []
     while len(rows) < batch:
-        group = examples[random.integers(len(examples))]
+        group = examples[int(random.integers(len(examples)))]
         k = random.integers(len(group["source"]))
         if group["weight"][k].any():
             shape, scalars = (

@@ -45,7 +45,7 @@ def example(seed: int, cache: Path) -> dict[str, np.ndarray]:
     copies = [working_copy(Mesh(*trimmed(scan, random))) for scan in scans]
     shapes, rows = list(map(pyramid, copies)), []
     for both in combinations(range(len(shapes)), 2):
-        best = search(problems(Pair.of(*(shapes[k] for k in both), Settings(moves=())), False))[0]
+        best = search(problems(Pair.of(shapes[both[0]], shapes[both[1]], Settings(moves=())), False))[0]
         both = both if best.pair.a is shapes[both[0]] else both[::-1]
         pair = best.pair
         seen = sightings(*pressed(pair, on_surfaces(pair, settled(pair, best.maps)), False))

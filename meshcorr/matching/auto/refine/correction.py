@@ -22,7 +22,8 @@ def corrected(pair: Pair, maps: Maps) -> Maps:
     both = tuple(sightings(pair, maps))
 
     def slid(own: Sighting, other: Sighting) -> np.ndarray:
-        field = slide(parameters(WEIGHTS, KIND), clues(own, other).batched())[0]
+        weights = parameters(WEIGHTS, KIND)  # type: ignore[arg-type]
+        field = slide(weights, clues(own, other).batched())[0]
         coarse = own.shape.coarsened
         return coarse.sample(own.stencil.spread(CAUTION / 2 * field), coarse.feet)
 
