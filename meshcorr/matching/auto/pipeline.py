@@ -62,8 +62,7 @@ def match(
 def guided_search(pair: Pair, mirror: bool | None) -> tuple[list[Hypothesis], Hypothesis | None]:
     """The pool; and the best hypothesis without the landmarks, if there are any.
 
-    They steer a second search only if that one misses them, and it stays in the pool even then. So they
-    cannot lead away from a map that is right.
+    They steer a second search only if that one misses them, and it stays in the pool even then.
     """
     among = problems(pair.unaided(), mirror)
     unaided = with_cuts(search([each.steered() for each in among]))
