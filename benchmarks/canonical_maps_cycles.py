@@ -15,6 +15,7 @@ import torch
 
 from benchmarks.canonical_maps import PATH, disguised_shapes, parsed, spread, unseen_renders
 from meshcorr import Correspondence, align, learn
+from meshcorr._support.digests import file_digest
 from meshcorr._support.storage import read_archive, write_archive
 from meshcorr.benchmark.datasets import Shape
 from meshcorr.benchmark.markup import markdown_table
@@ -22,7 +23,6 @@ from meshcorr.evaluation import accuracy
 from meshcorr.evaluation.geodesic_error import Errors
 from meshcorr.evaluation.truth import shared_keypoints
 from meshcorr.geometry.geodesics import Geodesics, geodesic_distances
-from meshcorr.learn import deep_shells
 from meshcorr.learn.data.bodies import Survey, survey
 from meshcorr.learn.data.instances import Instance, as_picture, crop, window_around
 from meshcorr.learn.data.people import distinct_pairs
@@ -64,7 +64,7 @@ Arrays = Mapping[str, Any]
 @click.option("-s", "--set", "options", multiple=True, metavar="KEY=VALUE", help="An option of training.")
 @click.option("--points", default=3, show_default=True, help="Labelled points on each image.")
 @click.option("--seeds", default=3, show_default=True, help="They share the images, but not their labels.")
-@click.option("--shells-steps", default=90, show_default=True, help="Steps of training Deep Shells.")
+@click.option("--shells", type=PATH, help="Weights from `meshcorr train-shells`, for a row of Deep Shells.")
 def main(
     data: Path,
     cache: Path,
@@ -72,7 +72,7 @@ def main(
     options: tuple[str, ...],
     points: int,
     seeds: int,
-    shells_steps: int,
+    shells: Path | None,
 ) -> None:
     """Train with each cycle loss from each start, on sparsely labelled renders of DATA's meshes."""
     settings = Settings(**REGIME | parsed(options))
@@ -85,7 +85,7 @@ def main(
         figures = ", ".join(f"{name} {value:.1f}" for name, value in scores.items())
         click.echo(f"{start}, {label}, seed {seed}: {figures}", err=True)
     rows = [[*labels, *spread(each)] for labels, each in results.items()]
-    for label, own in study.baselines(shells_steps).items():
+    for label, own in study.baselines(shells).items():
         rows.append([label, "", *(f"{own[name]:.1f}" if name in own else "" for name in scores)])
     click.echo(markdown_table(["Start", "Cycles", *scores], rows))
 
@@ -148,22 +148,19 @@ class Study:
             scores.append(accuracy(Errors.on(self.meshes[j], np.array(gaps), self.geodesics[j].diameter)))
         return {name: float(np.mean([score[name] for score in scores])) for name in ("GErr", "GPS")}
 
-    def baselines(self, shells_steps: int) -> dict[str, Arrays]:
+    def baselines(self, weights: Path | None) -> dict[str, Arrays]:
         def pairwise(match: Callable[[int, int], Correspondence]) -> dict[str, float]:
             maps = {pair: match(*pair) for pair in itertools.combinations(range(len(self.meshes)), 2)}
             maps |= {(j, i): each.inverse for (i, j), each in maps.items()}
             return self.alignment(lambda i, j, vertices: maps[i, j].vertex_map[vertices])
 
-        def shells() -> dict[str, float]:
-            weights = deep_shells.train(self.meshes, steps=shells_steps)
-            return pairwise(
-                lambda i, j: align(self.meshes[i], self.meshes[j], method="deep_shells", weights=weights)
-            )
+        def shells(i: int, j: int) -> Correspondence:
+            return align(self.meshes[i], self.meshes[j], method="deep_shells", weights=weights)
 
-        return {
-            "ZoomOut": self.kept("zoomout", partial(pairwise, self.zoomout)),
-            "Deep Shells": self.kept("shells", shells, shells_steps),
-        }
+        rows = {"ZoomOut": self.kept("zoomout", partial(pairwise, self.zoomout))}
+        if weights:
+            rows["Deep Shells"] = self.kept("shells", partial(pairwise, shells), file_digest([weights]))
+        return rows
 
     def zoomout(self, i: int, j: int) -> Correspondence:
         """From the very keypoints that are scored, as in the paper."""
