@@ -121,18 +121,13 @@ def collection(folder: Path, listing: str | None) -> None:
     pairs = dataset.pairs(listing)
     names = sorted({name for pair in pairs for name in pair})
     maps = meshcorr.align_collection([dataset.shape(name)[0] for name in names])
-    figures = {
-        (a, b): _accuracy(maps[names.index(a), names.index(b)], _with_truth(dataset, (a, b))[2])
-        for a, b in pairs
-    }
-    lines = []
-    for label, chosen in (("all", pairs), ("held out", list(filter(dataset.is_held_out, pairs)))):
-        error, gerr = (np.array([figures[pair][name] for pair in chosen]) for name in ("error", "GErr"))
-        lines.append(
-            (label, len(chosen), f"{error.mean():.2f}", f"{gerr.mean():.2f}", (error > FAILED).sum())
-        )
+    figures = [
+        _accuracy(maps[names.index(a), names.index(b)], _with_truth(dataset, (a, b))[2]) for a, b in pairs
+    ]
+    error, gerr = (np.array([own[name] for own in figures]) for name in ("error", "GErr"))
+    line = len(pairs), f"{error.mean():.2f}", f"{gerr.mean():.2f}", (error > FAILED).sum()
     click.echo(f"template: {names[maps.template]}")
-    click.echo(markdown_table(("pairs", "count", "error", "GErr", "failed"), lines))
+    click.echo(markdown_table(("pairs", "error", "GErr", "failed"), [line]))
 
 
 @main.command()

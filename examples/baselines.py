@@ -10,7 +10,7 @@ from meshcorr.matching.zoomout import zoomout
 
 dog, horse = meshcorr.load("assets/dog.ply"), meshcorr.load("assets/horse.ply")
 keypoints = read_truth("assets/keypoints.json", dog, horse)
-given, held_out = keypoints[::2], keypoints[1::2]
+given, scored = keypoints[::2], keypoints[1::2]
 
 matches = {
     "fmap": meshcorr.align(dog, horse, method="fmap"),
@@ -37,5 +37,5 @@ except ModuleNotFoundError:
     print("deep_shells is left out: it needs the `learn` extra")
 
 for name, match in matches.items():
-    error = accuracy(geodesic_errors(match, held_out, distance="edges"))["error"]
+    error = accuracy(geodesic_errors(match, scored, distance="edges"))["error"]
     print(f"{name:26} error {error:5.1f}")

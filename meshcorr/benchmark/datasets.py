@@ -155,7 +155,7 @@ class Dataset:
         return self._templates[name]
 
     def is_held_out(self, pair: Pair) -> bool:
-        """Whether a pair touches a shape set aside from tuning: every third one, in order of name."""
+        """Whether a pair touches a shape that a user may keep out of tuning: every third, by name."""
         return not set(pair).isdisjoint(self.names[2::3])
 
     def maps_in(self, folder: Path) -> dict[Pair, Path]:

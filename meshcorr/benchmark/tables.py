@@ -40,7 +40,7 @@ def write_report(results: Results, rows: Rows, title: str) -> str:
     held_out = {
         label: [record for record in records if record["held_out"]] for label, records in rows.items()
     }
-    for name, part, suffix in (("pck", rows, ""), ("pck_held_out", held_out, ", held out")):
+    for name, part, suffix in (("pck", rows, ""), ("pck_held_out", held_out, ", every third shape")):
         table, *plots = (results.folder / f"{name}.{kind}" for kind in ("csv", "png", "pdf"))
         for path in (table, *plots):
             path.unlink(missing_ok=True)
@@ -56,7 +56,9 @@ def write_report(results: Results, rows: Rows, title: str) -> str:
         f"Distances are {DISTANCE_NAMES[results.distance]}. {EXPLANATION} Crashed pairs are left out of the "
         "means, and are wrong everywhere in the PCK plots.",
         _table(rows, (*ACCURACY, "seconds"), counts=True),
-        "## Pairs that touch a held-out shape",
+        "## Pairs that touch every third shape",
+        "These are held out only for a matcher that was tuned without them. meshcorr's own were tuned with "
+        "the bundled animals and several public sets in view.",
         _table(held_out, ACCURACY, counts=True),
         "## Without ground truth",
         _table(rows, QUALITY, counts=False),
