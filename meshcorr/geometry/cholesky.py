@@ -36,16 +36,18 @@ def panels(first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def envelope(matrix: sp.csr_array) -> Envelope:
-    order = reverse_cuthill_mckee(sp.csr_matrix(matrix), symmetric_mode=True).astype(np.int64)
-    rank, stored = np.argsort(order), matrix.tocoo()
-    lower = rank[stored.row] >= rank[stored.col]
-    rows, columns = rank[stored.row[lower]], rank[stored.col[lower]]
+    order = reverse_cuthill_mckee(matrix, symmetric_mode=True).astype(np.int64)
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    rows, columns = rank.repeat(np.diff(matrix.indptr)), rank.take(matrix.indices)
+    lower = np.flatnonzero(rows >= columns)
+    rows, columns = rows[lower], columns[lower]
     first = np.arange(0, len(order), WIDTH)
-    np.minimum.at(first, rows // WIDTH, columns - columns % WIDTH)
+    np.minimum.at(first, rows // WIDTH, columns // WIDTH * WIDTH)
     origin, entries = panels(first)
     filling = np.arange(len(order), WIDTH * len(first))
     entries[_places(origin, filling, filling)] = 1
-    entries[_places(origin, rows, columns)] = stored.data[lower]
+    entries[_places(origin, rows, columns)] = matrix.data[lower]
     return Envelope(order, first, origin, entries)
 
 
@@ -65,7 +67,8 @@ def solve(factor: Envelope, right: np.ndarray) -> np.ndarray:
 
 
 def _places(origin: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return origin[rows // WIDTH] + WIDTH * columns + rows % WIDTH
+    panel = rows // WIDTH
+    return origin[panel] + WIDTH * (columns - panel) + rows
 
 
 @kernel()
@@ -130,8 +133,8 @@ def _solve(
         columns = range(min(WIDTH, values.shape[1] - group))
         for column in columns:
             for i in range(len(order)):
-                x[WIDTH * i + column] = values[order[i], group + column]
+                x[np.uint64(WIDTH * i + column)] = values[np.uint64(order[i]), np.uint64(group + column)]
         substitute(first, origin, entries, x)
         for column in columns:
             for i in range(len(order)):
-                values[order[i], group + column] = x[WIDTH * i + column]
+                values[np.uint64(order[i]), np.uint64(group + column)] = x[np.uint64(WIDTH * i + column)]

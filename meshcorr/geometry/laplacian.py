@@ -16,8 +16,9 @@ CLOUD_NEIGHBOURS = 30
 
 def cotangents(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The cotangent of the angle at each corner (m, 3); infinite on a face without area."""
-    corners = vertices[faces]
-    dots = ((np.roll(corners, 1, axis=1) - corners) * (np.roll(corners, 2, axis=1) - corners)).sum(axis=2)
+    a, b, c = vertices.take(faces.T, axis=0)
+    bc, ca, ab = c - b, a - c, b - a
+    dots = -np.stack([np.einsum("fx,fx->f", *pair) for pair in ((ca, ab), (ab, bc), (bc, ca))], axis=1)
     twice_area = 2 * face_areas(vertices, faces)[:, None]
     return np.divide(dots, twice_area, out=np.full(dots.shape, np.inf), where=twice_area > 0)
 
@@ -31,9 +32,12 @@ def edge_weights(vertices: np.ndarray, faces: np.ndarray, limit: float) -> tuple
 
 def edge_laplacian(edges: np.ndarray, weights: np.ndarray, count: int) -> sp.csr_array:
     """The matrix of the energy sum w (f_i - f_j)², over the edges (e, 2), which may repeat."""
-    adjacency = sp.csr_array((weights, tuple(edges.T)), (count, count))
-    adjacency = adjacency + adjacency.T
-    return sp.csr_array(sp.diags_array(adjacency.sum(axis=1)) - adjacency)
+    (tail, head), each = edges.T, np.arange(count)
+    degrees = np.bincount(tail, weights, count) + np.bincount(head, weights, count)
+    places = np.concatenate([tail, head, each]), np.concatenate([head, tail, each])
+    matrix = sp.csr_array((np.concatenate([-weights, -weights, degrees]), places), (count, count))
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def stiffness_and_mass(vertices: np.ndarray, faces: np.ndarray) -> tuple[sp.csr_array, np.ndarray]:

@@ -25,11 +25,9 @@ def _blend(rows: np.ndarray, corners: np.ndarray, barycentric: np.ndarray, blend
 
 def heaviest_corner(corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
     """The vertex (p,) with the largest weight in each point."""
-    return np.where(
-        barycentric[:, 0] >= np.maximum(barycentric[:, 1], barycentric[:, 2]),
-        corners[:, 0],
-        np.where(barycentric[:, 1] >= barycentric[:, 2], corners[:, 1], corners[:, 2]),
-    )
+    u, v, w = barycentric.T
+    heaviest = (u < np.maximum(v, w)) * (1 + (v < w))
+    return corners.take(heaviest + np.arange(0, corners.size, 3))
 
 
 @kernel(fastmath=True)

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from meshcorr._support.kernel import kernel
 from meshcorr._support.lanes import WIDTH, lesser, load, store, total
-from meshcorr.mesh.topology import edge_table, sides, twin_sides
+from meshcorr.mesh.topology import edge_table, lengths, sides, twin_sides
 
 # Stands for infinity, which cannot be subtracted from itself.
 _UNREACHED = np.float32(1e30)
@@ -22,43 +22,55 @@ def path_graph(vertices: np.ndarray, faces: np.ndarray) -> sp.csr_array:
     first, second = twin_sides(faces)
     apexes = np.stack([faces.ravel()[first], faces.ravel()[second]], axis=1)
     tail, head = sides(faces)[first].T
-    edge = vertices[head] - vertices[tail]
-    length = np.linalg.norm(edge, axis=1) + 1e-30
-    offset = vertices[apexes.T] - vertices[tail]
-    along = (offset * edge).sum(axis=2) / length
-    height = np.sqrt(np.maximum(np.square(offset).sum(axis=2) - along**2, 1e-30))
+    origin = vertices.take(tail, axis=0)
+    edge, offset = vertices.take(head, axis=0) - origin, vertices.take(apexes.T, axis=0) - origin
+    length = lengths(edge) + 1e-30
+    along = np.einsum("kex,ex->ke", offset, edge) / length
+    height = np.sqrt(np.maximum(lengths(offset) ** 2 - along**2, 1e-30))
     crossing = (along * height[::-1]).sum(axis=0) / height.sum(axis=0)
     straight = (crossing > 0) & (crossing < length)
 
     edges = edge_table(faces)[0]
-    pairs = np.concatenate([edges, np.sort(apexes[straight], axis=1)])
-    lengths = np.concatenate(
-        [
-            np.linalg.norm(vertices[edges[:, 0]] - vertices[edges[:, 1]], axis=1),
-            np.hypot(along[0] - along[1], height.sum(axis=0))[straight],
-        ]
-    )
-    once = np.unique(pairs @ [len(vertices), 1], return_index=True)[1]
-    graph = sp.csr_array((lengths[once] + 1e-12, tuple(pairs[once].T)), (len(vertices),) * 2)
-    return sp.csr_array(graph + graph.T, dtype=np.float32)
+    tail, head = np.concatenate([edges, apexes[straight]]).T
+    across = np.hypot(along[0] - along[1], height.sum(axis=0))[straight]
+    spans = np.concatenate([lengths(np.subtract(*vertices.take(edges.T, axis=0))), across]) + 1e-12
+    once = np.unique(np.minimum(tail, head) * len(vertices) + np.maximum(tail, head), return_index=True)[1]
+    places = np.append(tail[once], head[once]), np.append(head[once], tail[once])
+    return sp.csr_array((np.tile(spans[once], 2).astype(np.float32), places), (len(vertices),) * 2)
 
 
 def farthest_points(graph: sp.csr_array, count: int, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Up to `count` vertices (k,), each the farthest from those before, and their distances (k, n) to all."""
+    samples = farthest_vertices(graph, count, first)
+    return samples, _distances(graph, samples)
+
+
+def farthest_vertices(graph: sp.csr_array, count: int, first: int = 0) -> np.ndarray:
+    """The same without the distances."""
     size = graph.shape[0]
-    links = graph.indptr.astype(np.int32), graph.indices.astype(np.int32), graph.data
     samples, gaps = np.empty(min(count, size), np.int64), np.full(size, np.inf, np.float32)
     queue, queued = np.empty(size + 1, np.int32), np.zeros(size, bool)
     samples[0] = first
-    _spread_samples(*links, samples, gaps, queue, queued)
-    return samples, _distances(graph, links, samples)
+    _spread_samples(*_links(graph), samples, gaps, queue, queued)
+    return samples
 
 
-def _distances(
-    graph: sp.csr_array, links: tuple[np.ndarray, np.ndarray, np.ndarray], sources: np.ndarray
-) -> np.ndarray:
+def bell(distances: np.ndarray, reach: float) -> np.ndarray:
+    """Gaussian weights, from 1 at no distance to nearly 0 far past `reach`; never so small as to be slow."""
+    weights = np.square(distances / reach)
+    return np.exp(np.negative(weights, out=weights).clip(-30, 0, out=weights), out=weights)
+
+
+def _links(graph: sp.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return graph.indptr.astype(np.int32), graph.indices.astype(np.int32), graph.data
+
+
+def _distances(graph: sp.csr_array, sources: np.ndarray) -> np.ndarray:
     """Shortest paths (k, n) from all the sources at once, by sweeps towards and away from a few of them."""
-    size = graph.shape[0]
+    size, links = graph.shape[0], _links(graph)
+    graph = sp.csr_array(
+        (np.ones(graph.nnz), links[1], links[0]), graph.shape
+    )  # as the searches would copy it
     distances = np.full((size, len(sources) + -len(sources) % WIDTH), _UNREACHED, np.float32)
     distances[sources, np.arange(len(sources))] = 0
     changed, visited = np.zeros(size, np.int64), np.full(size, -1)

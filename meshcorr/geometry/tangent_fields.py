@@ -8,13 +8,31 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from meshcorr.mesh.topology import unit
+from meshcorr.geometry.surface import Triangulation
+from meshcorr.mesh.topology import area_vectors, lengths, unit
 
 
 def tangent_frames(normals: np.ndarray) -> np.ndarray:
     """Right-handed frames (n, 3), each turned about its normal in no particular way."""
     across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
     return across + 1j * np.cross(normals, across)
+
+
+def slope_operator(shape: Triangulation, samples: np.ndarray, tangents: np.ndarray) -> sp.csr_array:
+    """The matrix (2 s, n) of slopes along two tangents (2, s, 3) at vertices, averaged over their faces."""
+    start, ring = shape.rings
+    counts = np.diff(start)[samples]
+    owner = np.arange(len(samples)).repeat(counts)
+    faces = shape.faces[ring[np.arange(len(owner)) + (start[samples + 1] - np.cumsum(counts))[owner]]]
+    # Area times gradient on a face is half the sum of its corners' values times the turned opposite sides.
+    areas = area_vectors(shape.vertices, faces)
+    opposite = shape.vertices.take(faces[:, [2, 0, 1]], axis=0) - shape.vertices.take(
+        faces[:, [1, 2, 0]], axis=0
+    )
+    along = np.einsum("fkx,tfx->tfk", opposite, np.cross(tangents[:, owner], unit(areas)))
+    along /= 2 * (np.bincount(owner, lengths(areas)) + 1e-12)[owner, None]
+    places = np.append(owner, owner + len(samples)).repeat(3), np.tile(faces.ravel(), 2)
+    return sp.csr_array((along.ravel(), places), (2 * len(samples), len(shape.vertices)))
 
 
 class Stencil(NamedTuple):

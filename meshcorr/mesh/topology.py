@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from meshcorr._support.kernel import njit
+from meshcorr._support.kernel import kernel
 
 # What `side_partners` gives for a side that is alone on its edge, and for one of three or more.
 ON_RIM, ON_JUNCTION = -1, -2
@@ -16,13 +16,18 @@ def sides(faces: np.ndarray) -> np.ndarray:
 
 def lengths(vectors: np.ndarray) -> np.ndarray:
     """The Euclidean length of each vector along the last axis."""
-    return np.sqrt(np.einsum("...x,...x->...", vectors, vectors))
+    if vectors.shape[-1] != 3:
+        return np.sqrt(np.einsum("...x,...x->...", vectors, vectors))
+    x, y, z = vectors[..., 0], vectors[..., 1], vectors[..., 2]  # twice as fast along so short an axis
+    with np.errstate(over="ignore"):
+        return np.sqrt(x * x + y * y + z * z)
 
 
 def side_lengths(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The length (m, 3) of the side opposite each corner."""
-    a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
-    return np.stack([lengths(b - c), lengths(c - a), lengths(a - b)], axis=1)
+    found = np.empty(faces.shape)
+    _measure_sides(_coordinates(vertices), _indices(faces), found)
+    return found
 
 
 def edge_table(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -69,7 +74,7 @@ def components(cells: np.ndarray, count: int) -> np.ndarray:
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Each face's normal (m, 3), as long as the face's area."""
     normals = np.empty((len(faces), 3))
-    _cross_sides(np.require(vertices, np.float64, ["C", "W"]), _indices(faces), normals)
+    _cross_sides(_coordinates(vertices), _indices(faces), normals)
     return normals
 
 
@@ -146,6 +151,10 @@ def _indices(array: np.ndarray) -> np.ndarray:
     return np.require(array, np.int64, ["C", "W"])
 
 
+def _coordinates(vertices: np.ndarray) -> np.ndarray:
+    return np.require(vertices, np.float64, ["C", "W"])
+
+
 def _group(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """(start, members), such that members[start[k]:start[k + 1]] are the positions of key k, ascending."""
     start, members = np.zeros(count + 1, np.int64), np.empty(len(keys), np.int64)
@@ -154,14 +163,14 @@ def _group(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return start, members
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _scatter(keys: np.ndarray, free: np.ndarray, members: np.ndarray) -> None:
     for position in range(len(keys)):
         members[free[keys[position]]] = position
         free[keys[position]] += 1
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _pair_sides(
     start: np.ndarray, members: np.ndarray, high: np.ndarray, latest: np.ndarray, partner: np.ndarray
 ) -> None:
@@ -180,7 +189,7 @@ def _pair_sides(
             partner[side] = partner[other] = ON_JUNCTION
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _label_components(cells: np.ndarray, parent: np.ndarray) -> None:
     """Union-find in which a node's parent is never above it, so one ascending pass labels them all."""
     for cell in range(len(cells)):
@@ -204,7 +213,7 @@ def _label_components(cells: np.ndarray, parent: np.ndarray) -> None:
             parent[node] = parent[parent[node]]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _cross_sides(vertices: np.ndarray, faces: np.ndarray, normals: np.ndarray) -> None:
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
@@ -214,3 +223,14 @@ def _cross_sides(vertices: np.ndarray, faces: np.ndarray, normals: np.ndarray) -
                 (vertices[b, i] - vertices[a, i]) * (vertices[c, j] - vertices[a, j])
                 - (vertices[b, j] - vertices[a, j]) * (vertices[c, i] - vertices[a, i])
             ) / 2
+
+
+@kernel()
+def _measure_sides(vertices: np.ndarray, faces: np.ndarray, found: np.ndarray) -> None:
+    for face in range(len(faces)):
+        for corner in range(3):
+            tail, head, square = faces[face, (corner + 1) % 3], faces[face, (corner + 2) % 3], 0.0
+            for axis in range(3):
+                step = vertices[tail, axis] - vertices[head, axis]
+                square += step * step
+            found[face, corner] = np.sqrt(square)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meshcorr.geometry.procrustes import best_rotation
-from meshcorr.matching.auto.prepare.sketch import SLOPED_MODES, Sketch
+from meshcorr.matching.auto.prepare.sketch import MODES, Sketch
 from meshcorr.matching.auto.proposals.registration import applied, in_modes, matched_values, spanned_normals
 from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, round_trips, shared_part
 from meshcorr.matching.auto.settings import Settings, Weights
@@ -57,7 +57,7 @@ def uncovered(view: Sampled) -> np.ndarray:
 
 def unevenness(view: Sampled) -> np.ndarray:
     """Distance from the nearest smooth map."""
-    offsets = applied(view.a.basis[:, :SLOPED_MODES], view.coefficients) - view.positions
+    offsets = applied(view.a.basis, view.coefficients) - view.positions
     return np.sqrt(_dots(offsets, offsets)) / view.scale
 
 
@@ -114,7 +114,7 @@ def _sampled(a: Sketch, b: Sketch, maps: SampleMaps, settings: Settings) -> Samp
     hits, targets = matched_values(
         a, b, SampleMaps(forward, backward, np.full_like(pins, -1)), b.positions, settings
     )
-    coefficients = in_modes(a, hits, targets, SLOPED_MODES, settings)
+    coefficients = in_modes(a, hits, targets, MODES, settings)
     positions, normals = (x.T.take(images, axis=1).swapaxes(0, 1) for x in (b.positions, b.normals))
     return Sampled(a, b, maps, shared, before, after, scale, hits, coefficients, positions, normals)
 

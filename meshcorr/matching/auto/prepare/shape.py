@@ -11,7 +11,7 @@ from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangu
 from meshcorr.matching.auto.prepare.grain import Curvature
 from meshcorr.matching.auto.prepare.lattice import Lattice, lattice
 from meshcorr.matching.auto.prepare.limbs import find_limbs
-from meshcorr.matching.auto.prepare.sketch import sketch, unbent
+from meshcorr.matching.auto.prepare.sketch import sketch
 from meshcorr.matching.auto.prior.invariants import FLIP, Invariants, invariants
 from meshcorr.mesh import Mesh
 
@@ -31,7 +31,7 @@ class Pyramid:
         self.coarsened = Coarsened(surface.vertices, surface.faces, COARSE_VERTICES)
         self.fine, self.coarse = ElasticShell(surface), ElasticShell(self.coarsened)
         self.sketch = sketch(self.coarse)
-        self.limbs, self.unbent = find_limbs(self.sketch), unbent(self.sketch)
+        self.limbs = find_limbs(self.sketch)
         self.coarse_vertex = self.coarsened.vertex_near(self.coarsened.feet)  # for each fine vertex
         self._grains: dict[float, np.ndarray] = {}
         self._lattice: Lattice | None = None
@@ -69,6 +69,7 @@ class Pyramid:
                 normals=own.normals * FLIP,
                 tangents=own.tangents[::-1] * FLIP,
                 slopes=own.slopes[::-1],
+                bearings=own.bearings[:, ::-1],
             )
             image.limbs, image._lattice = self.limbs._replace(attitude=self.limbs.attitude * FLIP), None
             image._invariants = self.invariants.reflected()

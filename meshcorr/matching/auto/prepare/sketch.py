@@ -7,13 +7,12 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from meshcorr.geometry.sampling import farthest_points, path_graph
+from meshcorr.geometry.sampling import bell, farthest_points, farthest_vertices, path_graph
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.surface import Triangulation
-from meshcorr.geometry.tangent_fields import tangent_frames
-from meshcorr.mesh.topology import area_vectors, lengths, unit
+from meshcorr.geometry.tangent_fields import slope_operator, tangent_frames
 
-SAMPLES, MODES, SLOPED_MODES = 256, 100, 40
+SAMPLES, MODES = 256, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +32,7 @@ class Sketch:
     # deformed shape without touching its mesh.
     tangents: np.ndarray
     slopes: np.ndarray
+    bearings: np.ndarray  # (s, 2, s) in which direction each geodesic sets out, along the two tangents
     traits: np.ndarray  # (s, 4) log girth, relief at two scales, and log roughness
     cell: np.ndarray  # (n,) each vertex's sample
     on_rim: np.ndarray  # (s,) whether its cell touches a boundary
@@ -45,14 +45,23 @@ class Sketch:
     @cached_property
     def nearness(self) -> np.ndarray:
         """(s, s), from 1 for the same sample to nearly 0 for one far past 0.12."""
-        return np.exp(-np.square(self.distances / 0.12).clip(max=30))
+        return bell(self.distances, 0.12)
+
+    @cached_property
+    def unbent(self) -> np.ndarray:
+        """Classical scaling (s, 4) of the geodesic distances: the shape with its pose taken out."""
+        gram = -np.square(self.distances / self.mean_distance)
+        gram -= gram.mean(axis=0)
+        gram -= gram.mean(axis=1, keepdims=True)
+        values, vectors = scipy.linalg.eigh(gram, subset_by_index=(len(gram) - 4, len(gram) - 1))
+        return (vectors * np.sqrt(values.clip(0)))[:, ::-1]
 
 
 def sketch(shell: ElasticShell) -> Sketch:
     shape = shell.shape
     vertices, faces = shape.vertices, shape.faces
     graph = path_graph(vertices, faces)
-    outermost = farthest_points(graph, 2, int(np.square(vertices).sum(axis=1).argmin()))[0][-1]
+    outermost = farthest_vertices(graph, 2, int(np.square(vertices).sum(axis=1).argmin()))[-1]
     samples, to_vertices = farthest_points(graph, SAMPLES, outermost)
     cell = to_vertices.argmin(axis=0)
     area = np.bincount(cell, shape.mass, len(samples))
@@ -61,7 +70,8 @@ def sketch(shell: ElasticShell) -> Sketch:
     normals = shape.normals[samples]
     frames = tangent_frames(normals)
     tangents = np.stack([frames.real, frames.imag])
-    slopes = slopes_at(shape, samples, tangents, basis[:, :SLOPED_MODES])
+    gradient = slope_operator(shape, samples, tangents)
+    slopes, rises = ((gradient @ each).reshape(2, len(samples), -1) for each in (basis, to_vertices.T))
 
     single = partial(np.ascontiguousarray, dtype=np.float32)
     return Sketch(
@@ -76,6 +86,7 @@ def sketch(shell: ElasticShell) -> Sketch:
         basis=single(basis[samples]),
         tangents=single(tangents),
         slopes=single(slopes),
+        bearings=single(-rises.swapaxes(0, 1)).clip(-2, 2),
         traits=single(_traits(shell, samples, to_vertices)),
         cell=cell,
         on_rim=np.bincount(cell, shape.on_boundary, len(samples)) > 0,
@@ -83,35 +94,9 @@ def sketch(shell: ElasticShell) -> Sketch:
     )
 
 
-def unbent(shape: Sketch) -> np.ndarray:
-    """Classical scaling (s, 4) of the geodesic distances: the shape with its pose taken out."""
-    gram = -np.square(shape.distances / shape.distances.mean())
-    gram -= gram.mean(axis=0)
-    gram -= gram.mean(axis=1, keepdims=True)
-    values, vectors = scipy.linalg.eigh(gram, subset_by_index=(len(gram) - 4, len(gram) - 1))
-    return (vectors * np.sqrt(values.clip(0)))[:, ::-1]
-
-
-def slopes_at(
-    shape: Triangulation, samples: np.ndarray, tangents: np.ndarray, basis: np.ndarray
-) -> np.ndarray:
-    """The slopes (2, s, k) of functions (n, k) along the tangents, averaged over each sample's faces."""
-    start, ring = shape.rings
-    counts = np.diff(start)[samples]
-    owner = np.arange(len(samples)).repeat(counts)
-    faces = shape.faces[ring[np.arange(len(owner)) + (start[samples + 1] - np.cumsum(counts))[owner]]]
-    # Area times gradient on a face is half the sum of its corners' values times the turned opposite sides.
-    corners, areas = shape.vertices[faces], area_vectors(shape.vertices, faces)
-    turned = np.cross(unit(areas)[:, None], np.roll(corners, 1, axis=1) - np.roll(corners, 2, axis=1))
-    turned /= 2 * (np.bincount(owner, lengths(areas)) + 1e-12)[owner, None, None]
-    places, size = (owner.repeat(3), faces.ravel()), (len(samples), len(basis))
-    along = np.einsum("fkx,tfx->tfk", turned, tangents[:, owner]).reshape(2, -1)
-    return np.stack([sp.coo_array((weights, places), size) @ basis for weights in along])
-
-
 def _traits(shell: ElasticShell, samples: np.ndarray, to_vertices: np.ndarray) -> np.ndarray:
     """What tells a head from a tail in any pose: it is thicker, and has more small features."""
-    girth = np.log(np.exp(-np.square(to_vertices / 0.15).clip(None, 60)) @ shell.shape.mass)
+    girth = np.log(bell(to_vertices, 0.15) @ shell.shape.mass.astype(np.float32))
     fine = shell.relief()[:, :1]
     roughness = np.log(shell.smooth(np.abs(fine - shell.smooth(fine, 0.02)), 0.04)[samples, 0].clip(0) + 0.01)
     relief = shell.smooth(shell.relief(), 0.02)[samples]
@@ -121,14 +106,15 @@ def _traits(shell: ElasticShell, samples: np.ndarray, to_vertices: np.ndarray) -
 def _smooth_modes(shape: Triangulation, to_vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lowest eigenpairs within the span of one bump at each sample: a small dense problem."""
     reach = 2.2 * (to_vertices.min(axis=0).max() + 1e-6)
-    samples, vertices = np.nonzero(to_vertices < reach)
+    samples, vertices = np.divmod(np.flatnonzero(to_vertices < reach), len(shape.vertices))
     heights = np.square(1 - np.square(to_vertices[samples, vertices] / reach), dtype=float)
     heights /= np.bincount(vertices, heights)[vertices]
     bumps = sp.csr_array((heights, (vertices, samples)), to_vertices.T.shape)
     across = bumps.T.tocsr()
     mass = (across @ (sp.diags_array(shape.mass) @ bumps)).toarray()
     mass[np.diag_indices_from(mass)] *= 1 + 1e-9
-    # NumPy's eigensolver lets the other shape's thread run meanwhile, but takes no mass matrix.
-    whiten = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(mass), lower=True)[0]
-    values, vectors = np.linalg.eigh(whiten @ (across @ (shape.stiffness @ bumps) @ whiten.T))
-    return np.maximum(values[:MODES], 0), bumps @ (whiten.T @ vectors[:, :MODES])
+    whiten = scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(mass, lower=True), lower=True)[0]
+    # Once the problem is whitened, single precision is enough, and takes half the time.
+    energy = whiten.astype(np.float32) @ (across @ (shape.stiffness @ bumps) @ whiten.T).astype(np.float32)
+    values, vectors = scipy.linalg.eigh(energy, subset_by_index=(0, min(MODES, len(energy)) - 1))
+    return np.maximum(values, 0), bumps @ (whiten.T @ vectors)

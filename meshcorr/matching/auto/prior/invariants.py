@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from meshcorr.geometry.sampling import bell
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.surface import Coarsened
-from meshcorr.matching.auto.prepare.sketch import Sketch, slopes_at
+from meshcorr.matching.auto.prepare.sketch import Sketch
 
 RELIEF_RADII, GIRTH_RADII = (0.008, 0.015, 0.03, 0.06, 0.12), (0.1, 0.2, 0.4)
 FLIP = np.array([1, 1, -1], np.float32)
@@ -46,10 +47,7 @@ def invariants(fine: ElasticShell, coarse: Coarsened, sketch: Sketch) -> Invaria
     ripples = np.abs(np.column_stack(heights[:2]) - relief[:, :2])
     roughness = np.log(fine.smooth(ripples, 0.02)[at].clip(0) + 0.01)
     # The area within a radius, over that of a flat disc.
-    girths = [
-        np.exp(-np.square(sketch.distances / r).clip(None, 60)) @ sketch.area / (np.pi * r**2)
-        for r in GIRTH_RADII
-    ]
+    girths = [bell(sketch.distances, r) @ sketch.area / (np.pi * r**2) for r in GIRTH_RADII]
     eccentricity = sketch.distances @ sketch.area
     traits = [
         3 * relief[at],
@@ -58,11 +56,10 @@ def invariants(fine: ElasticShell, coarse: Coarsened, sketch: Sketch) -> Invaria
         sketch.on_rim,
         3 * eccentricity - 2,
     ]
-    bearings = -slopes_at(coarse, sketch.samples, sketch.tangents, sketch.to_vertices.T)
     return Invariants(
         np.column_stack(traits).astype(np.float32),
         sketch.positions,
         np.stack([*sketch.tangents, sketch.normals], axis=1),
         sketch.distances,
-        np.ascontiguousarray(bearings.swapaxes(0, 1).clip(-2, 2), np.float32),
+        sketch.bearings,
     )

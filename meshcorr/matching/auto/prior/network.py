@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from meshcorr._support import activations
 from meshcorr.matching.auto.prior.invariants import Invariants
 
 Array = Any  # of NumPy or of torch
@@ -57,23 +58,7 @@ class Prediction(NamedTuple):
     symmetric: Array  # (2 b,) that the kind is its own mirror image
 
 
-def _softmax(x: np.ndarray) -> np.ndarray:
-    x = x - x.max(axis=-1, keepdims=True)
-    np.exp(x.clip(-40, 0, out=x), out=x)  # smaller numbers would be denormal in products, and slow
-    x /= x.sum(axis=-1, keepdims=True)
-    return x
-
-
-def _gelu(x: np.ndarray) -> np.ndarray:
-    return x * (0.5 + 0.5 * np.tanh(x * (0.7978846 + 0.0356774 * x * x)))
-
-
-def _standardised(x: np.ndarray) -> np.ndarray:
-    x = x - x.mean(axis=-1, keepdims=True)
-    return x / np.sqrt(np.vecdot(x, x)[..., None] / x.shape[-1] + 1e-5)
-
-
-NUMPY = Backend(np, _softmax, _gelu, _standardised)
+NUMPY = Backend(np, activations.softmax, activations.gelu, activations.standardised)
 
 
 def predict(parameters: Parameters, shapes: Invariants, backend: Backend = NUMPY) -> Prediction:

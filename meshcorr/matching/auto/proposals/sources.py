@@ -39,7 +39,9 @@ _UNBENT_TURNS = np.array(
 
 def intrinsic_starts(pair: Pair) -> SampleMaps:
     """The 32 ways to lay the unbent shapes on one another with their long axes together."""
-    return unbent_maps(pair.a.sketch, pair.b.sketch, pair.a.unbent @ _UNBENT_TURNS, pair.b.unbent)
+    return unbent_maps(
+        pair.a.sketch, pair.b.sketch, pair.a.sketch.unbent @ _UNBENT_TURNS, pair.b.sketch.unbent
+    )
 
 
 def limb_starts(pair: Pair) -> SampleMaps:

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from meshcorr._support.threads import in_threads
 from meshcorr.geometry.procrustes import turned
 from meshcorr.geometry.rotations import nearest_rotation
+from meshcorr.geometry.sampling import bell
 from meshcorr.geometry.tangent_fields import Stencil
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
@@ -40,13 +41,12 @@ def sightings(pair: Pair, maps: Maps) -> list[Sighting]:
         feet = a.coarsened.projected.closest(a.coarsened.vertices[a.sketch.samples], a.sample_vertices)
         places = a.surface.sample(b.surface.sample(b.coarsened.projected.vertices, way.points), feet)
         seeds = b.coarse_vertex[b.surface.vertex_near(way.points)[a.sample_vertices]]
-        faces, shares = b.coarsened.closest(places, seeds)
-        distances = np.vecdot(b.sketch.to_vertices[:, b.coarsened.faces[faces]], shares.astype(np.float32)).T
+        distances = b.coarsened.sample(b.sketch.to_vertices.T, b.coarsened.closest(places, seeds))
         near, (u, v) = np.c_[a.sketch.cell, a.sketch.neighbours[a.sketch.cell, :8]], a.sketch.tangents
         reaches = np.take_along_axis(a.sketch.to_vertices.T, near, 1)
         stencil = Stencil.of(a.coarsened.normals, u + 1j * v, near, reaches)
         marks = np.hstack([a.fine.relief(size), 0.3 * a.grain(size)])
-        return Sighting(a, way, size, stencil, marks, places.astype(np.float32), distances)
+        return Sighting(a, way, size, stencil, marks, places.astype(np.float32), distances.astype(np.float32))
 
     units = sizes(shell_scale(pair, pair.a.fine, pair.b.fine, maps))
     return in_threads(seen, list(zip(pair[:2], pair[1::-1], maps, units, strict=True)))
@@ -54,8 +54,8 @@ def sightings(pair: Pair, maps: Maps) -> list[Sighting]:
 
 def clues(own: Sighting, other: Sighting) -> Clues:
     a, groups = own.shape, (_flows(own, other), _beacons(own, other), _rigid_gaps(own))
-    traits = _shares(_bell(a.sketch.distances, 0.045)) @ a.invariants.traits
-    found = _shares(_bell(own.distances, 0.045)) @ other.shape.invariants.traits
+    traits = _shares(bell(a.sketch.distances, 0.045)) @ a.invariants.traits
+    found = _shares(bell(own.distances, 0.045)) @ other.shape.invariants.traits
     scalars, vectors = ([column for group in groups for column in group[k]] for k in (0, 1))
     scalars += [
         (traits + found) / 2,
@@ -75,14 +75,16 @@ def _flows(own: Sighting, other: Sighting) -> Columns:
     table = np.hstack(
         [(own.marks + marks) / 2, own.marks - marks, 50 * springs.vertices, 50 * carried[:, 4:]]
     )
-    ends = table.astype("f4").take((tail, head), axis=0)
-    means, (rise, _, edge, image) = ends.mean(axis=0)[:, :8], np.hsplit(ends[1] - ends[0], [4, 8, 11])
+    tails, heads = table.astype("f4").take((tail, head), axis=0)
+    means, (rise, _, edge, image) = ((tails + heads) / 2)[:, :8], np.hsplit(heads - tails, [4, 8, 11])
     gap, length = means[:, 4:], lengths(edge) + 1e-6
     strain, area = np.log(((lengths(image) + 1e-6) / length).clip(0.3, 3)), length**2 / 2
     # With cotangent weights, sums over edges are integrals of products with the gradient.
     weights, cell = springs.stiffness * (own.way.shared[tail] & own.way.shared[head]), a.coarse_vertex[tail]
-    cells = sp.csc_array((weights, cell, np.arange(len(cell) + 1)), (len(stencil.frames), len(cell)))
-    flows = cells @ ((gap * rise)[:, :, None] * edge[:, None]).reshape(-1, 12)
+    cells = sp.csc_array(
+        (weights.astype("f4"), cell, np.arange(len(cell) + 1)), (len(stencil.frames), len(cell))
+    )
+    flows = cells @ ((gap * rise).repeat(3, axis=1) * np.tile(edge, 4))
     values = area[:, None] * np.column_stack([gap**2, means, strain, strain**2, np.ones_like(area)])
     sums = stencil.bumps.T @ (cells @ np.hstack([rise**2, values]))
     whole = stencil.bumps.T @ np.bincount(cell, springs.stiffness * area, cells.shape[0])
@@ -95,8 +97,8 @@ def _flows(own: Sighting, other: Sighting) -> Columns:
 
 def _beacons(own: Sighting, other: Sighting) -> Columns:
     """A true match is as far from each sample of the other shape as its source is from that one's image."""
-    here, b, scalars, pulls = other.distances.T, other.shape, [], []
-    bearings = own.shape.invariants.bearings[:, :, here.argmin(axis=0)]
+    here, b, scalars, pulls = other.distances.T.copy(), other.shape, [], []
+    bearings = own.shape.invariants.bearings.take(other.distances.argmin(axis=1), axis=2)
     excess = 0.08 * np.tanh((here - own.size / other.size * own.distances) / 0.08)
     area = b.sketch.area * other.way.shared[b.sample_vertices]
     for reach in RANGES:
@@ -113,7 +115,7 @@ def _rigid_gaps(own: Sighting) -> Columns:
     a, x, y, scalars, vectors = own.shape, own.shape.sketch.positions, own.places, [], []
     area = a.sketch.area * (own.way.shared[a.sample_vertices] + 1e-3)
     for reach in RIGID_RANGES:
-        weights = _shares(_bell(a.sketch.distances, reach) * area)
+        weights = _shares(bell(a.sketch.distances, reach) * area)
         mean_x, mean_y, outer = weights @ x, weights @ y, (x[:, :, None] * y[:, None]).reshape(-1, 9)
         products = (weights @ outer).reshape(-1, 3, 3) - mean_x[:, :, None] * mean_y[:, None]
         turns, spread = nearest_rotation(products), weights @ np.vecdot(x, x) - np.vecdot(mean_x, mean_x)
@@ -123,10 +125,6 @@ def _rigid_gaps(own: Sighting) -> Columns:
         scalars += [np.log(usual) + 4, 2 * gaps[:, 2] / (usual + 0.01)]
         vectors.append(gaps[:, :2] @ [2, 2j] / (usual + 0.01))
     return scalars, vectors
-
-
-def _bell(distances: np.ndarray, reach: float) -> np.ndarray:
-    return np.exp(-np.square(distances / reach).clip(max=30))
 
 
 def _shares(weights: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.geometry.shell import moved_normals
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
-from meshcorr.matching.auto.prepare.sketch import MODES, SLOPED_MODES
+from meshcorr.matching.auto.prepare.sketch import MODES
 from meshcorr.matching.auto.proposals.registration import deformation, join
 from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, shared_part, unpinned
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay
@@ -45,10 +45,10 @@ def _smoothly_moved(
     a: Pyramid, b: Pyramid, candidate: SampleMaps, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Position, normal and spectrum on b: as the candidate carries them to a's vertices, and at b's own."""
-    spectrum = settings.spectral_weight / MODES**0.5 * b.sketch.vertex_basis[:, :SLOPED_MODES]
+    spectrum = settings.spectral_weight / 10 * b.sketch.vertex_basis
     turn, coefficients = deformation(
-        a.sketch, b.sketch, candidate, spectrum[b.sketch.samples], SLOPED_MODES, settings
+        a.sketch, b.sketch, candidate, spectrum[b.sketch.samples], MODES, settings
     )
-    carried = a.sketch.vertex_basis[:, :SLOPED_MODES] @ coefficients[0]
+    carried = a.sketch.vertex_basis @ coefficients[0]
     moved = _with_normals(carried[:, :3] + a.coarsened.vertices @ turn[0], a, settings)
     return join(moved, carried[:, 3:]), join(_with_normals(b.coarsened.vertices, b, settings), spectrum)
