@@ -73,6 +73,19 @@ def in_threads(function: Callable[..., Result], calls: Sequence[tuple]) -> list[
     return [own[k] if k in own else offers[k].result() for k in range(len(calls))]
 
 
+@contextmanager
+def meanwhile(function: Callable[..., object], calls: Sequence[tuple]) -> Iterator[None]:
+    """Let idle threads make these calls during a block. Those not begun by its end are never made.
+
+    So they may only fill caches, which the block and what follows it would otherwise fill themselves.
+    """
+    offers = [_helpers(thread_count() - 1).submit(function, *each) for each in calls if thread_count() > 1]
+    try:
+        yield
+    finally:
+        wait([offer for offer in offers if not offer.cancel()])
+
+
 def in_shares(kernel: Callable[..., None], count: int, *arguments: object, threads: int = 0) -> None:
     """Call `kernel(first, last, *arguments)` on one share of range(count) in each thread, or in so many.
 

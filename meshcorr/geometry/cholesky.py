@@ -59,10 +59,10 @@ def cholesky(matrix: Envelope, diagonal: np.ndarray) -> Envelope:
     return matrix._replace(entries=entries)
 
 
-def solve(factor: Envelope, right: np.ndarray) -> np.ndarray:
-    """The solution (n, d) of the factored system. Up to WIDTH columns cost as much as one."""
-    solution = np.array(right, float, order="C")
-    _solve(*factor, solution, np.zeros(WIDTH * WIDTH * len(factor.first), np.float32))
+def solve(factor: Envelope, right: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """The solution (n, d) for a right side, times any weights (n,). WIDTH columns cost as much as one."""
+    solution, x = np.array(right, float, order="C"), np.zeros(WIDTH * WIDTH * len(factor.first), np.float32)
+    _solve(*factor, np.ones(len(right)) if weights is None else weights, solution, x)
     return solution
 
 
@@ -126,6 +126,7 @@ def _solve(
     first: np.ndarray,
     origin: np.ndarray,
     entries: np.ndarray,
+    weights: np.ndarray,
     values: np.ndarray,
     x: np.ndarray,
 ) -> None:
@@ -133,7 +134,8 @@ def _solve(
         columns = range(min(WIDTH, values.shape[1] - group))
         for column in columns:
             for i in range(len(order)):
-                x[np.uint64(WIDTH * i + column)] = values[np.uint64(order[i]), np.uint64(group + column)]
+                row = np.uint64(order[i])
+                x[np.uint64(WIDTH * i + column)] = weights[row] * values[row, np.uint64(group + column)]
         substitute(first, origin, entries, x)
         for column in columns:
             for i in range(len(order)):

@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from meshcorr._support.kernel import kernel
-from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read
+from meshcorr.geometry.vectors import ZERO, Vector, cross, dot, normalised, plus, read
 
 # The share of its squared sides that is added to each side of a triangle at rest, so that none is flat.
 PLUMPNESS = 0.01
-ZERO = (0.0, 0.0, 0.0)
 
 Axes = tuple[Vector, Vector]
 

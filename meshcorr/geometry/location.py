@@ -3,7 +3,7 @@
 import numpy as np
 
 from meshcorr._support.kernel import kernel
-from meshcorr.geometry.vectors import Vector, cross, dot, plus, read, write
+from meshcorr.geometry.vectors import ZERO, Vector, cross, dot, plus, read, write
 from meshcorr.mesh.topology import side_partners
 
 
@@ -12,12 +12,12 @@ def faces_across(faces: np.ndarray) -> np.ndarray:
     return (side_partners(faces) // 3).reshape(-1, 3)
 
 
-@kernel()
+@kernel(forceinline=True)
 def blend(values: np.ndarray, faces: np.ndarray, face: int, weights: Vector) -> Vector:
     """Vertex values (n, 3) at one point of a face."""
-    total = (0.0, 0.0, 0.0)
+    total = ZERO
     for corner in range(3):
-        total = plus(total, weights[corner], read(values, faces[face, corner], 0))
+        total = plus(total, weights[corner], read(values, faces[np.uint64(face), corner], 0))
     return total
 
 

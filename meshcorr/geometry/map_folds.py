@@ -10,7 +10,6 @@ import numpy as np
 
 from meshcorr._support.kernel import kernel
 from meshcorr.geometry.distortion import (
-    ZERO,
     Axes,
     Quadratic,
     newton_step,
@@ -21,7 +20,7 @@ from meshcorr.geometry.distortion import (
 )
 from meshcorr.geometry.location import blend, faces_across, locate
 from meshcorr.geometry.projection import interpolate
-from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
+from meshcorr.geometry.vectors import ZERO, Vector, cross, dot, normalised, plus, read, write
 from meshcorr.mesh.topology import vertex_normals, vertex_rings
 
 PRESSURE, SOFTNESS = 2.0, 0.05  # as in `distortion`

@@ -5,6 +5,8 @@ import numpy as np
 from meshcorr._support.kernel import kernel
 from meshcorr._support.lanes import WIDTH, Lanes, if_less, lane, least, lesser, load, total
 
+_LANE_NUMBERS = np.tile(np.arange(WIDTH), (7, 1))
+
 
 def interpolate(values: np.ndarray, corners: np.ndarray, barycentric: np.ndarray) -> np.ndarray:
     """Vertex values (n, ...) at points given by their triangles' corners (p, 3) and weights (p, 3)."""
@@ -94,7 +96,7 @@ def walk_to_closest(
     found, barycentric = np.empty(len(points), np.int64), np.empty((len(points), 3))
     scratch = (
         np.empty(faces.shape, vertices.dtype),
-        np.tile(np.arange(WIDTH, dtype=vertices.dtype), (7, 1)),
+        _LANE_NUMBERS.astype(vertices.dtype),
         np.full(len(vertices), -1, np.int32),
     )
     # A tuple's length is known when the kernel is compiled, so the loops over it unroll.

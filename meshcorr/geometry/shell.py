@@ -78,7 +78,7 @@ class ElasticShell:
 
     def smooth(self, values: np.ndarray, reach: float) -> np.ndarray:
         """Vertex values (n, d), blurred over about `reach`."""
-        return solve(self.factor(reach), values * (self.weights / reach**2)[:, None])
+        return solve(self.factor(reach), values, self.weights / reach**2)
 
     def local_mean(self, values: np.ndarray, weights: np.ndarray, reach: float) -> np.ndarray:
         """The weighted mean (n,) of vertex values within about `reach`; far from any weight, that of all."""
@@ -93,7 +93,7 @@ class ElasticShell:
         """
         rotations, sums = np.empty((len(moved), 3, 3)), np.zeros((len(moved), 4))
         _local_fit(self.springs, moved, normals, np.empty((len(moved), 12)), sums, rotations.reshape(-1, 9))
-        return rotations, np.log((sums[:, 3] + 1e-12) / (sums[:, 2] + 1e-12)) / 2
+        return rotations, np.log((sums[:, 3] + 1e-12) / (sums[:, 2] + 1e-12), dtype=np.float32) / 2
 
     def forces(
         self, moved: np.ndarray, rotations: np.ndarray, log_scale: np.ndarray, yields: float
@@ -102,8 +102,8 @@ class ElasticShell:
 
         A spring gives way past the strain `yields`.
         """
-        forces = np.zeros(moved.shape)
-        _spring_forces(self.springs, moved, rotations.reshape(-1, 9), np.exp(log_scale), yields, forces)
+        forces, scales = np.zeros(moved.shape), np.exp(log_scale, dtype=np.float32)
+        _spring_forces(self.springs, moved, rotations.reshape(-1, 9), scales, yields, forces)
         return forces
 
 

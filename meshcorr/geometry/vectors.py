@@ -6,6 +6,7 @@ from numba.extending import register_jitable
 from meshcorr._support.kernel import njit
 
 Vector = tuple[float, float, float]
+ZERO = (0.0, 0.0, 0.0)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -26,7 +27,7 @@ def plus(x: Vector, factor: float, y: Vector) -> Vector:
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def normalised(x: Vector) -> Vector:
-    return plus((0.0, 0.0, 0.0), 1 / np.sqrt(dot(x, x) + 1e-30), x)
+    return plus(ZERO, 1 / np.sqrt(dot(x, x) + 1e-30), x)
 
 
 # As `register_jitable`, these two are compiled once, and not again for every constant column.

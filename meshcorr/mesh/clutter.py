@@ -132,17 +132,18 @@ def _planes(points: np.ndarray, face_normals: np.ndarray) -> Iterator[_Plane]:
     held[is_exact] = coplanar[is_exact]
     # Each plane is refitted to what lies within its own noise. On a curved surface that grows without end.
     for _ in range(7):
-        moments = (held @ products).reshape(-1, 4, 4)
-        moments /= np.maximum(moments[:, 3:, 3:], 1)
+        shares = held.astype(float)
+        moments = (shares @ products).reshape(-1, 4, 4)
+        counts = np.maximum(moments[:, 3, 3], 1)
+        moments /= counts[:, None, None]
         mean = moments[:, 3, :3]
         normals = np.linalg.eigh(moments[:, :3, :3] - mean[:, :, None] * mean[:, None])[1][:, :, 0]
         offsets = (normals * mean).sum(axis=1)
-        heights = np.c_[normals, -offsets] @ x.T
+        gaps = np.abs(heights := np.column_stack([normals, -offsets]) @ x.T)
         # From the mean distance, which feet disturb less than they do the mean square.
-        noise = np.sqrt(np.pi / 2) * (np.abs(heights) * held).sum(axis=1) / np.maximum(held.sum(axis=1), 1)
-        tolerances = np.maximum(DEVIATIONS * noise, THINNEST)
-        heights /= tolerances[:, None]
-        held = np.abs(heights) < 0.65 * np.minimum(THICKEST / tolerances, 1)[:, None]
+        tolerances = np.maximum(DEVIATIONS * np.sqrt(np.pi / 2) * np.vecdot(gaps, shares) / counts, THINNEST)
+        held = gaps < 0.65 * np.minimum(THICKEST, tolerances)[:, None]
+    heights /= tolerances[:, None]
     counts, seen = held.sum(axis=1), np.zeros(len(points), bool)
     for k in np.lexsort((-counts, tolerances)):
         if tolerances[k] > THICKEST or (held[k] & ~seen).sum() < max(LEAST_SHARE * len(x), counts[k] / 2):

@@ -9,18 +9,16 @@ from functools import reduce
 
 import numpy as np
 
-from meshcorr._support.kernel import njit
+from meshcorr._support.kernel import kernel
 from meshcorr.errors import InputError
 from meshcorr.mesh.topology import (
     ON_RIM,
     area_vectors,
     compact,
     edge_table,
-    lengths,
     proper_faces,
     side_lengths,
     side_partners,
-    sum_at_vertices,
     unit,
     vertex_rings,
 )
@@ -35,6 +33,7 @@ SORTED_BELOW = 8
 MOST_FACES_AROUND = 500
 # What a round of collapses keeps. The next is tried when one removes under a fiftieth of the vertices.
 KEEP_TOPOLOGY, KEEP_PIECES, KEEP_NOTHING = range(3)
+_ROWS, _COLUMNS = (0, 0, 0, 1, 1, 2), (0, 1, 2, 1, 2, 2)  # of the upper triangle of a form
 
 
 def longest_affordable(length: np.ndarray, longest: float) -> float:
@@ -142,23 +141,35 @@ def _cheaper(cost: np.ndarray) -> np.ndarray:
 
 def _quadrics(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Each vertex's error x'Ax - 2b'x as (n, 9): the upper triangle of A, then b."""
-    normals = area_vectors(vertices, faces)
-    area, normals = lengths(normals) + 1e-14, unit(normals)
-    rows, columns = [0, 0, 0, 1, 1, 2], [0, 1, 2, 1, 2, 2]
-    form = np.empty((len(faces), 6))
-    for entry, (row, column) in enumerate(zip(rows, columns, strict=True)):
-        form[:, entry] = (normals[:, row] * normals[:, column] + EVENNESS * (row == column)) * area
-    form = sum_at_vertices(form, faces, len(vertices))
+    normals, quadrics = area_vectors(vertices, faces), np.zeros((len(vertices), 9))
     # Planes that stand on the boundary keep it from receding.
     face, corner = np.divmod(np.flatnonzero(side_partners(faces) == ON_RIM), 3)
     ends = faces[face[:, None], (corner[:, None] + [1, 2]) % 3]
-    outward = np.cross(vertices[ends[:, 1]] - vertices[ends[:, 0]], normals[face])
-    np.add.at(form, ends, (outward[:, rows] * outward[:, columns])[:, None])
-    linear = [np.einsum("vx,vx->v", form[:, row], vertices) for row in ([0, 1, 2], [1, 3, 4], [2, 4, 5])]
-    return np.column_stack([form, *linear])
+    outward = np.cross(vertices[ends[:, 1]] - vertices[ends[:, 0]], unit(normals[face]))
+    np.add.at(quadrics[:, :6], ends, (outward[:, _ROWS] * outward[:, _COLUMNS])[:, None])
+    _add_planes(vertices, faces, normals, quadrics)
+    return quadrics
 
 
-@njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+@kernel()
+def _add_planes(vertices: np.ndarray, faces: np.ndarray, normals: np.ndarray, quadrics: np.ndarray) -> None:
+    """Add each face's plane to the forms A at its corners, and then fill in b."""
+    for face in range(len(faces)):
+        normal = normals[face]
+        area = np.sqrt(normal[0] * normal[0] + normal[1] * normal[1] + normal[2] * normal[2]) + 1e-14
+        for entry in range(6):
+            row, column = _ROWS[entry], _COLUMNS[entry]
+            value = normal[row] * normal[column] / area + EVENNESS * area * (row == column)
+            for corner in range(3):
+                quadrics[np.uint64(faces[face, corner]), entry] += value
+    for vertex in range(len(vertices)):
+        for entry in range(6):
+            row, column = _ROWS[entry], _COLUMNS[entry]
+            quadrics[vertex, 6 + row] += quadrics[vertex, entry] * vertices[vertex, column]
+            quadrics[vertex, 6 + column] += quadrics[vertex, entry] * vertices[vertex, row] * (row != column)
+
+
+@kernel(forceinline=True)
 def _minimiser(q: np.ndarray, u: int, v: int) -> tuple[float, float, float]:
     a, b, c = q[u, 0] + q[v, 0], q[u, 1] + q[v, 1], q[u, 2] + q[v, 2]
     d, e, f = q[u, 3] + q[v, 3], q[u, 4] + q[v, 4], q[u, 5] + q[v, 5]
@@ -179,7 +190,7 @@ def _minimiser(q: np.ndarray, u: int, v: int) -> tuple[float, float, float]:
     )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _edge_costs(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -214,7 +225,7 @@ def _edge_costs(
     return count
 
 
-@njit(cache=True, nogil=True, forceinline=True)
+@kernel(forceinline=True)
 def _turns_over(vertices: np.ndarray, end: int, i: int, j: int, point: tuple[float, float, float]) -> bool:
     """Whether triangle (end, i, j) tilts sharply, or becomes a sliver, when `end` moves to `point`."""
     ee = eo = en = oo = nn = on = 0.0
@@ -229,7 +240,7 @@ def _turns_over(vertices: np.ndarray, end: int, i: int, j: int, point: tuple[flo
     return after < 1e-3 * (ee + nn) ** 2 or ee * on - eo * en < 0.2 * np.sqrt(before * after)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel()
 def _collapse(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -245,7 +256,7 @@ def _collapse(
 ) -> None:
     """Collapse up to `most` of the edges, no two at one vertex, in place. `merged` records them."""
     for edge in range(len(edges)):
-        u, v = edges[edge, 0], edges[edge, 1]
+        u, v = np.int64(edges[edge, 0]), np.int64(edges[edge, 1])
         if touched[u] or touched[v] or start[u + 1] - start[u] + start[v + 1] - start[v] > MOST_FACES_AROUND:
             continue
         point = _minimiser(quadrics, u, v)

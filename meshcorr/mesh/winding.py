@@ -13,6 +13,8 @@ SEAM, ONE_VIEW = 8.0, 4.0
 AS_GIVEN = 0.01
 # With less rim than this on a unit of area, a patch's volume is enough.
 NEARLY_CLOSED = 0.5
+# A face's corners from each of them on, forwards and then backwards.
+_TURNS = np.array([[0, 1, 2], [1, 2, 0], [2, 0, 1], [0, 2, 1], [1, 0, 2], [2, 1, 0]])
 
 
 def wind_outwards(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -26,7 +28,7 @@ def wind_outwards(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     first = np.flatnonzero(partner > np.arange(len(partner)))
     second = partner[first]
     twins = np.stack([first // 3, second // 3], axis=1)
-    patch, sign = _two_colour(twins, ends[:, 0].take(first) == ends[:, 0].take(second), len(faces))
+    patch, sign = _two_colour(twins, ends.take(2 * first) == ends.take(2 * second), len(faces))
 
     normals = area_vectors(vertices, faces) * sign[:, None]
     outward = np.bincount(patch, np.einsum("fx,fx->f", vertices.take(faces[:, 0], axis=0), normals))
@@ -53,11 +55,8 @@ def wind_outwards(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
         seams = _seams(vertices[ends[rim]].mean(axis=1), along(rim), normals[rim // 3], patch[rim // 3], size)
         outward = np.where(openness > 0, _together(own, net @ net[largest], largest, *seams), outward)
     a, b, c = faces.T
-    is_reversed = outward[patch] * sign < 0
-    a, c = np.where(is_reversed, c, a), np.where(is_reversed, a, c)
-    a_first, b_first = (a < b) & (a < c), b < c
-    turns = ((a, b, c), (b, c, a), (c, a, b))
-    return np.stack([np.where(a_first, x, np.where(b_first, y, z)) for x, y, z in turns], axis=1)
+    turn = (a > np.minimum(b, c)) * (1 + (b > c)) + 3 * (outward[patch] * sign < 0)
+    return faces.take(_TURNS.take(turn, axis=0) + np.arange(0, faces.size, 3)[:, None])
 
 
 def agreeing_signs(pairs: np.ndarray, evidence: np.ndarray, count: int) -> np.ndarray:

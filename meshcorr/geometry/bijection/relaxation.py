@@ -21,7 +21,6 @@ from meshcorr.geometry.bijection.halfedges import (
     split,
 )
 from meshcorr.geometry.distortion import (
-    ZERO,
     Axes,
     Quadratic,
     newton_step,
@@ -32,7 +31,7 @@ from meshcorr.geometry.distortion import (
     with_triangle,
 )
 from meshcorr.geometry.location import blend, locate
-from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
+from meshcorr.geometry.vectors import ZERO, Vector, cross, dot, normalised, plus, read, write
 
 # As in `distortion`. This pressure on the sphere keeps the faces of fingers about a millionth of it across.
 SPHERE_PRESSURE, GROUND_PRESSURE, SOFTNESS = 1e-3, 0.5, 0.05

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from meshcorr._support.threads import in_threads, serial_blas
+from meshcorr._support.threads import in_threads, meanwhile, serial_blas
 from meshcorr.geometry.surface import Surface
 from meshcorr.matching.auto.energy.confidence import soundness, vertex_confidence
 from meshcorr.matching.auto.energy.score import aided_score, margin, score
@@ -17,7 +17,7 @@ from meshcorr.matching.auto.moves.reflecting import sides
 from meshcorr.matching.auto.moves.twisting import untwisted
 from meshcorr.matching.auto.names import checked
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
+from meshcorr.matching.auto.prepare.shape import Pyramid, pyramid, working_copy
 from meshcorr.matching.auto.proposals.sample_maps import ELSEWHERE, distinct, separation
 from meshcorr.matching.auto.refine.detail import with_detail
 from meshcorr.matching.auto.refine.elastic import SCALE_LIMITS, Maps, overlap_scale
@@ -65,7 +65,8 @@ def guided_search(pair: Pair, mirror: bool | None) -> tuple[list[Hypothesis], Hy
     They steer a second search only if that one misses them, and it stays in the pool even then.
     """
     among = problems(pair.unaided(), mirror)
-    unaided = with_cuts(search([each.steered() for each in among]))
+    with meanwhile(Pyramid.warm_up, [(shape, None if pair.is_open else 1.0) for shape in among[0][:2]]):
+        unaided = with_cuts(search([each.steered() for each in among]))
     if not len(pair.known.on_surfaces):
         return unaided, None
     best = guided(unaided[0], pair)

@@ -112,6 +112,8 @@ class Settings:
     """The most rounds of reassigning limbs; one that finds nothing better is the last."""
     limb_end: Positive = 0.2
     """Length, back from a tip, of the end that is tried at other angles."""
+    like_end: Annotated[float, Within(-1, 1)] = 0.67
+    """Correlation of fine relief below which an end fits at no angle, so that no twist is worth judging."""
 
     # Bridges
     least_seam: float = 0.7

@@ -8,14 +8,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from meshcorr._support.threads import in_threads
-from meshcorr.geometry.batch_neighbours import nearest_in_batch
 from meshcorr.geometry.neighbours import nearest_both_ways
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.rotations import nearest_rotation
 from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.matching.auto.hypothesis import Hypothesis, hypotheses
 from meshcorr.matching.auto.prepare.shape import Pyramid
-from meshcorr.matching.auto.proposals.registration import join
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay
 from meshcorr.matching.auto.settings import Settings
 from meshcorr.mesh.topology import lengths, unit
@@ -50,7 +48,7 @@ def _turned_ends(found: Hypothesis) -> list[tuple[np.ndarray, ...]]:
             return 0, ()
         # The normals of a cap add up to the direction in which it is open.
         axes = [unit((x.coarse.mass * on) @ x.coarsened.normals) for x, on in zip((a, b), rigid, strict=True)]
-        gain, turned = _turned(on_a[own], images[own], share[own], on_b[other], axes)
+        gain, turned = _turned(on_a[own], images[own], share[own], on_b[other], axes, settings.like_end)
         return gain, (own, other, *nearest_both_ways(turned, on_b[other, :6])) if gain > 0 else ()
 
     ends = in_threads(turned_end, [(share,) for share in _limb_ends(a, settings.limb_end)])
@@ -82,7 +80,12 @@ def _limb_ends(shape: Pyramid, length: float) -> np.ndarray:
 
 
 def _turned(
-    own: np.ndarray, images: np.ndarray, share: np.ndarray, other: np.ndarray, axes: list[np.ndarray]
+    own: np.ndarray,
+    images: np.ndarray,
+    share: np.ndarray,
+    other: np.ndarray,
+    axes: list[np.ndarray],
+    least: float,
 ) -> tuple[float, np.ndarray]:
     """How much better an end fits at its best angle than at its `images` (p, 8), and where (p, 6)."""
     rigid = np.flatnonzero(share == 1)
@@ -91,31 +94,35 @@ def _turned(
     own[:, _PLACE] -= own[rigid, _PLACE].mean(axis=0)
     own[:, _PLACE] *= lengths(images[rigid, _PLACE]).mean() / lengths(own[rigid, _PLACE]).mean()
     present = best_rotation(own[rigid, _PLACE], images[rigid, _PLACE])
-    upright = Rotation.align_vectors(axes[1], axes[0] @ present)[0]
+    upright = nearest_rotation(present + 1e6 * np.outer(*axes))  # the nearest that lays axis on axis
     turn, shift, found = _best_seat(
-        own[rigid], other, present @ (Rotation.from_rotvec(_ANGLES * axes[1]) * upright).as_matrix().mT
+        own[rigid], other, upright @ Rotation.from_rotvec(_ANGLES * axes[1]).as_matrix().mT
     )
+    old, new = (lengths((each - own[rigid])[:, _RELIEF]).sum() for each in (images[rigid], found))
+    x, y = (each[:, 6] - each[:, 6].mean() for each in (own[rigid], found))
+    # The shells take out less than one of the angles by themselves.
+    is_small = np.vdot(turn, present) > 1 + 2 * np.cos(_ANGLES[1, 0])
+    if old <= new or is_small or np.vdot(x, y) <= least * np.linalg.norm(x) * np.linalg.norm(y):
+        return 0, own
     # The collar takes up the twist by degrees, so that the limb keeps its girth.
     share, twist = share[:, None], Rotation.from_matrix(turn.T @ present)
     turns, seated = Rotation.from_rotvec(share * twist.as_rotvec()), own[:, :6].reshape(-1, 2, 3) @ present
     blended = share * seated.reshape(-1, 6) + (1 - share) * images[:, :6]
     places = turns.apply(blended[:, _PLACE]) + centre[_PLACE] + share * shift
-    old, new = (lengths((each - own[rigid])[:, _RELIEF]).sum() for each in (images[rigid], found))
-    # The shells take out less than one of the angles by themselves.
-    return (old - new) * (twist.magnitude() > _ANGLES[1, 0]), np.hstack(
-        [places, turns.apply(blended[:, _NORMAL])]
-    )
+    return old - new, np.hstack([places, turns.apply(blended[:, _NORMAL])])
 
 
 def _best_seat(own: np.ndarray, other: np.ndarray, turns: np.ndarray) -> tuple[np.ndarray, ...]:
     """The rotation, shift and matches (p, 8) that best lay centred features on others, from c rotations."""
-    shifts = np.zeros((1, 1, 3))
+    laid = np.tile(np.c_[own, np.ones(len(own))].astype(np.float32), (len(turns), 1, 1))
+    targets = np.c_[other, -np.vecdot(other, other) / 2].T.astype(np.float32)  # nearer, a larger product
+    arms, shifts = own[:, :6].reshape(-1, 3), np.zeros((1, 1, 3))
     for step in range(_STEPS + 1):
-        laid = join(own[:, _PLACE] @ turns + shifts, own[:, _NORMAL] @ turns, own[:, _RELIEF])
-        found = other.take(nearest_in_batch(laid, other)[0], axis=0)
+        laid[..., :6] = (arms @ turns).reshape(len(turns), -1, 6)
+        laid[..., _PLACE] += shifts
+        found = other.take((laid @ targets).argmax(axis=2), axis=0)
         if step < _STEPS:
-            products = own[:, :6].T @ found[..., :6]
-            turns = nearest_rotation(products[:, _PLACE, _PLACE] + products[:, _NORMAL, _NORMAL])
-            shifts = found[..., _PLACE].mean(axis=1, keepdims=True)
-    best = lengths(laid - found).mean(axis=1).argmin()
+            turns = nearest_rotation(arms.T @ found[..., :6].reshape(len(turns), -1, 3))
+            shifts = np.full((1, len(own)), 1 / len(own)) @ found[..., _PLACE]
+    best = lengths(laid[..., :8] - found).mean(axis=1).argmin()
     return turns[best], shifts[best], found[best]

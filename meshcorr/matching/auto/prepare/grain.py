@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meshcorr._support.kernel import njit
+from meshcorr._support.kernel import kernel
 from meshcorr.geometry.shell import ElasticShell
 from meshcorr.geometry.surface import Surface, SurfacePoints
 from meshcorr.geometry.vectors import cross, dot, normalised, plus, read, write
@@ -28,9 +28,9 @@ class Curvature(NamedTuple):
 
     @classmethod
     def of(cls, shape: Surface) -> "Curvature":
-        count = len(shape.vertices)
-        integrals = _gather(shape.detail, shape.projected.faces, shape.feet, shape.faces, count)
-        return cls(integrals, len(shape.detail) / count)
+        rings, integrals = np.zeros((len(shape.detail), 7)), np.zeros((len(shape.vertices), 2))
+        _gather(shape.detail, shape.projected.faces, shape.feet, shape.faces, rings, integrals)
+        return cls(integrals, len(rings) / len(integrals))
 
     def grain(self, shell: ElasticShell, size: float) -> np.ndarray:
         """Two bands (n, 2) of the curvature, at radii times `size`, over their local amplitude."""
@@ -39,17 +39,18 @@ class Curvature(NamedTuple):
         return bands / (shell.smooth(np.abs(bands), size * RADII[-1]) + FLAT)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _gather(
-    vertices: np.ndarray, faces: np.ndarray, feet: SurfacePoints, coarse_faces: np.ndarray, count: int
-) -> np.ndarray:
-    rings = np.zeros((len(vertices), 7))  # the gradient of the area, the normal, and the area
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    feet: SurfacePoints,
+    coarse_faces: np.ndarray,
+    rings: np.ndarray,  # for each vertex: the gradient of the area, the normal, and the area
+    totals: np.ndarray,
+) -> None:
     for f in range(len(faces)):
-        x, y, z = (
-            read(vertices, faces[f, 0], 0),
-            read(vertices, faces[f, 1], 0),
-            read(vertices, faces[f, 2], 0),
-        )
+        x, y = read(vertices, faces[f, 0], 0), read(vertices, faces[f, 1], 0)
+        z = read(vertices, faces[f, 2], 0)
         sides = plus(z, -1.0, y), plus(x, -1.0, z), plus(y, -1.0, x)
         up = cross(sides[0], sides[1])
         normal = normalised(up)
@@ -58,11 +59,9 @@ def _gather(
             write(rings, i, 0, plus(read(rings, i, 0), 0.5, cross(normal, sides[corner])))
             write(rings, i, 3, plus(read(rings, i, 3), 1.0, up))
             rings[i, 6] += dot(up, normal) / 6
-    totals = np.zeros((count, 2))
     for i in range(len(vertices)):
         bend = dot(read(rings, i, 0), normalised(read(rings, i, 3)))
         for corner in range(3):
             j, share = coarse_faces[feet.faces[i], corner], feet.barycentric[i, corner]
             totals[j, 0] += share * bend
             totals[j, 1] += share * rings[i, 6]
-    return totals

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from meshcorr.geometry.shell import ElasticShell
+from meshcorr.geometry.shell import SCALE_REACH, ElasticShell
 from meshcorr.geometry.surface import Coarsened, Surface, SurfacePoints, Triangulation
 from meshcorr.matching.auto.prepare.grain import Curvature
 from meshcorr.matching.auto.prepare.lattice import Lattice, lattice
@@ -97,6 +97,13 @@ class Pyramid:
                 self.curvature.grain(self.fine, size) if self.curvature else 0 * self.fine.relief()
             )
         return self._grains[size]
+
+    def warm_up(self, size: float | None) -> None:
+        """Make what the fine shell will need, once the search is over: more of it if its `size` is known."""
+        self.fine.relief()
+        if size:
+            self.grain(size)
+            self.fine.factor(SCALE_REACH)
 
     def sample_of(self, vertices: np.ndarray) -> np.ndarray:
         """The sample that stands for each of these vertices of the surface."""

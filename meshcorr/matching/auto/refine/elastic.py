@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meshcorr._support.kernel import njit
+from meshcorr._support.kernel import kernel
 from meshcorr._support.threads import in_threads, in_turn
 from meshcorr.geometry.cholesky import cholesky, solve
+from meshcorr.geometry.location import blend
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.projection import walk_to_closest
 from meshcorr.geometry.shell import SCALE_REACH, ElasticShell, Springs, moved_normals
 from meshcorr.geometry.surface import SurfacePoints
+from meshcorr.geometry.vectors import ZERO, plus, read, write
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
@@ -103,10 +105,7 @@ def relax(
 def _cues(shape: Pyramid, size: float, fine: bool, detail: float, settings: Settings) -> Cues:
     if fine and shape.curvature and settings.grain_weight:
         # Normals hold the skin where the pose has put it, so beside the grain they count for half.
-        radian, marks = (
-            settings.shell_radian / 2,
-            settings.grain_weight * shape.grain(size),
-        )
+        radian, marks = settings.shell_radian / 2, settings.grain_weight * shape.grain(size)
     else:
         shell = shape.fine if fine else shape.coarse
         radian, marks = settings.shell_radian, settings.relief_weight * shell.relief(size)
@@ -157,9 +156,8 @@ class _Side:
     def press(self, back: "_Side", reach: float, momentum: float) -> None:
         own, other, settings, reach = self.own, self.other, self.settings, reach * self.size
         trust = own.weights * self.shared, other.weights * back.shared * (self.size / self.other_size) ** 2
-        targets = _attraction(
-            own.springs, other.springs, self.moved, self.points, back.points, *trust, settings.most_pull
-        )
+        ways, targets, most = (self.points, back.points), np.zeros(self.moved.shape), settings.most_pull
+        _attraction(own.springs, other.springs, self.moved, *ways, *trust, most, targets)
         if len(self.landmarks):
             pulls = settings.landmark_weight * other.shape.vertices[self.landmarks[:, 1]]
             np.add.at(targets, self.landmarks[:, 0], pulls)
@@ -176,8 +174,8 @@ class _Side:
         solved = solve(self.factor, forces + targets / reach**2)
         self.moved, self.solved = solved + momentum * (solved - self.solved), solved
         self.normals = moved_normals(self.moved, own.shape.faces)
-        self.as_pressed[:, :3] = self.moved / self.other_size
-        self.as_pressed[:, 3:] = self.radian * self.normals
+        np.divide(self.moved.T, self.other_size, out=self.as_pressed.T[:3], order="C")  # the long axis last
+        np.multiply(self.normals.T, self.radian, out=self.as_pressed.T[3:], order="C")
 
     def rematch(self, back: "_Side") -> None:
         shape = self.other.shape
@@ -194,36 +192,29 @@ class _Side:
             self.shared = np.ones(len(seeds), bool)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _attraction(
     a: Springs,
     b: Springs,
     moved: np.ndarray,
     forward: SurfacePoints,
     backward: SurfacePoints,
-    trust_a: np.ndarray,
+    total: np.ndarray,
     trust_b: np.ndarray,
     most: float,
-) -> np.ndarray:
-    """Where the matches in both directions draw each vertex of a, times the vertex's weight."""
-    total, pull = trust_a.copy(), np.zeros(moved.shape)
+    pull: np.ndarray,
+) -> None:
+    """Where the matches both ways draw each vertex of a, times its weight. `total` starts as a's trust."""
     for i in range(len(moved)):
-        for corner in range(3):
-            j, share = b.faces[forward.faces[i], corner], trust_a[i] * forward.barycentric[i, corner]
-            for x in range(3):
-                pull[i, x] += share * (b.vertices[j, x] - moved[i, x])
+        image = blend(b.vertices, b.faces, forward.faces[i], read(forward.barycentric, i, 0))
+        write(pull, i, 0, plus(ZERO, total[i], plus(image, -1.0, read(moved, i, 0))))
     for j in range(len(b.vertices)):
-        face = backward.faces[j]
-        for x in range(3):
-            gap = b.vertices[j, x]
-            for corner in range(3):
-                gap -= backward.barycentric[j, corner] * moved[a.faces[face, corner], x]
-            for corner in range(3):
-                i, share = a.faces[face, corner], trust_b[j] * backward.barycentric[j, corner]
-                pull[i, x] += share * gap
-                total[i] += share / 3
+        face, shares = np.uint64(backward.faces[j]), read(backward.barycentric, j, 0)
+        gap = plus(read(b.vertices, j, 0), -1.0, blend(moved, a.faces, backward.faces[j], shares))
+        for corner in range(3):
+            k, share = a.faces[face, corner], trust_b[j] * backward.barycentric[j, corner]
+            write(pull, k, 0, plus(read(pull, k, 0), share, gap))
+            total[np.uint64(k)] += share
     for i in range(len(moved)):
         gain = min(0.5, most * a.weights[i] / (total[i] + 1e-30))
-        for x in range(3):
-            pull[i, x] = a.weights[i] * moved[i, x] + gain * pull[i, x]
-    return pull
+        write(pull, i, 0, plus(plus(ZERO, a.weights[i], read(moved, i, 0)), gain, read(pull, i, 0)))
