@@ -58,6 +58,15 @@ def descend_from(
     return here, height
 
 
+def walking_order(vertices: np.ndarray, points: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """An order of the points (p, 3) by seed vertex, in which each is mostly near the one before."""
+    offsets, keys = points - vertices.take(seeds, axis=0), seeds.astype(np.int64)
+    offsets *= 2 / (np.abs(offsets).mean() + 1e-30) if len(points) else 0
+    for column in offsets.T:
+        keys = 16 * keys + (column + 8).clip(0, 15).astype(np.int64)
+    return np.argsort(keys, kind="stable")
+
+
 def walk_to_nearest(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -65,7 +74,10 @@ def walk_to_nearest(
     points: np.ndarray,
     seeds: np.ndarray,
 ) -> np.ndarray:
-    """The vertex (p,) locally nearest to each of the points (p, 3), walking from its seed vertex (p,)."""
+    """The vertex (p,) locally nearest to each of the points (p, 3), walking from its seed vertex (p,).
+
+    A walk goes on from where the one before it ended, if that had the same seed and is nearer.
+    """
     found = seeds.astype(np.int64)
     _walk_on_faces(Ground(vertices, *rings, faces, np.full(len(vertices), -1, np.int32)), points, found)
     return found
@@ -73,6 +85,10 @@ def walk_to_nearest(
 
 @kernel(fastmath=True)
 def _walk_on_faces(ground: Ground, points: np.ndarray, seeds: np.ndarray) -> None:
+    last_seed = np.int64(-1)
     for p in range(len(points)):
-        height = measure(ground, points[p], 3, p, seeds[p])
-        seeds[p] = descend_from(ground, points[p], 3, 3, p, seeds[p], height)[0]
+        seed = seeds[p]
+        end = seeds[p - 1] if seed == last_seed else seed
+        own, there = measure(ground, points[p], 3, p, seed), measure(ground, points[p], 3, p, end)
+        seeds[p] = descend_from(ground, points[p], 3, 3, p, end if there < own else seed, min(own, there))[0]
+        last_seed = seed

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from scipy.spatial import KDTree
 
 from meshcorr.errors import InputError
-from meshcorr.geometry.downhill import walk_to_nearest
+from meshcorr.geometry.downhill import walk_to_nearest, walking_order
 from meshcorr.geometry.laplacian import stiffness_and_mass
 from meshcorr.geometry.projection import heaviest_corner, interpolate, walk_to_closest
 from meshcorr.geometry.spectrum import lowest_eigenpairs
@@ -88,7 +88,7 @@ class Triangulation:
         arrays = self.vertices, self.faces, self.rings
         if len(self.vertices) <= DENSE:
             return SurfacePoints(*walk_to_closest(*arrays, positions, seeds, 3))
-        order = np.argsort(seeds)  # walks from one seed then find their way in the processor's cache
+        order = walking_order(self.vertices, positions, seeds)
         positions = positions.take(order, axis=0)
         seeds = walk_to_nearest(*arrays, positions, seeds[order])
         found = SurfacePoints(np.empty(len(order), np.int64), np.empty((len(order), 3)))
@@ -126,9 +126,11 @@ class Coarsened(Triangulation):
             cluster[lost] = KDTree(self.vertices).query(vertices[lost])[1]
         self.feet = self.closest(vertices, cluster)
         self.projected = Triangulation(self.sample(self.vertices, self.feet), faces)
-        by_gap = np.argsort(-lengths(self.projected.vertices - self.vertices.take(cluster, axis=0)))
-        self.fine_vertex = np.empty(len(used), np.int64)
-        self.fine_vertex[cluster[by_gap]] = by_gap
+        gaps = lengths(self.projected.vertices - self.vertices.take(cluster, axis=0))
+        least, self.fine_vertex = np.full(len(used), np.inf), np.empty(len(used), np.int64)
+        np.minimum.at(least, cluster, gaps)
+        nearest = np.flatnonzero(gaps == least[cluster])
+        self.fine_vertex[cluster[nearest]] = nearest
 
 
 class Surface(Coarsened):

@@ -5,11 +5,14 @@ what lies between (Labatut, Pons and Keriven 2009). That has no holes and one wi
 needs no grid, which would fuse limbs. Walls that span an opening are then taken away again.
 """
 
+from operator import call
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 from scipy.spatial import Delaunay, KDTree
 
+from meshcorr._support.threads import in_threads
 from meshcorr.errors import InputError
 from meshcorr.mesh.clean import are_finite, distinct_points, join_pieces, principal_frame, snapped
 from meshcorr.mesh.debris import MOST_PIECES, within_reach
@@ -94,15 +97,19 @@ def _surface(samples: np.ndarray, given: np.ndarray, spacing: np.ndarray) -> np.
     radius = lengths(towards[:, 0])
     towards /= radius[:, None, None]
 
-    normals = _normals(points, spacing, cells, towards, radius / spacing[cells[:, 0]], given)
-    outside = np.einsum("tcx,tcx->t", towards, normals.take(cells, axis=0))
-    if outside[cells.max(axis=1) >= count].sum() < 0:
-        outside = -outside
-    shared = _FACETS[:, 0]
-    to_next = centre.take(beside, axis=0) - corners[:, shared]
-    cosine = np.einsum("tcx,tcx->tc", towards[:, shared], to_next) / radius[beside]
-    scale = np.maximum.reduce(spacing[cells].T[_FACETS.T]).T
-    cost = (_size_cost(corners, scale) + OVERLAP * (1 + cosine)) * (beside >= 0)
+    scale, shared = np.maximum.reduce(spacing[cells].T[_FACETS.T]).T, _FACETS[:, 0]
+
+    def votes() -> np.ndarray:
+        normals = _normals(points, spacing, cells, towards, radius / spacing[cells[:, 0]], given)
+        outside = np.einsum("tcx,tcx->t", towards, normals.take(cells, axis=0))
+        return -outside if outside[cells.max(axis=1) >= count].sum() < 0 else outside
+
+    def costs() -> np.ndarray:
+        to_next = centre.take(beside, axis=0) - corners.take(shared, axis=1)
+        cosine = np.einsum("tcx,tcx->tc", towards.take(shared, axis=1), to_next) / radius[beside]
+        return (_size_cost(corners, scale) + OVERLAP * (1 + cosine)) * (beside >= 0)
+
+    outside, cost = in_threads(call, [(votes,), (costs,)])
     inside = _minimum_cut(outside, beside, cost)
 
     cell, corner = np.nonzero(inside[:, None] & ~inside[beside] & (beside >= 0))
@@ -110,7 +117,8 @@ def _surface(samples: np.ndarray, given: np.ndarray, spacing: np.ndarray) -> np.
     faces = np.where(is_right_handed[cell, None], faces, faces[:, ::-1])
     is_opening = _span_openings(points, faces, scale[cell, corner])
     faces = _mended(samples, faces[~is_opening & (faces < count).all(axis=1)], float(np.median(spacing)))
-    gaps = KDTree(samples[np.unique(faces)]).query(samples)[0] if len(faces) else np.inf
+    is_used, gaps = np.bincount(faces.ravel(), minlength=count) > 0, np.zeros(count)
+    gaps[~is_used] = KDTree(samples[is_used], balanced_tree=False).query(samples[~is_used])[0]
     if np.mean(gaps < spacing[:count]) < 0.6:
         raise InputError(
             "the point cloud is too sparse to match: its points are farther apart than the shape is thick"
@@ -237,7 +245,7 @@ def _smoothed(samples: np.ndarray, faces: np.ndarray, spacing: np.ndarray) -> np
         smooth = smooth + step * (mean @ smooth - smooth)
     normals = vertex_normals(smooth, faces)
     offset = np.einsum("px,px->p", smooth - samples, normals)
-    limit = MOST_MOVE * np.median(np.abs(offset[np.unique(faces)]))
+    limit = MOST_MOVE * np.median(np.abs(offset[np.bincount(faces.ravel(), minlength=count) > 0]))
     return samples + offset.clip(-limit, limit)[:, None] * normals
 
 

@@ -6,6 +6,7 @@ fast-simplification 0.2 leaves 19% and libigl's qslim 18%, and it is faster than
 """
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -256,7 +257,8 @@ def _collapse(
 ) -> None:
     """Collapse up to `most` of the edges, no two at one vertex, in place. `merged` records them."""
     for edge in range(len(edges)):
-        u, v = np.int64(edges[edge, 0]), np.int64(edges[edge, 1])
+        ends: Any = np.int64(edges[edge, 0]), np.int64(edges[edge, 1])  # or `_minimiser` would compile twice
+        u, v = ends
         if touched[u] or touched[v] or start[u + 1] - start[u] + start[v + 1] - start[v] > MOST_FACES_AROUND:
             continue
         point = _minimiser(quadrics, u, v)

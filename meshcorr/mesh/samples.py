@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from meshcorr._support.kernel import njit
+from meshcorr._support.threads import thread_count
 from meshcorr.errors import InputError
 from meshcorr.mesh.topology import lengths, sum_by, unit
 
@@ -69,7 +70,8 @@ def _check_not_flat(points: np.ndarray, noise: float) -> None:
 
 def _neighbours(points: np.ndarray, count: int = NEIGHBOURS) -> tuple[np.ndarray, np.ndarray]:
     """The distances and indices (n, count + 1) of each point itself and its nearest others."""
-    return KDTree(points, balanced_tree=False).query(points, min(count + 1, len(points)))
+    tree = KDTree(points, balanced_tree=False)
+    return tree.query(points, min(count + 1, len(points)), workers=thread_count())
 
 
 def _cell_areas(gaps: np.ndarray) -> np.ndarray:

@@ -6,13 +6,17 @@ import scipy.sparse as sp
 import trimesh
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
+from meshcorr._support import activations
 from meshcorr.geometry.batch_neighbours import nearest_in_batch
 from meshcorr.geometry.cholesky import cholesky, envelope, solve
 from meshcorr.geometry.projection import interpolate, walk_to_closest
 from meshcorr.geometry.rotations import nearest_rotation
 from meshcorr.geometry.sampling import farthest_points, path_graph
 from meshcorr.geometry.smooth_fit import smooth_fit
+from meshcorr.geometry.surface import DENSE, Triangulation
+from meshcorr.geometry.tangent_fields import slope_operator
 from meshcorr.mesh.topology import vertex_rings
 
 
@@ -92,3 +96,30 @@ def test_nearest_rotation_is_as_near_as_the_singular_values_allow(size):
     singular = np.linalg.svd(matrices, compute_uv=False)
     singular[:, -1] *= np.sign(np.linalg.det(matrices))
     assert np.allclose((rotations * matrices).sum(axis=(1, 2)), singular.sum(axis=1), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("width", [1, 13, 128])
+def test_the_activations_follow_their_formulas_at_any_size_of_input(width):
+    x = np.random.default_rng(0).normal(size=(5, 3, width)) * np.array([0.1, 3, 1000])[:, None]
+    assert np.allclose(activations.softmax(x), softmax(x, axis=-1), atol=1e-4)
+    expected = x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2
+    assert np.allclose(activations.gelu(x), expected, rtol=1e-5, atol=1e-5)
+
+
+def flat_grid(side):
+    vertices = np.c_[np.indices((side, side)).reshape(2, -1).T / (side - 1), np.zeros(side * side)]
+    corner = np.arange(side * side).reshape(side, side)[:-1, :-1].reshape(-1, 1, 1)
+    return Triangulation(vertices, (corner + np.array([[0, side, 1], [1, side, side + 1]])).reshape(-1, 3))
+
+
+def test_the_slopes_of_a_linear_function_are_exact():
+    grid, tangents = flat_grid(5), np.array([[0.6, 0.8, 0], [-0.8, 0.6, 0]])
+    operator = slope_operator(grid, np.array([0, 7, 24]), tangents[:, None].repeat(3, axis=1))
+    assert np.allclose(operator @ (grid.vertices @ [2, -1, 0]), (tangents @ [2, -1, 0]).repeat(3))
+
+
+def test_walks_on_a_dense_mesh_arrive_though_they_share_their_seeds():
+    grid, rng = flat_grid(int(DENSE**0.5) + 2), np.random.default_rng(0)
+    points = rng.random((2000, 3)) * [1, 1, 0]
+    found = grid.closest(points, rng.choice([0, 999, 30_000], len(points)))
+    assert np.allclose(grid.sample(grid.vertices, found), points)

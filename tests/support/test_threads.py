@@ -31,3 +31,16 @@ def test_calls_run_side_by_side(count):
 def test_an_error_reaches_the_caller(failing):
     with pytest.raises(ZeroDivisionError):
         threads.in_threads(divmod, [(1, k - failing) for k in range(3)])
+
+
+def test_work_done_meanwhile_uses_only_idle_threads_and_ends_with_the_block(count):
+    begun, helpers = threading.Event(), []
+
+    def work():
+        begun.set()
+        helpers.append(threading.get_ident())
+
+    with threads.meanwhile(work, [()]):
+        assert begun.wait(30 if count > 1 else 0) == (count > 1)
+    assert len(helpers) == (count > 1)
+    assert threading.get_ident() not in helpers

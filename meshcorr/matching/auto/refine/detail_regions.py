@@ -84,13 +84,15 @@ def cut_out(shape: Surface, regions: Regions) -> dict[int, np.ndarray]:
     label = regions.label[shape.vertex_near(shape.feet)]
     label[shape.sample(regions.outwardness, shape.feet) >= 1] = -1
     faces = shape.projected.faces
-    inside = np.flatnonzero(label[faces[:, 0]] >= 0)
-    corners, cuts = label[faces[inside]], {}
-    for number in np.unique(corners[:, 0]):
-        if len(rows := inside[(corners == number).all(axis=1)]):
-            piece = components(faces[rows], len(label))[faces[rows, 0]]
-            cuts[int(number)] = rows[piece == np.bincount(piece).argmax()]
-    return {number: rows for number, rows in cuts.items() if len(np.unique(faces[rows])) >= FEWEST_VERTICES}
+    first, second, third = label[faces.T]
+    inside, cuts = np.flatnonzero((first >= 0) & (first == second) & (first == third)), {}
+    for number in np.flatnonzero(np.bincount(first[inside])).tolist():
+        rows = inside[first[inside] == number]
+        piece = components(faces.take(rows, axis=0), len(label))
+        largest = np.bincount(own := piece[faces[rows, 0]]).argmax()
+        if np.count_nonzero(piece == largest) >= FEWEST_VERTICES:
+            cuts[number] = rows[own == largest]
+    return cuts
 
 
 def _lost(shape: Surface) -> np.ndarray:
