@@ -20,7 +20,7 @@ BUNDLED = {
 def write_bundle(folder: Path) -> None:
     """A binary PLY file for each shape, and keypoints.json: shape -> keypoint -> vertex, counted from 0."""
     shapes = [quadruped(species, *BUNDLED[species], seed) for seed, species in enumerate(BUNDLED)]
-    shapes.append(standing_person(anny_bodies(), 5000))
+    shapes.append(standing_person(anny_bodies(1), 5000))
     keypoints = {shape.name: shape.keypoints for shape in shapes}
     for shape in shapes:
         with atomic_path(folder / f"{shape.name}.ply") as scratch:

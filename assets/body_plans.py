@@ -9,7 +9,8 @@ import numpy as np
 from assets import quadrupeds
 from assets.many_limbed import ANT, HAND
 from assets.skeleton import Limb, Pose, Species
-from assets.variation import Random, crossed, unsided, varied
+from assets.variation import Random, between, crossed, unsided, varied
+from meshcorr.mesh.topology import unit
 
 QUADRUPED_PARTS = ("body", "neck", "head", "tail", "front_leg", "hind_leg", "ear")
 
@@ -52,7 +53,29 @@ def _quadruped(random: Random) -> Species:
         replace(limb, floor=limb.joints[-1][1] - 0.02) if "leg" in limb.name else limb
         for limb in species.limbs
     ]
-    return replace(species, limbs=tuple(soles))
+    return replace(species, limbs=(*soles, *_horns(np.array(species.limbs[2].joints), random)))
+
+
+def _horns(head: np.ndarray, random: Random) -> list[Limb]:
+    """Horns, tusks and a horn on the nose. All species have their bones, but in most they stay buried."""
+    limbs: list[Limb] = []
+    for name, joint, outwards, chance in (
+        ("horn", 0, (0.25, 1, 0.45), 0.3),
+        ("tusk", 1, (0.6, -0.6, 0.6), 0.15),
+        ("spike", 3, (0.3, 1, 0), 0.08),
+    ):
+        (*centre, girth), free = head[joint], np.array([1, 1, outwards[2] > 0])
+        headings = unit(unit(np.array(outwards)) + np.cumsum(free * random.normal(0, 0.4, (2, 3)), axis=0))
+        headings[:, 2] = np.abs(headings[:, 2])
+        is_grown = random.random() < chance
+        step, radius = (
+            (between(random, 0.04, 0.14), between(random, 0.016, 0.03)) if is_grown else (2e-3,) * 2
+        )
+        path = np.cumsum([centre + 0.6 * girth * unit(np.array(outwards)), *step * headings], axis=0)
+        joints = tuple(map(tuple, np.c_[path, radius * np.array([1, 0.85, 0.65])].tolist()))
+        limb = Limb(name, ("head", joint), joints, blend=0.012)
+        limbs += limb.both_sides() if outwards[2] else [limb]
+    return limbs
 
 
 def _quadruped_pose(species: Species, random: Random, strength: float) -> Pose:

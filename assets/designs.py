@@ -88,6 +88,33 @@ def creature(random: Random) -> Design:
     return design
 
 
+def doll(random: Random) -> Design:
+    """Upright, with a head, arms and legs of any proportions: a toy, a robot or a monster."""
+    design, form = Design(True, between(random, 0.5, 4)), random.choice([BALL, BALL, ROD, BOX])
+    height, skull = between(random, 0.35, 0.6), between(random, 0.07, 0.2)
+    width = between(random, 0.1, 0.25)
+    depth = width * random.uniform(0.6, 1)
+    design.add(-1, 0 * Y, height * Y, (depth, width), form, rounding=0.8, taper=random.normal(0, 0.15))
+    neck = 0.92 * height * Y
+    head = design.add(0, neck, neck + 2 * skull * unit(Y + random.uniform(0, 0.4) * X), skull, form, play=0.2)
+    face = design.parts[head].centre
+    design.add(head, face, face + skull * random.uniform(1.1, 2) * (X - 0.2 * Y), 0.45 * skull, BALL)
+    if random.random() < 0.4:
+        _limb(design, random, 0, 0.2 * height * Y, -X, between(random, depth + 0.05, 0.6), 0.04)
+    first, ear = len(design.parts), unit(random.uniform(0, 2) * Y + Z)
+    ends = face + 0.6 * skull * ear, face + skull * random.uniform(1.1, 2) * ear
+    design.add(head, *ends, (0.4 * skull, 0.2 * skull), BALL, wide=X, play=0.1)
+    for start, heading, girth in (
+        (0.75 * height * Y + 0.6 * width * Z, random.normal((0.3, -0.3, 1), (0.3, 0.4, 0)), 0.3 * width),
+        (0.2 * height * Y + 0.45 * width * Z, random.normal((0.3, -1, 0.4), (0.4, 0, 0.1)), 0.4 * width),
+    ):
+        _limb(
+            design, random, 0, start, heading, between(random, 0.35, 0.85), girth * between(random, 0.6, 1.3)
+        )
+    design.both_sides(first)
+    return design
+
+
 def branches(random: Random) -> Design:
     """Tubes that fork, like vessels, coral or a plant; a plant's end in leaves."""
     design, leafy = Design(False, between(random, 0.5, 3)), random.random() < 0.4
@@ -140,14 +167,11 @@ def bone(random: Random) -> Design:
     return design
 
 
-def _loop(
-    design: Design, parent: int, centre: np.ndarray, axes: np.ndarray, girth: float, flat: float = 1
-) -> int:
+def _loop(design: Design, parent: int, centre: np.ndarray, axes: np.ndarray, girth: float) -> None:
     """A ring about the centre, with these two half axes (2, 3)."""
-    angles = np.linspace(0, 2 * np.pi, 11)[:, None]
-    return design.chain(
-        parent, centre + np.cos(angles) * axes[0] + np.sin(angles) * axes[1], girth, flat=flat
-    )
+    angles, first = np.linspace(0, 2 * np.pi, 11)[:, None], len(design.parts)
+    design.chain(parent, centre + np.cos(angles) * axes[0] + np.sin(angles) * axes[1], girth)
+    design.parts[first:] = [part._replace(parent=parent, is_tied=True) for part in design.parts[first:]]
 
 
 def vertebra(random: Random) -> Design:
@@ -374,10 +398,24 @@ def hull(random: Random) -> Design:
     return design
 
 
+def tool(random: Random) -> Design:
+    """A long handle with a grip and a head, like a hammer, a spade or a guitar."""
+    design, girth = Design(True, between(random, 0.3, 3)), between(random, 0.02, 0.05)
+    design.add(-1, 0 * X, X * between(random, 0.5, 1), girth, random.choice([BOX, ROD]), play=0.05)
+    end = 2 * design.parts[0].centre
+    design.add(0, -0.05 * X, between(random, 0.08, 0.3) * X, girth * random.uniform(1.3, 2.5, 2), BALL)
+    for _ in range(random.integers(1, 4)):
+        reach = between(random, 0.1, 0.45) * unit(random.normal(size=3) * IN_PLANE + 0.5 * X)
+        sizes, form = np.exp(random.uniform(-3.6, -1.7, 2)), random.choice([BALL, BOX, ROD])
+        design.add(0, end - 0.2 * reach, end + reach, sizes, form, taper=random.uniform(-0.5, 0.3))
+    return design
+
+
 DESIGNS: dict[str, Callable[[Random], Design]] = {
     draw.__name__: draw
     for draw in (
         creature,
+        doll,
         branches,
         star,
         bone,
@@ -390,5 +428,6 @@ DESIGNS: dict[str, Callable[[Random], Design]] = {
         tongs,
         lamp,
         hull,
+        tool,
     )
 }

@@ -14,13 +14,13 @@ from meshcorr.mesh.topology import edge_table, face_areas
 
 # fmt: off
 FAMILIES = {
-    "quadruped": 22, "person": 9, "person_hand": 3, "head": 1, "face": 1.5, "hand": 1, "insect": 1.5,
-    "spider": 1, "fish": 1.5, "snake": 0.5, "bird": 1.5, "tooth": 6, "organ": 11, "sheet": 2, "creature": 13,
-    "branches": 2, "star": 2, "bone": 5, "vertebra": 2, "furniture": 4, "vehicle": 2, "aircraft": 3,
-    "vessel": 3, "machine": 3,
+    "quadruped": 21, "person": 9, "person_hand": 2, "head": 1.5, "face": 1.5, "hand": 1, "insect": 2,
+    "spider": 1, "fish": 2, "snake": 0.3, "bird": 2, "tooth": 5, "organ": 7, "sheet": 1.5, "creature": 11,
+    "doll": 4, "branches": 1.5, "star": 2, "bone": 4, "vertebra": 2, "furniture": 5, "vehicle": 2,
+    "aircraft": 4, "vessel": 3.5, "machine": 3, "tongs": 2,
 }
 """How often each is drawn. The four after the first need Anny: see `assets.people`."""
-UNFAMILIAR = {"tongs": 1, "lamp": 1, "hull": 1}
+UNFAMILIAR = {"lamp": 1, "hull": 1, "tool": 1}
 """Families on which the prior is never trained, so that they show how far to trust it."""
 DAMAGES = {
     "": 42, "cut": 14, "ball": 3, "holes": 5, "view": 7, "overlap": 12, "capped": 7, "fused": 3, "noise": 2,
@@ -104,7 +104,7 @@ def draw(odds: Mapping[str, float], random: Random) -> str:
 
 def draw_damage(family: str, random: Random) -> str:
     """One of `DAMAGES`. An open patch has no inside to fuse or to close, and one view sees most of it."""
-    kind = draw(DAMAGES, random)
+    kind = draw(DAMAGES | ({"fused": 20} if family == "person" else {}), random)  # their limbs often touch
     return "" if family in OPEN_FAMILIES and kind.startswith(("fused", "capped", "view")) else kind
 
 

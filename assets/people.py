@@ -21,7 +21,7 @@ from meshcorr.mesh.reduce import decimate
 from meshcorr.mesh.topology import compact, components, sides, unit, vertex_areas
 
 Bodies = Mapping[str, np.ndarray]
-BUILDS, SCULPTED_BUILDS = 48, 256
+BUILDS = 256
 
 # The least and the greatest turn in degrees about Anny's axes (left, backwards, up), on the left side.
 RANGES = {
@@ -61,24 +61,25 @@ KEYPOINTS = {
 STANCE = {"lowerarm01.L": (22, 0, 12), "lowerarm01.R": (10, 0, -6), "upperarm01.R": (0, -6, 0)}
 
 
-def anny_bodies(sculpted: bool = False) -> dict[str, np.ndarray]:
-    """One triangulation in `BUILDS` builds at rest, the first of them average, and their skeleton.
+def anny_bodies(count: int = BUILDS) -> dict[str, np.ndarray]:
+    """One triangulation in so many builds at rest, the first of them average, and their skeleton.
 
-    `sculpted` gives more builds, each with its own features from the ears to the ankles, and an expression.
+    The others go from toddlers to the old. Each has features of its own, and an expression.
     """
     import anny
     import torch
 
-    details = {"local_changes": "default", "facial_actions": "all"} if sculpted else {}
-    model = anny.Anny(skinning_method="lbs", **details).to(dtype=torch.float32)
+    model = anny.Anny(skinning_method="lbs", local_changes="default", facial_actions="all").to(
+        dtype=torch.float32
+    )
     random = np.random.default_rng(0)
     builds = [
         {label: random.uniform(0.1, 0.9) for label in model.phenotype_labels}
-        | {"age": random.uniform(0.45, 1), "gender": random.beta(0.4, 0.4), "weight": random.random()}
-        for _ in range((SCULPTED_BUILDS if sculpted else BUILDS) - 1)
+        | {"age": random.uniform(0.1, 1) ** 0.6, "gender": random.beta(0.4, 0.4), "weight": random.random()}
+        for _ in range(count - 1)
     ]
     made = [model(phenotype_kwargs={"age": 0.8})]
-    made += [model(phenotype_kwargs=each, **_features(model, random) if sculpted else {}) for each in builds]
+    made += [model(phenotype_kwargs=each, **_features(model, random)) for each in builds]
     faces = model.faces.numpy().astype(np.int64)
     piece = components(sides(faces), faces.max() + 1)
     skin, faces, _ = compact(faces[piece[faces[:, 0]] == np.bincount(piece).argmax()], len(piece))

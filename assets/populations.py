@@ -22,13 +22,12 @@ from meshcorr._support.storage import read_archive, write_archive
 from meshcorr.mesh.topology import compact, edge_table, face_areas, vertex_normals
 
 Arrays = Mapping[str, np.ndarray]
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 """Part of each cached file's name. Raise it when the bodies or their meshing change."""
-SCULPTED = {"figure": "body", "portrait": "head", "mask": "face"}
-PEOPLE = {"person": "body", "person_hand": "hand", "head": "head", "face": "face", **SCULPTED}
+PEOPLE = {"person": "body", "person_hand": "hand", "head": "head", "face": "face"}
 SKINS = {"organ": skins.organ, "sheet": skins.sheet}
-SPECIES_COUNT = {"quadruped": 48}
-"""Species meshed for each body plan; 4 for those not listed."""
+SPECIES_COUNT = {"quadruped": 360}
+"""Species meshed for each body plan; 20 for those not listed."""
 
 
 class Individual(NamedTuple):
@@ -115,7 +114,7 @@ def _rest_meshes(species: Species, seed: int) -> Arrays:
 def _creatures(
     plan: str, traits: list[Random], kinship: str, random: Random, cache: Path
 ) -> list[Individual]:
-    numbers = random.integers(SPECIES_COUNT.get(plan, 4), size=len(traits)).tolist()
+    numbers = random.integers(SPECIES_COUNT.get(plan, 20), size=len(traits)).tolist()
     numbers = numbers if kinship == "other" else numbers[:1] * len(traits)
     across, template, members = 2 if PLANS[plan].symmetric else None, _species(plan, numbers[0]), []
     for k, (number, own) in enumerate(zip(numbers, traits, strict=True)):
@@ -150,8 +149,7 @@ def _outgrowths(points: np.ndarray, thickness: np.ndarray, random: Random) -> np
 
 
 def _people(family: str, traits: list[Random], random: Random, cache: Path) -> list[Individual]:
-    is_sculpted, region, members = family in SCULPTED, PEOPLE[family], []
-    bodies = _cached(cache, "sculpted" if is_sculpted else "anny", partial(people.anny_bodies, is_sculpted))
+    bodies, region, members = _cached(cache, "anny", people.anny_bodies), PEOPLE[family], []
 
     def attached(seed: int) -> Arrays:
         rest, faces = people.triangulation(bodies, region, 3000 + 100 * seed, seed)
@@ -163,10 +161,7 @@ def _people(family: str, traits: list[Random], random: Random, cache: Path) -> l
         rest, faces, build = mesh["rest"], mesh["faces"], int(own.integers(len(bodies["vertices"])))
         turns = people.random_turns(bodies, random, strength * (region in ("body", "hand")))
         vertices = people.posed(bodies, build, turns, mesh["corners"], mesh["shares"])
-        if family in (
-            "head",
-            "face",
-        ):  # Plain builds differ little in their features, and have no expressions.
+        if region in ("head", "face") and own.random() < 0.4:  # Faces differ more than Anny's do.
             vertices += warp(rest, own, 0.2, 0.1, 0) + warp(rest, own, 0.07, 0.08, 0)
             vertices += warp(rest, random, 0.1, 0.05 * strength, None)
         elif region == "body" and own.random() < 0.4:  # Clothes and hair hide the muscles.
@@ -181,23 +176,19 @@ def _people(family: str, traits: list[Random], random: Random, cache: Path) -> l
 def _things(
     family: str, traits: list[Random], kinship: str, random: Random
 ) -> tuple[list[Individual], int | None]:
-    design = DESIGNS[family](random)
-    thing, across = Thing(design), 2 if design.symmetric else None
-    variety = random.uniform(*(0.12, 0.3) if kinship == "other" else (0.03, 0.15))
-    rest, size = thing.rest, np.sqrt(face_areas(thing.rest, thing.faces).sum())
-    folded = np.c_[rest[:, :2], np.abs(rest[:, 2])] if across else rest
-    roughness = random.choice([0, 0.004]) * size * random.random()
-    relief, place, members = (
-        waves(folded, random, size * between(random, 0.08, 0.3)),
-        _with_normals(rest, thing.faces),
-        [],
-    )
+    design, members = DESIGNS[family](random), []
+    variety = random.uniform(*(0.1, 0.3) if kinship == "other" else (0.03, 0.12))
+    roughness, lumps = random.choice([0, 0.004]) * random.random(), random.integers(2**31)
+    grain, across = between(random, 0.1, 0.4), 2 if design.symmetric else None
     for own in traits:
-        vertices, faces = thing.individual(own, random, variety, random.uniform(0, 1.2))
-        vertices += (
-            roughness * (relief + 0.5 * waves(folded, own, 0.2 * size)) * vertex_normals(vertices, faces)
-        )
-        members.append(Individual(_bent(vertices, size, random), faces, place))
+        made = design.variant(own, variety, random.normal(0, random.uniform(0, 1.2), (len(design.parts), 3)))
+        thing = Thing(made)
+        vertices, place, faces = thing.fitted_to(made), thing.fitted_to(design), thing.faces
+        size = np.sqrt(face_areas(vertices, faces).sum())
+        folded = np.c_[place[:, :2], np.abs(place[:, 2])] if across else place
+        relief = waves(folded, np.random.default_rng(lumps), grain) + 0.5 * waves(folded, own, 0.25)
+        vertices += roughness * size * relief * vertex_normals(vertices, faces)
+        members.append(Individual(_bent(vertices, size, random), faces, _with_normals(place, faces)))
     return members, across
 
 

@@ -1,4 +1,4 @@
-"""Things built from boxes, rods and balls: their implicit surface, and individuals of one design.
+"""Things built from boxes, rods and balls: their implicit surface, and variants of one design.
 
 A design that has a left and a right is its own mirror image in the plane z = 0.
 """
@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from assets.meshing import Triangulation, contour
+from assets.meshing import contour
 from assets.skeleton import blend_motions
-from assets.variation import Random
+from assets.variation import Random, between
 from meshcorr.mesh.topology import unit
 
 BOX, ROD, BALL = 0, 1, 2
@@ -34,6 +34,7 @@ class Part(NamedTuple):
     play: float  # radians by which a strong pose turns it
     is_hollow: bool  # whether it is carved out of the parts before it
     model: int  # the part whose proportions it shares, as a left leg does the right one's
+    is_tied: bool = False  # whether it changes only with its parent, as a ring must to stay closed
 
     @property
     def centre(self) -> np.ndarray:
@@ -103,12 +104,65 @@ class Design:
         """Give the parts from `first` on their mirror images, if the design is symmetric."""
         self.repeat(first, [np.diag(MIRROR)] * self.symmetric)
 
+    def variant(self, random: Random, variety: float, angles: np.ndarray) -> "Design":
+        """Another make of the thing. Parts have other sizes, places and forms, and small ones may be absent.
+
+        `variety` is the relative spread of the sizes. The pose turns each part by its rotation vector in
+        `angles` (parts, 3), times its play. An absent part keeps its number, and has no size.
+        """
+        made, count = Design(self.symmetric, self.fillet * between(random, 0.5, 2)), len(self.parts)
+        stretches = np.exp(variety * (random.normal(size=(count, 3)) + random.normal(0, 0.6, (count, 1))))
+        swivels, slides = 0.6 * variety * random.normal(size=(count, 3)), random.normal(0, variety, count)
+        is_absent = (random.random(count) < 0.6 * variety) & (self._shares_borne() < 0.06)
+        forms = np.where(random.random(count) < variety, random.choice([BOX, ROD], count), -1)
+        poses = Rotation.from_rotvec(angles * [[part.play] for part in self.parts]).as_matrix()
+        turns: list[np.ndarray] = []
+        for part, pose in zip(self.parts, poses, strict=True):
+            own, is_tied = part.model, part.is_tied or part.is_hollow
+            turn, joint, box = np.eye(3), part.joint, part.frame * part.half_sizes
+            if part.parent >= 0:
+                old, new, turn = self.parts[part.parent], made.parts[part.parent], turns[part.parent]
+                joint = _carried(joint, old, new, 0 if is_tied else slides[own])
+                if is_tied:
+                    box = new.frame * (new.half_sizes / old.half_sizes) @ old.frame.T @ box
+                else:
+                    is_on_midline = self.symmetric and abs(self.parts[own].centre[2]) < 1e-9
+                    swivel = Rotation.from_rotvec(swivels[own] * ((0, 0, 1) if is_on_midline else 1))
+                    copied = part.frame @ self.parts[own].frame.T
+                    turn = turn @ pose @ copied @ swivel.as_matrix() @ copied.T
+                    box = box * (new.half_sizes.any() and not is_absent[own])
+            frame, triangle = np.linalg.qr(box if is_tied else turn @ box * stretches[own])
+            sizes = np.diag(triangle)
+            form = part.form if is_tied or forms[own] < 0 else forms[own]
+            turns.append(turn)
+            made.parts.append(
+                part._replace(joint=joint, frame=frame * np.sign(sizes), half_sizes=abs(sizes), form=form)
+            )
+        return made
+
+    def _shares_borne(self) -> np.ndarray:
+        """Roughly the share of the area that hangs from each part and its copies, with their own."""
+        borne = np.array([part.half_sizes @ np.roll(part.half_sizes, 1) for part in self.parts])
+        for k in range(len(borne) - 1, 0, -1):
+            borne[self.parts[k].parent] += borne[k]
+        return np.bincount([part.model for part in self.parts], borne, len(borne)) / borne[0]
+
+
+def _carried(point: np.ndarray, old: Part, new: Part, slide: float) -> np.ndarray:
+    """A point on or near a part, as that part changes. Unless it is at an end, it slides along the part."""
+    place = (point - old.centre) @ old.frame / old.half_sizes
+    inside = place.clip(-1, 1)
+    beyond = (place - inside) * old.half_sizes
+    inside[0] += slide * (1 - inside[0] ** 2)
+    return new.centre + new.frame @ (inside * new.half_sizes + beyond)
+
 
 class Thing:
-    """A meshed design. Parts too thin for the grid are meshed thicker, and thinned in each individual."""
+    """A meshed design. Parts too thin for the grid are meshed thicker, and then thinned."""
 
     def __init__(self, design: Design) -> None:
-        self.parts = design.parts
+        self._numbers = [k for k, part in enumerate(design.parts) if part.half_sizes.any()]
+        self.parts = [design.parts[k] for k in self._numbers]
         sizes = np.array([part.half_sizes for part in self.parts])
         self.step = float(np.sqrt(6.5 * (sizes * np.roll(sizes, 1, axis=1)).sum() / _CELLS))
         self.meshed_sizes = np.maximum(sizes, 0.9 * self.step)
@@ -140,19 +194,14 @@ class Thing:
         """Roughly the signed distance (n,) to the skin, negative inside."""
         return _united(points, self._table, self._fillet)
 
-    def individual(self, traits: Random, random: Random, variety: float, strength: float) -> Triangulation:
-        """The mesh with proportions drawn from `traits`, of this relative spread, in a pose from `random`."""
-        stretches = np.exp(variety * (traits.normal(size=(len(self.parts), 3)) + traits.normal(0, 0.5, 3)))
-        angles = strength * random.normal(size=(len(self.parts), 3)) * [[part.play] for part in self.parts]
-        turns, motions = Rotation.from_rotvec(angles).as_matrix(), np.zeros((len(self.parts), 3, 4))
-        for k, part in enumerate(self.parts):
-            joint = part.joint
-            if part.parent >= 0:
-                turns[k], joint = turns[part.parent] @ turns[k], motions[part.parent] @ np.append(joint, 1)
-            lean = np.maximum(part.half_sizes / self.meshed_sizes[k], 0.4)
-            linear = turns[k] @ (part.frame * lean * stretches[part.model]) @ part.frame.T
-            motions[k] = np.c_[linear, joint - linear @ part.joint]
-        return blend_motions(self.rest, self.weights, motions), self.faces
+    def fitted_to(self, design: Design) -> np.ndarray:
+        """The vertices (n, 3), with each part moved onto the same part of this design or of its model."""
+        motions = []
+        for number, part, sizes in zip(self._numbers, self.parts, self.meshed_sizes, strict=True):
+            model = design.parts[number]
+            linear = model.frame * (np.maximum(model.half_sizes, 0.36 * self.step) / sizes) @ part.frame.T
+            motions.append(np.c_[linear, model.centre - linear @ part.centre])
+        return blend_motions(self.rest, self.weights, np.array(motions))
 
 
 @numba.njit(cache=True, fastmath=True, inline="always")

@@ -1,6 +1,7 @@
 import igl
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from assets import pairs
 from assets.body_plans import PLANS
@@ -50,6 +51,17 @@ def test_points_carried_to_another_individual_lie_on_its_skin(name):
     assert not np.allclose(Body(other, PLANS[name].pose(other, random, 1)).motions, np.eye(4))
 
 
+def test_a_variant_of_no_variety_is_its_design_and_any_other_keeps_the_symmetry():
+    design = DESIGNS["aircraft"](np.random.default_rng(0))
+    rest = np.zeros((len(design.parts), 3))
+    same, other = (design.variant(np.random.default_rng(1), variety, rest) for variety in (0, 0.3))
+    for part, model in zip(same.parts, design.parts, strict=True):
+        assert np.allclose(part.centre, model.centre) and np.allclose(part.frame, model.frame)
+    centres = np.array([part.centre for part in other.parts if part.half_sizes.any()])
+    assert KDTree(centres).query(centres * (1, 1, -1))[0].max() < 1e-9
+    assert not np.allclose(other.parts[3].half_sizes, design.parts[3].half_sizes)
+
+
 @pytest.mark.parametrize("family", [*DESIGNS, *SKINS])
 def test_the_members_of_a_population_share_their_places_and_any_symmetry(cache, family):
     (a, b), reflection = population(family, 2, "kin", np.random.default_rng(1), cache)
@@ -61,4 +73,4 @@ def test_the_members_of_a_population_share_their_places_and_any_symmetry(cache, 
         images = there[a.faces]
         facing = (area_vectors(b.vertices, images) * vertex_normals(*b[:2])[images[:, 0]]).sum(1)
         assert side * facing.sum() / np.abs(facing).sum() > 0.8
-    assert not np.allclose(a.vertices, b.vertices)
+    assert not np.allclose(np.ptp(a.vertices, axis=0), np.ptp(b.vertices, axis=0))
