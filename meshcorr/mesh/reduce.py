@@ -62,17 +62,20 @@ def split_long_edges(
         vertices = np.concatenate([vertices, vertices[edges[is_split]].mean(axis=1)])
         pending = long
         while len(pending):  # a face may have several marked sides; the longest goes first
-            turn = (np.where(midpoint >= 0, length, -1).argmax(axis=1)[:, None] + np.arange(3)) % 3
-            (apex, left, right), (middle, on_right, on_left), (_, right_length, left_length) = (
-                np.take_along_axis(array, turn, axis=1).T for array in (faces[pending], midpoint, length)
+            turn = (np.where(midpoint >= 0, length, -1).argmax(axis=1) + np.arange(3)[:, None]) % 3
+            turn += np.arange(0, midpoint.size, 3)
+            apex, left, right = faces[pending].take(turn)
+            (middle, on_right, on_left), (_, right_length, left_length) = (
+                midpoint.take(turn),
+                length.take(turn),
             )
-            faces = np.concatenate([faces, np.stack([middle, right, apex], axis=1)])
-            faces[pending] = np.stack([middle, apex, left], axis=1)
+            faces = np.concatenate([faces, np.column_stack([middle, right, apex])])
+            faces[pending] = np.column_stack([middle, apex, left])
             parent = np.concatenate([parent, parent[pending]])
             halves = np.concatenate([pending, np.arange(len(faces) - len(pending), len(faces))])
             outer = np.concatenate([on_left, on_right])
             pending = halves[outer >= 0]
-            midpoint = np.pad(outer[outer >= 0, None], ((0, 0), (0, 2)), constant_values=-1)
+            midpoint = np.where([True, False, False], outer[outer >= 0, None], -1)
             length = np.concatenate([left_length, right_length])[outer >= 0, None].repeat(3, axis=1)
         changed = np.concatenate([long, np.arange(count, len(faces))])
         length = side_lengths(vertices, faces[changed])

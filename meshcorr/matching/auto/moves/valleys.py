@@ -12,12 +12,13 @@ from meshcorr.mesh.topology import components, face_areas, lengths, twin_sides, 
 
 def valley_depth(shell: ElasticShell) -> np.ndarray:
     """How steeply (n,) the surface rises around each vertex: about the sine of the slope, or 0 on a plane."""
-    shape, edges = shell.shape, shell.springs.edges
-    tail, head = np.concatenate([edges, edges[:, ::-1]]).T
-    steepest = np.full(len(shape.vertices), -1.0)
-    np.maximum.at(
-        steepest, tail, np.vecdot(unit(shape.vertices[head] - shape.vertices[tail]), shape.normals[tail])
+    shape, ends = shell.shape, shell.springs.edges.T
+    along, steepest = (
+        unit(np.subtract(*shape.vertices.take(ends, axis=0))),
+        np.full(len(shape.vertices), -1.0),
     )
+    rises = np.einsum("kex,ex->ke", shape.normals.take(ends, axis=0), along) * [[-1], [1]]
+    np.maximum.at(steepest, ends.ravel(), rises.ravel())
     # Relief steadies that where the triangles are small or noisy.
     return (2 * steepest - shell.relief()[:, 0]) / 3
 

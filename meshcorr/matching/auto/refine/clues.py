@@ -75,18 +75,16 @@ def _flows(own: Sighting, other: Sighting) -> Columns:
     table = np.hstack(
         [(own.marks + marks) / 2, own.marks - marks, 50 * springs.vertices, 50 * carried[:, 4:]]
     )
-    tails, heads = table.astype("f4").take((tail, head), axis=0)
-    means, (rise, _, edge, image) = ((tails + heads) / 2)[:, :8], np.hsplit(heads - tails, [4, 8, 11])
-    gap, length = means[:, 4:], lengths(edge) + 1e-6
-    strain, area = np.log(((lengths(image) + 1e-6) / length).clip(0.3, 3)), length**2 / 2
+    tails, heads = (table.T.astype("f4", order="C").take(each, axis=1) for each in (tail, head))
+    means, (rise, _, edge, image) = (tails[:8] + heads[:8]) / 2, np.vsplit(heads - tails, [4, 8, 11])
+    gap, length = means[4:], lengths(edge.T) + 1e-6
+    strain, area = np.log(((lengths(image.T) + 1e-6) / length).clip(0.3, 3)), length**2 / 2
     # With cotangent weights, sums over edges are integrals of products with the gradient.
-    weights, cell = springs.stiffness * (own.way.shared[tail] & own.way.shared[head]), a.coarse_vertex[tail]
-    cells = sp.csc_array(
-        (weights.astype("f4"), cell, np.arange(len(cell) + 1)), (len(stencil.frames), len(cell))
-    )
-    flows = cells @ ((gap * rise).repeat(3, axis=1) * np.tile(edge, 4))
-    values = area[:, None] * np.column_stack([gap**2, means, strain, strain**2, np.ones_like(area)])
-    sums = stencil.bumps.T @ (cells @ np.hstack([rise**2, values]))
+    weights = springs.stiffness.astype("f4") * (own.way.shared[tail] & own.way.shared[head])
+    cell, values = a.coarse_vertex[tail], area * np.vstack([gap**2, means, strain, strain**2])
+    cells = sp.csc_array((weights, cell, np.arange(len(cell) + 1)), (len(stencil.frames), len(cell)))
+    totals = cells @ np.vstack([*(gap * rise)[:, None] * edge, rise**2, values, area]).T
+    flows, sums = totals[:, :12], stencil.bumps.T @ totals[:, 12:]
     whole = stencil.bumps.T @ np.bincount(cell, springs.stiffness * area, cells.shape[0])
     shared = sums[:, -1:] + 1e-3
     squares, plain = np.hsplit(sums[:, :-1] / shared, [8])
