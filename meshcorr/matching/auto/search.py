@@ -7,16 +7,16 @@ from meshcorr.matching.auto.energy.prior_terms import standing_terms
 from meshcorr.matching.auto.energy.sample_terms import weighted
 from meshcorr.matching.auto.energy.score import margin, most_margin, score
 from meshcorr.matching.auto.hypothesis import Hypothesis, Start, hypotheses, ranked
+from meshcorr.matching.auto.moves.grafting import grafted
 from meshcorr.matching.auto.moves.lids import shut_and_opened
 from meshcorr.matching.auto.moves.proposing import expected, grown, proposed
-from meshcorr.matching.auto.moves.reassigning import reassigned
 from meshcorr.matching.auto.moves.reflecting import sides
 from meshcorr.matching.auto.pair import Pair
 
 MOVES: dict[str, Callable[[list[Hypothesis]], Sequence[Start]]] = {
     "proposing": proposed,
-    "reassigning": reassigned,
     "growing": grown,
+    "grafting": grafted,
 }
 """Each takes the hypotheses of one problem, best first, and returns maps to start new ones from."""
 

@@ -48,8 +48,8 @@ class Settings:
     """Energy for each unit of mean gap between the hints that a map joins."""
     near_miss: Positive = 0.1
     """Distance from its partner within which a landmark is met."""
-    miss_weight: float = 80.0
-    """Energy for each unit of length beyond that, so that a wrong leg outweighs a wrong ear."""
+    miss_weight: float = 28.0
+    """Energy for each unit of length beyond that, up to one, so that a wrong leg outweighs a wrong ear."""
     landmark_weight: float = 0.3
     """Pull of one landmark on a shell, where the whole surface pulls with 1."""
 
@@ -57,7 +57,7 @@ class Settings:
     sources: tuple[str, ...] = ("intrinsic", "limbs", "rigid")
     """The names in `proposals.sources.SOURCES` to draw on."""
     limb_starts: Count = 24
-    """Assignments of limbs to start from, and to try around each leading map."""
+    """Assignments of limbs to start from."""
     limb_radian: float = 0.2
     """Difference in the distances to the tips that a radian counts as; it settles the turn about a limb."""
     survivors: Count = 20
@@ -91,8 +91,8 @@ class Settings:
     moves: tuple[str, ...] = (
         "opening",
         "proposing",
-        "reassigning",
         "growing",
+        "grafting",
         "cutting",
         "twisting",
         "correcting",
@@ -109,7 +109,7 @@ class Settings:
     greatest_gain: Share = 0.5
     """Share of its energy by which a map might be bettered on the other side, or with a lid off."""
     mending_rounds: int = 3
-    """The most rounds of reassigning limbs; one that finds nothing better is the last."""
+    """The most limbs that are grafted onto one map."""
     limb_end: Positive = 0.2
     """Length, back from a tip, of the end that is tried at other angles."""
     like_end: Annotated[float, Within(-1, 1)] = 0.67

@@ -10,8 +10,7 @@ from scipy.spatial.transform import Rotation
 from meshcorr.geometry.batch_neighbours import nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.limbs import posed_assignments, unlikeness
-from meshcorr.matching.auto.prepare.sketch import Sketch
+from meshcorr.matching.auto.prepare.limbs import posed_assignments
 from meshcorr.matching.auto.proposals.registration import join, register
 from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, unpinned
 
@@ -39,15 +38,27 @@ _UNBENT_TURNS = np.array(
 
 def intrinsic_starts(pair: Pair) -> SampleMaps:
     """The 32 ways to lay the unbent shapes on one another with their long axes together."""
-    return unbent_maps(
-        pair.a.sketch, pair.b.sketch, pair.a.sketch.unbent @ _UNBENT_TURNS, pair.b.sketch.unbent
-    )
+    a, b = pair.a.sketch, pair.b.sketch
+    maps = nearest_in_batch(a.unbent @ _UNBENT_TURNS, b.unbent)
+    on_a, on_b = a.distances / a.mean_distance - 1, b.distances / b.mean_distance - 1
+    for _ in range(2):  # rematch by the distances to 32 well spread samples of each, and to their matches
+        forward, backward = maps[0][:, :32], maps[1][:, :32]
+        maps = nearest_in_batch(join(on_a[:, :32], on_a[backward].mT), join(on_b[forward].mT, on_b[:, :32]))
+    return unpinned(*maps)
 
 
 def limb_starts(pair: Pair) -> SampleMaps:
-    """Maps for the assignments of limbs that point alike under some rotation."""
-    count = pair.settings.limb_starts
-    return limb_maps(pair, posed_assignments(pair.a.limbs, pair.b.limbs, limb_penalties(pair), count))
+    """For assignments of limbs that point alike, the maps that keep the distances to their pinned tips."""
+    a, b, own, other, settings = pair.a.sketch, pair.b.sketch, pair.a.limbs, pair.b.limbs, pair.settings
+    penalty = 0.1 * np.square(own.girth[:, None] - other.girth) + 2 * pair.known.gaps[own.tips][:, other.tips]
+    assignments = posed_assignments(own, other, penalty, settings.limb_starts)
+    paired, partners = assignments >= 0, other.tips[assignments]
+    turns = best_rotation(a.positions[own.tips], b.positions[partners], paired + 1e-6)
+    x = join(own.profiles * paired[:, None], settings.limb_radian * a.normals @ turns)
+    y = join(other.profiles.T[assignments].mT * paired[:, None], settings.limb_radian * b.normals)
+    maps = unpinned(*nearest_in_batch(x, y))
+    maps.pins[:, own.tips] = np.where(paired, partners, -1)
+    return maps
 
 
 def rigid_starts(pair: Pair) -> SampleMaps:
@@ -68,32 +79,3 @@ SOURCES: dict[str, Callable[[Pair], SampleMaps]] = {
     "limbs": limb_starts,
     "rigid": rigid_starts,
 }
-
-
-def unbent_maps(a: Sketch, b: Sketch, laid: np.ndarray, unbent: np.ndarray) -> SampleMaps:
-    """For each way (c, s, 4) of laying a's unbent form on b's (t, 4), the map that best keeps distances."""
-    maps = nearest_in_batch(laid, unbent)
-    on_a, on_b = a.distances / a.mean_distance - 1, b.distances / b.mean_distance - 1
-    for _ in range(2):  # rematch by the distances to 32 well spread samples of each, and to their matches
-        forward, backward = maps[0][:, :32], maps[1][:, :32]
-        maps = nearest_in_batch(join(on_a[:, :32], on_a[backward].mT), join(on_b[forward].mT, on_b[:, :32]))
-    return unpinned(*maps)
-
-
-def limb_penalties(pair: Pair) -> np.ndarray:
-    """What it costs (l, m) to pair two limbs."""
-    a, b = pair.a.limbs, pair.b.limbs
-    return unlikeness(a, b) + 2 * pair.known.gaps[np.ix_(a.tips, b.tips)]
-
-
-def limb_maps(pair: Pair, assignments: np.ndarray) -> SampleMaps:
-    """For each assignment, the map that keeps the distances to the paired tips, which stay pinned."""
-    a, b, limbs = pair.a.sketch, pair.b.sketch, (pair.a.limbs, pair.b.limbs)
-    paired, partners = assignments >= 0, limbs[1].tips[assignments]
-    turns = best_rotation(a.positions[limbs[0].tips], b.positions[partners], paired + 1e-6)
-    radian = pair.settings.limb_radian
-    x = join(limbs[0].profiles * paired[:, None], radian * a.normals @ turns)
-    y = join(limbs[1].profiles.T[assignments].mT * paired[:, None], radian * b.normals)
-    maps = unpinned(*nearest_in_batch(x, y))
-    maps.pins[:, limbs[0].tips] = np.where(paired, partners, -1)
-    return maps
