@@ -1,5 +1,6 @@
 """What the training of both networks shares: the optimiser, and a command that can be stopped and resumed."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -18,21 +19,21 @@ from meshcorr.matching.auto.prior.belief import FORMAT_VERSION
 from meshcorr.matching.auto.prior.network import Backend
 
 Tensors = dict[str, torch.Tensor]
-Example = dict[str, np.ndarray]
+Example = dict[str, Any]  # arrays, or tensors for each member
 TORCH = Backend(
     torch,
     partial(torch.softmax, dim=-1),
     functional.gelu,
     lambda x: functional.layer_norm(x, x.shape[-1:]),
 )
-SAVED_EVERY = 100  # steps
+SAVED_EVERY = 500  # steps
+DECAY = 0.05  # of the matrices, for each unit of the learning rate
 
 
 class Plan(NamedTuple):
     steps: int
     batch: int  # pairs
     rate: float
-    frozen: tuple[str, ...] = ()  # layers that stay as they are
 
 
 class Course(NamedTuple):
@@ -42,9 +43,9 @@ class Course(NamedTuple):
     weights: Path
     example: Callable[[int, Path], Example]  # from a population's number, and the folder of rest bodies
     initial_parameters: Callable[[Random], dict[str, np.ndarray]]
-    losses: Callable[[Sequence[Example], int, Tensors, int, Random], Tensors]  # of a batch, at a step
+    losses: Callable[[Sequence[Example], int, Tensors, Random], Tensors]  # of a batch of that size
     populations: int
-    plan: Plan  # whose layers are frozen only when it goes on from earlier weights
+    plan: Plan
 
 
 def random_layers(layers: Mapping[str, tuple[int, int]], random: Random) -> dict[str, np.ndarray]:
@@ -57,34 +58,58 @@ def random_layers(layers: Mapping[str, tuple[int, int]], random: Random) -> dict
     }
 
 
+def on_device(example: Example, device: str) -> Example:
+    """With its largest arrays there, as sending them for each batch would take longer than the step."""
+    return example | {
+        name: torch.tensor(example[name], device=device).unbind() for name in ("distances", "bearings")
+    }
+
+
 def stacked(rows: Sequence[tuple], parameters: Tensors) -> list[torch.Tensor]:
     """Each field of the rows along a new leading axis, in single precision and beside the parameters."""
-    fields, device = map(np.array, zip(*rows, strict=True)), next(iter(parameters.values())).device
-    return [
-        torch.tensor(each.astype(np.complex64 if np.iscomplexobj(each) else np.float32), device=device)
-        for each in fields
-    ]
+    device = next(iter(parameters.values())).device
+    fields = (
+        torch.stack(each) if torch.is_tensor(each[0]) else torch.from_numpy(np.array(each))
+        for each in zip(*rows, strict=True)
+    )
+    return [each.to(device).to(torch.complex64 if each.is_complex() else torch.float32) for each in fields]
 
 
-def descend(state: Tensors, course: Course, examples: Sequence[Example]) -> Iterator[dict[str, float]]:
+def noisy(values: torch.Tensor, on_each: float, on_columns: float, random: Random) -> torch.Tensor:
+    """Values (b, s, c) with Gaussian noise of these deviations on each one, and on each shape's columns."""
+    generator = torch.Generator(values.device).manual_seed(int(random.integers(2**31)))
+    noise = torch.randn(2, *values.shape, generator=generator, device=values.device)
+    return values + on_each * noise[0] + on_columns * noise[1, :, :1]
+
+
+def descend(state: Tensors, course: Course, examples: Sequence[Example]) -> Iterator[Tensors]:
     """Take the remaining steps, and yield the losses after each.
 
     `state` holds the parameters, the `step` and the optimiser's moments, and changes in place. Each step's
     batch depends only on its number, so a run that is resumed ends as one that was not.
     """
-    (steps, batch, rate, frozen), parameters = course.plan, _parameters(state)
-    learnt = {name: each.requires_grad_() for name, each in parameters.items() if not name.startswith(frozen)}
-    for step in range(int(state["step"]), steps):
-        found = course.losses(examples, batch, parameters, step, np.random.default_rng([steps, step]))
-        gradients = torch.autograd.grad(torch.stack(list(found.values())).sum(), list(learnt.values()))
-        pace = rate * min((step + 1) / 60, 1 - step / steps)
+    (steps, batch, rate), parameters, groups = course.plan, _parameters(state), defaultdict(list)
+    for name, each in parameters.items():  # those of one shape are stepped at once
+        groups[str(tuple(each.requires_grad_().shape))].append(name)
+    while (step := int(state["step"])) < steps:
+        found = course.losses(examples, batch, parameters, np.random.default_rng([steps, step]))
+        slopes = torch.autograd.grad(torch.stack(list(found.values())).sum(), list(parameters.values()))
+        slope_of, pace = (
+            dict(zip(parameters, slopes, strict=True)),
+            rate * min((step + 1) / 60, 1 - step / steps),
+        )
         with torch.no_grad():
-            damping = 1 / torch.stack([each.norm() for each in gradients]).norm().clip(min=1)
-            for (name, parameter), gradient in zip(learnt.items(), gradients, strict=True):
-                decay = 0.03 * parameter * (parameter.ndim > 1)
-                parameter -= pace * (_direction(state, name, damping * gradient, step) + decay)
+            gradients = {
+                shape: torch.stack([slope_of[name] for name in names]) for shape, names in groups.items()
+            }
+            damping = 1 / torch.stack([each.norm() for each in gradients.values()]).norm().clip(min=1)
+            for shape, gradient in gradients.items():
+                members = [parameters[name] for name in groups[shape]]
+                change = pace * _direction(state, shape, damping * gradient, step)
+                torch._foreach_mul_(members, 1 - pace * DECAY * (gradient.ndim > 2))
+                torch._foreach_sub_(members, change.unbind())
         state["step"] += 1
-        yield {name: each.item() for name, each in found.items()}
+        yield {name: each.detach() for name, each in found.items()}
 
 
 def command(course: Course) -> click.Command:
@@ -106,17 +131,18 @@ def command(course: Course) -> click.Command:
     @click.option("-o", "--output", type=click.Path(path_type=Path), default=course.weights)
     def main(populations: int, steps: int, batch: int, rate: float, start: str | None, **rest: Any) -> None:
         """Shapes and checkpoints are kept in the folder CACHE, so the same command resumes a stopped run."""
-        plan = Plan(steps, batch, rate, course.plan.frozen if start else ())
-        _train(course._replace(populations=populations, plan=plan), start, **rest)
+        _train(course._replace(populations=populations, plan=Plan(steps, batch, rate)), start, **rest)
 
     return main
 
 
 def _train(course: Course, start: str | None, cache: Path, jobs: int, device: str, output: Path) -> None:
     (folder := cache / course.kind).mkdir(parents=True, exist_ok=True)
-    (steps, batch, rate, _), count = course.plan, course.populations
+    (steps, batch, rate), count = course.plan, course.populations
     tasks = [(course.example, seed, folder) for seed in range(count)]
-    examples = run_jobs(kept_example, tasks, label="generating", jobs=jobs)
+    examples = [
+        on_device(each, device) for each in run_jobs(kept_example, tasks, label="generating", jobs=jobs)
+    ]
     arrays = (
         read_archive(start, course.kind, FORMAT_VERSION)
         if start
@@ -131,7 +157,7 @@ def _train(course: Course, start: str | None, cache: Path, jobs: int, device: st
         read_archive(checkpoint, "training", 1) if checkpoint.exists() else {**arrays, "step": np.array(0.0)}
     )
     state = {
-        name: torch.tensor(each, dtype=torch.float32, device=device)
+        name: torch.tensor(each, dtype=torch.float32, device="cpu" if name == "step" else device)
         for name, each in arrays.items()
         if each.dtype.kind == "f"
     }
@@ -154,14 +180,14 @@ def _parameters(state: Tensors) -> Tensors:
 
 
 def _direction(state: Tensors, name: str, gradient: torch.Tensor, step: int) -> torch.Tensor:
-    """Muon's (Jordan et al. 2024) for the large matrices, scaled like Adam's, which does the rest."""
+    """For a stack of parameters: Muon's (Jordan et al. 2024) if they are large matrices, and else Adam's."""
     mean = state.setdefault(f"mean {name}", torch.zeros_like(gradient)).lerp_(gradient, 0.07)
-    if gradient.ndim == 1 or min(gradient.shape) < 36:
+    if gradient.ndim == 2 or min(gradient.shape[1:]) < 36:
         square = state.setdefault(f"square {name}", torch.zeros_like(gradient)).lerp_(gradient.square(), 0.02)
         return mean / ((square / (1 - 0.98 ** (step + 1))).sqrt() + 1e-8)
-    is_tall, x = gradient.shape[0] > gradient.shape[1], mean.lerp(gradient, 0.07)
-    x = (x.T if is_tall else x) / (x.norm() + 1e-12)
+    is_tall, x = gradient.shape[1] > gradient.shape[2], mean.lerp(gradient, 0.07)
+    x = (x.mT if is_tall else x) / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):  # brings every singular value near 1
-        gram = x @ x.T
-        x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
-    return 0.2 * max(x.shape) ** 0.5 * (x.T if is_tall else x)
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return 0.2 * x.shape[2] ** 0.5 * (x.mT if is_tall else x)  # of the size of Adam's

@@ -22,8 +22,8 @@ from meshcorr.mesh.topology import lengths
 
 # fmt: off
 ODDS = {name: odds / 3 for name, odds in FAMILIES.items()} | {
-    "quadruped": 20, "person": 6, "figure": 18, "portrait": 7, "mask": 7, "person_hand": 2, "tooth": 8,
-    "vertebra": 5, "bone": 4,
+    "quadruped": 20, "person": 24, "head": 7, "face": 7, "person_hand": 2, "tooth": 8, "vertebra": 5,
+    "bone": 4,
 }
 # fmt: on
 DAMAGES = {"": 80, "cut": 9, "holes": 4, "noise": 7}
@@ -39,7 +39,7 @@ def example(seed: int, cache: Path) -> dict[str, np.ndarray]:
     """
     random = np.random.default_rng([3, seed])
     family = draw(ODDS, random)
-    kinship = "other" if family in ("portrait", "mask") else draw(KINSHIPS, random)
+    kinship = "other" if family in ("head", "face") else draw(KINSHIPS, random)
     members = population(family, 4 if family in (*PEOPLE, "quadruped") else 3, kinship, random, cache).members
     scans = [damage(*member[:2], draw(DAMAGES, random), random) for member in members]
     copies = [working_copy(Mesh(*trimmed(scan, random))) for scan in scans]

@@ -8,10 +8,10 @@ from click.testing import CliRunner
 from benchmarks import training
 from benchmarks.corrector.__main__ import COURSE as CORRECTOR
 from benchmarks.prior.__main__ import COURSE as PRIOR
-from benchmarks.training import Plan, command, descend, kept_example
+from benchmarks.training import Plan, command, descend, kept_example, on_device
 
 
-@pytest.fixture(scope="module", params=[(PRIOR, 0), (CORRECTOR, 8)], ids=lambda each: each[0].kind)
+@pytest.fixture(scope="module", params=[(PRIOR, 0), (CORRECTOR, 7)], ids=lambda each: each[0].kind)
 def lesson(request, tmp_path_factory):
     """A course, and a cache whose first population is of a family that needs no meshed bodies."""
     (course, seed), cache = request.param, tmp_path_factory.mktemp("training")
@@ -25,7 +25,7 @@ def test_training_from_nothing_lowers_the_loss(lesson):
     course, _, example = lesson
     arrays = course.initial_parameters(np.random.default_rng(0)) | {"step": 0}
     state = {name: torch.tensor(each, dtype=torch.float32) for name, each in arrays.items()}
-    steps = descend(state, course._replace(plan=Plan(30, 1, 4e-2)), [example])
+    steps = descend(state, course._replace(plan=Plan(30, 1, 4e-2)), [on_device(example, "cpu")])
     losses = [sum(each.values()) for each in steps]
     assert np.mean(losses[-6:]) < 0.95 * np.mean(losses[:3])
 

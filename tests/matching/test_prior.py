@@ -9,9 +9,9 @@ import meshcorr
 from assets.creature import keypoint_pairs
 from benchmarks.training import TORCH
 from meshcorr.matching.auto.prepare.shape import pyramid
-from meshcorr.matching.auto.prior import belief
+from meshcorr.matching.auto.prior import belief, network
 from meshcorr.matching.auto.prior.invariants import Invariants, invariants
-from meshcorr.matching.auto.prior.network import predict
+from meshcorr.matching.auto.prior.network import HINTS, NUMPY
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +23,17 @@ def batch(*seen):
     return Invariants(*map(np.stack, zip(*seen, strict=True)))
 
 
+def predict(parameters, shapes, backend=NUMPY):
+    """With the first sample of each shape as a landmark."""
+    hints = shapes.distances[..., :HINTS] + backend.xp.asarray(
+        [0, np.inf, np.inf], dtype=shapes.distances.dtype
+    )
+    return network.predict(parameters, shapes, hints, backend)
+
+
 def test_the_network_sees_no_pose_no_choice_of_tangents_and_no_order(shapes):
     random, (a, b) = np.random.default_rng(0), (shape.invariants.take(np.arange(64)) for shape in shapes)
-    turn, order = Rotation.random(random_state=random).as_matrix(), random.permutation(64)
+    turn, order = Rotation.random(random_state=random).as_matrix(), np.r_[0, 1 + random.permutation(63)]
     spins = Rotation.from_rotvec(random.uniform(0, 7, (64, 1)) * [0, 0, 1]).as_matrix()
     moved = a._replace(
         positions=a.positions @ turn + 1,
@@ -54,7 +62,7 @@ def test_numpy_runs_the_network_that_torch_trains(shapes):
 
 def test_the_prior_alone_knows_a_dog_on_a_horse(dog_and_horse, shapes):
     dog, horse, _ = dog_and_horse
-    found = belief.belief(*shapes)
+    found = belief.belief(*shapes, np.zeros((0, 2), int))
     on_dog, on_horse = (
         shape.sample_of(meshcorr.prepare(creature.mesh).largest.nearest[points])
         for shape, creature, points in zip(shapes, (dog, horse), keypoint_pairs(dog, horse).T, strict=True)

@@ -70,8 +70,9 @@ class Guidance(NamedTuple):
     def energy(self, maps: Arrays, shared: Arrays, settings: Settings) -> float:
         """The same for one relaxed map, given which samples (s,) and (t,) have a counterpart."""
         # Many landmarks all say the same of a map's turn, so only two count.
-        discord = self.discord(maps, shared).sum() / max(len(self.on_samples) / 2, 1)
-        astray = self.missed(maps, settings).sum() + DISCORD * discord
+        discord = self.discord(maps, shared) / max(len(self.on_samples) / 2, 1)
+        # The right map can miss one by any length, as on a fused hand, so one alone has a limited say.
+        astray = np.minimum(self.missed(maps, settings) + DISCORD * discord, 1).sum()
         return float(
             settings.hint_weight * _mean_gap(self.unlikeness, maps)[0] + settings.miss_weight * astray
         )

@@ -8,7 +8,7 @@ import numpy as np
 from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.energy.prior_terms import standing_terms, surprise_terms
 from meshcorr.matching.auto.energy.sample_terms import sample_terms, weighted
-from meshcorr.matching.auto.energy.shell_terms import incongruence, relaxed_views, shell_terms
+from meshcorr.matching.auto.energy.shell_terms import Relaxed, incongruence, relaxed_views, shell_terms
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, concatenate, unpinned
 from meshcorr.matching.auto.refine.elastic import Maps, relax
@@ -22,6 +22,7 @@ class Hypothesis(NamedTuple):
     pair: Pair  # holds the side and the cuts
     maps: Maps  # between its coarse meshes; they hold the overlap, from which the scale follows
     samples: SampleMaps  # the same between its samples
+    views: tuple[Relaxed, Relaxed]  # of each direction, as the terms see it
     terms: dict[str, float]
     strain: float  # the part of the energy that comes from geometry alone
     energy: float
@@ -46,17 +47,7 @@ def hypothesis(pair: Pair, start: Start, is_moved: bool = False) -> Hypothesis:
     terms["incongruence"] = pair.doubt and pair.doubt * incongruence(views[0])
     strain = weighted({name: terms[name] for name in geometric}, settings.weights)
     energy = weighted(terms, settings.weights) + pair.known.energy(samples[:2], shared, settings)
-    return Hypothesis(pair, maps, samples, terms, float(strain), float(energy))
-
-
-def guided(found: Hypothesis, given: Pair) -> Hypothesis:
-    """An unaided hypothesis, judged again with the landmarks of the problem that it came from."""
-    pair, (a, b) = found.pair.guided_like(given), found.pair[:2]
-    shared = found.maps[0].shared[a.sketch.samples], found.maps[1].shared[b.sketch.samples]
-    before, after = (
-        each.known.energy(found.samples[:2], shared, pair.settings) for each in (found.pair, pair)
-    )
-    return found._replace(pair=pair, energy=found.energy + after - before)
+    return Hypothesis(pair, maps, samples, views, terms, float(strain), float(energy))
 
 
 def hypotheses(pair: Pair, starts: Sequence[Start], is_moved: bool = False) -> list[Hypothesis]:

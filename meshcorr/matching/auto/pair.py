@@ -78,7 +78,7 @@ class Pair(NamedTuple):
 
     def informed(self) -> "Pair":
         """The same problem, with the prior's belief about it."""
-        return self._replace(belief=belief(self.a, self.b))
+        return self._replace(belief=belief(self.a, self.b, self.known.on_samples))
 
     def steered(self) -> "Pair":
         """The same informed problem, with a belief that has taken in the landmarks and features."""
@@ -94,7 +94,6 @@ class Pair(NamedTuple):
                 given = given.cut(change) if isinstance(change, Cut) else given.swapped()
         return self._replace(known=given.known)
 
-    def unaided(self) -> "Pair":
-        """The same problem, without the landmarks."""
-        known = guidance(self.a, self.b, self.settings, NO_LANDMARKS, self.known.descriptors)
-        return self._replace(known=known)
+    def with_landmarks(self, landmarks: np.ndarray = NO_LANDMARKS) -> "Pair":
+        """The same problem, with these landmarks (L, 2) in place of its own."""
+        return self._replace(known=guidance(self.a, self.b, self.settings, landmarks, self.known.descriptors))

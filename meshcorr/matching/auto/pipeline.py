@@ -11,7 +11,7 @@ from meshcorr.geometry.surface import Surface
 from meshcorr.matching.auto.energy.confidence import soundness, vertex_confidence
 from meshcorr.matching.auto.energy.score import aided_score, margin, score
 from meshcorr.matching.auto.guidance import NO_LANDMARKS
-from meshcorr.matching.auto.hypothesis import Hypothesis, as_given, guided, hypothesis, ranked
+from meshcorr.matching.auto.hypothesis import Hypothesis, as_given, hypothesis, ranked
 from meshcorr.matching.auto.moves.bridges import unfused
 from meshcorr.matching.auto.moves.reflecting import sides
 from meshcorr.matching.auto.moves.twisting import untwisted
@@ -62,18 +62,22 @@ def match(
 def guided_search(pair: Pair, mirror: bool | None) -> tuple[list[Hypothesis], Hypothesis | None]:
     """The pool; and the best hypothesis without the landmarks, if there are any.
 
-    They steer a second search only if that one misses them, and it stays in the pool even then.
+    They steer a second search only if that one misses them, and it stays in the running even then.
     """
-    among = problems(pair.unaided(), mirror)
+    among = problems(pair.with_landmarks(), mirror)
     with meanwhile(Pyramid.warm_up, [(shape, None if pair.is_open else 1.0) for shape in among[0][:2]]):
-        unaided = with_cuts(search([each.steered() for each in among]))
+        best, *others = with_cuts(search([each.steered() for each in among]))
     if not len(pair.known.on_surfaces):
-        return unaided, None
-    best = guided(unaided[0], pair)
-    if not best.pair.known.missed(best.samples[:2], pair.settings).any():
-        return [best], unaided[0]
-    pool = search([each.guided_like(pair).steered() for each in among], unaided[: pair.settings.finalists])
-    return ranked([best, *with_cuts(pool)]), unaided[0]
+        return [best, *others], None
+    guided = best.pair.guided_like(pair)
+    missed = guided.known.missed(best.samples[:2], pair.settings)[0]
+    if not missed.any():
+        return [best._replace(pair=guided)], best
+    # The prior reads only the first few landmarks, so those that have most to tell go first.
+    pair = pair.with_landmarks(pair.known.on_surfaces[np.argsort(-missed, kind="stable")])
+    among += [best.pair] * all(each.changes is not best.pair.changes for each in among)
+    among = in_threads(lambda each: each.guided_like(pair).informed().steered(), [(each,) for each in among])
+    return with_cuts(search(among, [best, *others][: pair.settings.finalists])), best
 
 
 def with_cuts(pool: list[Hypothesis]) -> list[Hypothesis]:
@@ -110,7 +114,7 @@ def _refine_given(pair: Pair, given: Arrays, mirror: bool | None) -> WorkingMap:
     """The given map, refined where that betters it. A mirror image stays one."""
     start = given_on_samples(pair, *given)
     (side,) = sides(pair, reverses_orientation(pair, start) if mirror is None else mirror)
-    chosen, unaided = hypothesis(side, start), search([side.unaided()])[0]
+    chosen, unaided = hypothesis(side, start), search([side.with_landmarks()])[0]
     maps, chance = refine(side, chosen.maps), aided_score(chosen, unaided)
     return replace(
         working_map(side, maps, chance, soundness(chosen, [])), kept=worth_keeping(side, given, maps)

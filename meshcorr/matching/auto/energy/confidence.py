@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from meshcorr.correspondence import round_trip_confidence
 from meshcorr.matching.auto.energy.sample_terms import weighted
 from meshcorr.matching.auto.energy.score import TEMPERATURE
-from meshcorr.matching.auto.energy.shell_terms import TERMS, Relaxed, relaxed_views
+from meshcorr.matching.auto.energy.shell_terms import TERMS, Relaxed
 from meshcorr.matching.auto.hypothesis import Hypothesis
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
@@ -58,7 +58,7 @@ def local_evidence(chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> list[dic
     # The energy is less sure of one limb than of the whole.
     chances = softmax([-each.energy / (2 * TEMPERATURE) for each in everyone])
     found = []
-    for side, view in enumerate(relaxed_views(chosen.pair, chosen.maps)):
+    for side, view in enumerate(chosen.views):
         other = view.other.shape
         gaps = [
             lengths(other.sample(other.vertices, each.maps[side].points) - view.images) for each in everyone

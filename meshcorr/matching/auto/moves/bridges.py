@@ -11,7 +11,7 @@ import numpy as np
 
 from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.changes import Cut
-from meshcorr.matching.auto.energy.shell_terms import Relaxed, relaxed_views
+from meshcorr.matching.auto.energy.shell_terms import Relaxed
 from meshcorr.matching.auto.hypothesis import Hypothesis, hypotheses, hypothesis, ranked
 from meshcorr.matching.auto.moves.draping import drape, misfit, over_scan, under_drape
 from meshcorr.matching.auto.moves.proposing import expected, proposed
@@ -25,7 +25,7 @@ from meshcorr.mesh.topology import lengths
 
 def unfused(best: Hypothesis, score: float) -> list[Hypothesis]:
     """Maps of whichever shape the given one tears along valleys, if either, with the tears cut open."""
-    settings, views = best.pair.settings, relaxed_views(best.pair, best.maps)
+    settings, views = best.pair.settings, best.views
     seams = [_seam(shape, view) for shape, view in zip(best.pair[:2], views, strict=True)]
     if max(seams) < settings.least_seam * (1 + 3 * score) / 4:
         return []

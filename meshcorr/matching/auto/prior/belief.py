@@ -11,7 +11,7 @@ from scipy.special import expit
 from meshcorr._support.storage import read_archive
 from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.prior.invariants import Invariants
-from meshcorr.matching.auto.prior.network import NUMPY, Parameters, predict
+from meshcorr.matching.auto.prior.network import HINTS, NUMPY, Parameters, predict
 
 WEIGHTS, KIND, FORMAT_VERSION = files(__package__) / "weights.npz", "prior", 1
 # The network reads only the first samples, as its cost grows with their square.
@@ -56,10 +56,14 @@ def sureness(trust: float) -> float:
     return min(2 * trust, 1)
 
 
-def belief(a: Pyramid, b: Pyramid) -> Belief:
+def belief(a: Pyramid, b: Pyramid, landmarks: np.ndarray) -> Belief:
+    """Given pairs (L, 2) of samples that match, of which the network reads the first few."""
     count = min(READ, len(a.sketch.samples), len(b.sketch.samples))
     seen = [shape.invariants.take(np.arange(count)) for shape in (a, b)]
-    found = predict(parameters(), Invariants(*map(np.stack, zip(*seen, strict=True))))
+    hints = np.full((2, count, HINTS), np.inf, np.float32)
+    for own, shape, samples in zip(hints, (a, b), landmarks[:HINTS].T, strict=True):
+        own[:, : len(samples)] = shape.sketch.distances[:count, samples]
+    found = predict(parameters(), Invariants(*map(np.stack, zip(*seen, strict=True))), hints)
     spreads = [NUMPY.softmax(-4 * count * np.square(shape.sketch.distances[:, :count])) for shape in (a, b)]
     on_a, on_b = (spread @ each for spread, each in zip(spreads, found.embedding, strict=True))
     logits = on_a @ on_b.T

@@ -17,28 +17,7 @@ from meshcorr.matching.auto.prior.invariants import Invariants
 
 Array = Any  # of NumPy or of torch
 Parameters = Mapping[str, Array]
-WIDTH, HEADS, DEPTH, RELATIONS, VECTORS, EMBEDDING = 96, 4, 6, 16, 16, 64
-_BLOCK = {
-    "within": (3 * WIDTH, WIDTH),
-    "bias": (HEADS, RELATIONS),
-    "vectors": (2 * VECTORS, 3 * HEADS),
-    "gathered": (WIDTH, WIDTH + HEADS * RELATIONS + 2 * VECTORS),
-    "across": (2 * WIDTH, WIDTH),
-    "received": (WIDTH, WIDTH),
-    "widened": (2 * WIDTH, WIDTH),
-    "narrowed": (WIDTH, 2 * WIDTH),
-}
-LAYERS = {
-    "traits": (WIDTH, 12),
-    "samples": (WIDTH, WIDTH),
-    "scalars": (2 * RELATIONS, 8),
-    "relations": (RELATIONS, 2 * RELATIONS),
-    **{f"{block}.{name}": shape for block in range(DEPTH) for name, shape in _BLOCK.items()},
-    "embedding": (EMBEDDING, WIDTH),
-    "logits": (4, WIDTH),
-}
-"""The (outputs, inputs) of each matrix. The parameters also hold each block's `.decay` (heads,), the log rate
-at which attention fades with distance, and an `.offset` for each matrix but `bias` and `vectors`."""
+HEADS, HINTS = 4, 3
 
 
 class Backend(NamedTuple):
@@ -61,10 +40,11 @@ class Prediction(NamedTuple):
 NUMPY = Backend(np, activations.softmax, activations.gelu, activations.standardised)
 
 
-def predict(parameters: Parameters, shapes: Invariants, backend: Backend = NUMPY) -> Prediction:
-    """For b pairs of shapes, each of whose arrays has a leading axis of 2 b."""
+def predict(parameters: Parameters, shapes: Invariants, hints: Array, backend: Backend = NUMPY) -> Prediction:
+    """`hints` (2 b, s, HINTS) are the geodesic distances to the landmarks, or infinite."""
     xp, softmax, gelu, standardised = backend
     count, size = shapes.traits.shape[:2]
+    depth, channels = sum(name.endswith(".decay") for name in parameters), len(parameters["samples"]) // HEADS
 
     def linear(name: str, x: Array) -> Array:
         y = x.reshape(-1, x.shape[-1]) @ parameters[name].mT + parameters[f"{name}.offset"]
@@ -72,10 +52,10 @@ def predict(parameters: Parameters, shapes: Invariants, backend: Backend = NUMPY
 
     def on_pairs(name: str, x: Array) -> Array:
         # Left to broadcast a matrix by itself, torch would transpose all of x.
-        return xp.broadcast_to(parameters[name], (count, size, *LAYERS[name])) @ x
+        return xp.broadcast_to(parameters[name], (count, size, *parameters[name].shape)) @ x
 
     def heads(x: Array) -> list[Array]:
-        x = x.reshape(count, size, -1, HEADS, WIDTH // HEADS)
+        x = x.reshape(count, size, -1, HEADS, channels)
         return [x[:, :, k].swapaxes(1, 2) for k in range(x.shape[2])]
 
     def flat(x: Array) -> Array:
@@ -84,8 +64,9 @@ def predict(parameters: Parameters, shapes: Invariants, backend: Backend = NUMPY
     scalars, vectors = _relations(shapes, xp)
     hidden = gelu(on_pairs("scalars", scalars) + parameters["scalars.offset"][:, None])
     relations = on_pairs("relations", hidden) + parameters["relations.offset"][:, None]
-    x, scale = linear("samples", gelu(linear("traits", shapes.traits))), (WIDTH // HEADS) ** -0.5
-    for block in range(DEPTH):
+    traits = xp.concat([shapes.traits, 4 * xp.exp(-hints / 0.1), 3 * xp.exp(-hints / 0.4)], axis=-1)
+    x, scale = linear("samples", gelu(linear("traits", traits))), channels**-0.5
+    for block in range(depth):
         queries, keys, values = heads(linear(f"{block}.within", standardised(x)))
         decay = xp.exp(parameters[f"{block}.decay"])[:, None] * shapes.distances[:, :, None]
         bias = on_pairs(f"{block}.bias", relations) - decay
@@ -106,11 +87,8 @@ def predict(parameters: Parameters, shapes: Invariants, backend: Backend = NUMPY
         attention = softmax(scale * keys @ xp.roll(keys, count // 2, 0).mT)
         x = x + linear(f"{block}.received", flat((attention @ xp.roll(values, count // 2, 0)).swapaxes(1, 2)))
         x = x + linear(f"{block}.narrowed", gelu(linear(f"{block}.widened", standardised(x))))
-    x = standardised(x)
-    logits = linear("logits", x)
-    return Prediction(
-        linear("embedding", x), logits[..., 0], logits[..., 1], logits[..., 2].mean(1), logits[..., 3].mean(1)
-    )
+    logits = linear("logits", x := standardised(x))
+    return Prediction(linear("embedding", x), logits[..., 0], logits[..., 1], *logits[..., 2:].mean(1).mT)
 
 
 def _relations(shapes: Invariants, xp: Any) -> tuple[Array, Array]:

@@ -8,21 +8,7 @@ from typing import NamedTuple
 
 from meshcorr.matching.auto.prior.network import NUMPY, Array, Backend, Parameters
 
-SCALARS, VECTORS, WIDTH, FIELDS, DEPTH = 54, 12, 48, 12, 4
-_BLOCK = {
-    "sent": (4 * FIELDS, WIDTH),
-    "vectors": (3 * FIELDS, 4 * FIELDS),
-    "widened": (2 * WIDTH, WIDTH + 5 * FIELDS),
-    "narrowed": (WIDTH + 2 * FIELDS, 2 * WIDTH),
-}
-LAYERS = {
-    "clues": (2 * WIDTH, SCALARS + VECTORS),
-    "samples": (WIDTH + VECTORS, 2 * WIDTH),
-    "first.vectors": (FIELDS, 2 * VECTORS),
-    **{f"{block}.{name}": shape for block in range(DEPTH) for name, shape in _BLOCK.items()},
-    "last.vectors": (1, FIELDS),
-}
-"""The (outputs, inputs) of each matrix. All but those of `vectors` have an `.offset`."""
+SCALARS, VECTORS = 54, 12
 
 
 class Clues(NamedTuple):
@@ -41,6 +27,7 @@ class Clues(NamedTuple):
 def slide(parameters: Parameters, clues: Clues, backend: Backend = NUMPY) -> Array:
     """The tangent (b, s) by which each sample's match should move, before the map turns and scales it."""
     (xp, _, gelu, standardised), (distances, bearings, area, scalars, vectors) = backend, clues
+    width, depth = len(parameters["samples"]) - VECTORS, sum(name.endswith(".sent") for name in parameters)
 
     def linear(name: str, *parts: Array) -> Array:
         x, matrix = xp.concat(parts, axis=-1), parameters[name].mT
@@ -53,8 +40,8 @@ def slide(parameters: Parameters, clues: Clues, backend: Backend = NUMPY) -> Arr
     blurs, divergence = (transport * near, transport * far), gradient.mT.conj()
     slope = gradient.sum(-1)[..., None]
     first = linear("samples", gelu(linear("clues", scalars, xp.log(1 + abs(vectors)))))
-    x, v = first[..., :WIDTH], linear("first.vectors", vectors, vectors * first[..., WIDTH:])
-    for block in range(DEPTH):
+    x, v = first[..., :width], linear("first.vectors", vectors, vectors * first[..., width:])
+    for block in range(depth):
         own = standardised(x)
         close, wide, whole, height = _columns(linear(f"{block}.sent", own), 4)
         uphill = gradient @ (height + 0j) - slope * height
@@ -62,10 +49,11 @@ def slide(parameters: Parameters, clues: Clues, backend: Backend = NUMPY) -> Arr
         blurred = near @ close, far @ wide, xp.broadcast_to(area @ whole, whole.shape)
         heard = *blurred, xp.tanh((p * q.conj()).real), (divergence @ v).real
         change = linear(f"{block}.narrowed", gelu(linear(f"{block}.widened", own, *heard)))
-        kept, taken = _columns(change[..., WIDTH:], 2)
-        x, v = x + change[..., :WIDTH], v * (1 + xp.tanh(kept)) + step * (0.5 + taken)
+        kept, taken = _columns(change[..., width:], 2)
+        x, v = x + change[..., :width], v * (1 + xp.tanh(kept)) + step * (0.5 + taken)
     return 0.01 * linear("last.vectors", v)[..., 0]
 
 
 def _columns(x: Array, count: int) -> list[Array]:
-    return [x[..., k * FIELDS : (k + 1) * FIELDS] for k in range(count)]
+    size = x.shape[-1] // count
+    return [x[..., k * size : (k + 1) * size] for k in range(count)]
