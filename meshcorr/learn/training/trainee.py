@@ -54,9 +54,8 @@ class Trainee(nn.Module):
         def fixed(vertices: np.ndarray | Tensor) -> Tensor:
             return embedding(vertices).detach() if self.is_tied else embedding.basis[embedding.rows[vertices]]
 
-        if (
-            chosen is None and mesh not in self._at_samples
-        ):  # At the first step, after any checkpoint is read.
+        # Filled at the first step, after any checkpoint is read.
+        if chosen is None and mesh not in self._at_samples:
             samples = self.templates[mesh].samples if mesh in self.templates else embedding.origin
             self._at_samples[mesh] = fixed(samples)
         factor = self._at_samples[mesh] if chosen is None else fixed(chosen)
