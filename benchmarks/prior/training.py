@@ -17,7 +17,7 @@ STRANGERS, WRONG_SIDES, LEAST_OVERLAP = 0.06, 0.3, 0.15
 WHOLE_PAIRS = 0.5  # the share of them that is kept, as parts are harder
 # The share of pairs that come with landmarks, and of those whose landmarks have left and right exchanged.
 HINTED, CROSSED = 0.2, 0.1
-WIDTH, DEPTH, RELATIONS, VECTORS, EMBEDDING = 128, 8, 16, 16, 64
+WIDTH, DEPTH, RELATIONS, VECTORS, EMBEDDING = 96, 6, 16, 16, 64
 _BLOCK = {
     "within": (3 * WIDTH, WIDTH),
     "bias": (HEADS, RELATIONS),
