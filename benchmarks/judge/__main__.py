@@ -1,4 +1,4 @@
-"""Fit the weights of the energy, the score and the confidence, and write them into the package."""
+"""Fit the weights of the energy, its estimate, the score and the confidence, for the package."""
 
 import json
 from importlib.resources import files
@@ -8,8 +8,8 @@ import click
 import numpy as np
 
 from benchmarks.judge.cases import generated
-from benchmarks.judge.fitting import fit_odds, fit_ranking
-from benchmarks.judge.records import Record, cached, columns, outcome, record
+from benchmarks.judge.fitting import fit_differences, fit_odds, fit_ranking
+from benchmarks.judge.records import Record, cached, columns, outcome, record, relaxations
 from meshcorr import Settings
 from meshcorr._support.jobs import run_jobs
 from meshcorr._support.storage import atomic_path
@@ -65,9 +65,11 @@ def main(cache: Path, pairs: int, jobs: int, output: Path) -> None:
     """Bodies and records are kept in the folder CACHE. Delete its records after a change to the matcher."""
     cache.mkdir(parents=True, exist_ok=True)
     records = run_jobs(kept_record, [(cache, seed) for seed in range(pairs)], label="searching", jobs=jobs)
+    relaxed = run_jobs(kept_relaxations, [(cache, seed) for seed in range(1, pairs, 3)], jobs=jobs)
     energy = fit_energy(records)
     fitted = {
         "energy": energy,
+        "estimate": fit_estimate(relaxed, energy),
         "score": fit_score(records, energy),
         "confidence": fit_confidence(records),
     }
@@ -81,6 +83,10 @@ def kept_record(cache: Path, seed: int) -> Record:
     return cached(cache / f"search{seed}.npz", lambda: record(generated(seed, cache).problem, wide))
 
 
+def kept_relaxations(cache: Path, seed: int) -> Record:
+    return cached(cache / f"relaxed{seed}.npz", lambda: relaxations(generated(seed, cache).problem))
+
+
 def fit_energy(records: list[Record]) -> Weights:
     names = [*START, *HELD]
     # A limb on the wrong side counts for more than the mean error that it adds.
@@ -89,6 +95,11 @@ def fit_energy(records: list[Record]) -> Weights:
         names, groups, _times(START, 1 / TEMPERATURE), SHRINKAGE, _times(HELD, 1 / TEMPERATURE)
     )
     return _times(odds, TEMPERATURE)
+
+
+def fit_estimate(relaxed: list[Record], energy: Weights) -> Weights:
+    groups = [(each["roughs"], columns(each, list(energy)) @ list(energy.values())) for each in relaxed]
+    return fit_differences(relaxed[0]["rough_names"].tolist(), groups)
 
 
 def fit_score(records: list[Record], energy: Weights) -> Weights:

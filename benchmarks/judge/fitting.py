@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import Bounds, minimize, nnls
 from scipy.special import expit, log_expit, softmax
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -56,6 +56,14 @@ def fit_odds(
     least = np.r_[-np.inf, spread * [floors.get(name, 0) for name in names[1:]]]
     weights = _least(loss, np.zeros(len(names)), np.r_[0, np.full(len(spread), shrinkage)], Bounds(least))
     return _named(names, np.r_[weights[0] + weights[1:] @ (mean / spread), weights[1:] / spread])
+
+
+def fit_differences(
+    names: Sequence[str], groups: Sequence[tuple[np.ndarray, np.ndarray]]
+) -> dict[str, float]:
+    """Weights of the terms (c, k) that best predict how the values (c,) differ within each group."""
+    table, values = (np.concatenate([x - x.mean(axis=0) for x in each]) for each in zip(*groups, strict=True))
+    return _named(names, nnls(table, values)[0])
 
 
 def _least(loss: Loss, prior: np.ndarray, shrinkage: np.ndarray, bounds: Bounds) -> np.ndarray:

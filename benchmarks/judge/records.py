@@ -12,9 +12,12 @@ from meshcorr._support.threads import serial_blas
 from meshcorr.benchmark.flaws import ASTRAY
 from meshcorr.matching.auto.energy.confidence import local_evidence
 from meshcorr.matching.auto.energy.score import evidence, most_margin
-from meshcorr.matching.auto.hypothesis import as_given
+from meshcorr.matching.auto.hypothesis import as_given, hypothesis
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.proposals.sample_maps import disagreement
+from meshcorr.matching.auto.proposals.growth import grow
+from meshcorr.matching.auto.proposals.race import race, rough_terms
+from meshcorr.matching.auto.proposals.sample_maps import concatenate, disagreement
+from meshcorr.matching.auto.proposals.sources import SOURCES
 from meshcorr.matching.auto.search import problems, rounds
 from meshcorr.matching.auto.settings import DEFAULT, Weights
 
@@ -51,6 +54,19 @@ def record(problem: Problem, settings: Settings) -> Record:
     }
 
 
+@serial_blas()
+def relaxations(problem: Problem, count: int = 12) -> Record:
+    """Some maps of the race and of growth, good and bad: their terms before they are relaxed, and after."""
+    pair = problems(Pair.of(problem.a, problem.b).ordered(), problem.mirrored)[0]
+    proposals = concatenate([source(pair) for source in SOURCES.values()])
+    maps = concatenate([race(pair, proposals, 2 * count)[0], *([grow(pair)] if pair.is_open else [])])
+    maps = maps.take(np.arange(len(maps.forward))[:: max(len(maps.forward) // count, 1)])
+    before = rough_terms(pair, maps)
+    after = [hypothesis(pair, maps.take([row]), is_moved=True).terms for row in range(len(maps.forward))]
+    rough = {"rough_names": np.array(list(before)), "roughs": np.column_stack(list(before.values()))}
+    return rough | _table("term", after)
+
+
 def outcome(record: Record, among: np.ndarray, energy: Weights) -> tuple[int, dict[str, float]]:
     """The winner among some of the hypotheses, and the evidence for it."""
     energies = np.where(among, columns(record, list(energy)) @ list(energy.values()), np.inf)
@@ -64,7 +80,7 @@ def outcome(record: Record, among: np.ndarray, energy: Weights) -> tuple[int, di
 def columns(record: Record, names: list[str]) -> np.ndarray:
     """The named terms (c, k), with 0 for those that do not apply."""
     terms = dict(zip(record["term_names"].tolist(), record["terms"].T, strict=True))
-    return np.column_stack([terms.get(name, 0 * record["errors"]) for name in names])
+    return np.column_stack([terms.get(name, np.zeros(len(record["terms"]))) for name in names])
 
 
 def cached(path: Path, make: Callable[[], Record]) -> Record:

@@ -26,13 +26,6 @@ Schedule = Annotated[tuple[Annotated[int, Within(0, 10**4)], ...], Within(1, len
 """The number of steps at each of the REACHES."""
 
 _FITTED = json.loads(files(__package__).joinpath("energy/judge.json").read_bytes())
-# fmt: off
-_ESTIMATE = {
-    "stretch": 65.0, "round trip": 18.0, "handedness": 18.0, "change of pose": 3.0, "uncovered": 14.0,
-    "unevenness": 200.0, "girth": 12.0, "fine relief": 40.0, "broad relief": 55.0, "roughness": 20.0,
-    "unshared": 15.0, "surprise": 6.5,
-}
-# fmt: on
 
 
 @dataclass(frozen=True)
@@ -135,8 +128,8 @@ class Settings:
     # Energy
     weights: Weights = field(default_factory=_FITTED["energy"].copy)
     """Of the terms of the energy, by which every hypothesis is judged."""
-    sketch_weights: Weights = field(default_factory=_ESTIMATE.copy)
-    """Of those that need only the samples, in the estimate that shortlists proposals."""
+    sketch_weights: Weights = field(default_factory=_FITTED["estimate"].copy)
+    """Of those that need only the samples, in the estimate of the energy that shortlists proposals."""
     score_weights: Weights = field(default_factory=_FITTED["score"].copy)
     """Of `energy.score.evidence`, in the log odds that a map is wrong."""
     confidence_weights: Weights = field(default_factory=_FITTED["confidence"].copy)

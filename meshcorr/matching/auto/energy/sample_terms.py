@@ -11,7 +11,7 @@ import numpy as np
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.matching.auto.prepare.sketch import MODES, Sketch
 from meshcorr.matching.auto.proposals.registration import applied, in_modes, matched_values, spanned_normals
-from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, round_trips, shared_part
+from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, round_trips, shared_part, unpinned
 from meshcorr.matching.auto.settings import Settings, Weights
 
 
@@ -25,7 +25,6 @@ class Sampled(NamedTuple):
     before: np.ndarray  # (12, s) distances to the nearest samples, over the shape's mean distance
     after: np.ndarray  # (c, 12, s) the same between their images
     scale: np.ndarray  # (c, 1) their ratio where a shape is open, and otherwise 1
-    hits: np.ndarray  # (c, s) 1 and the number of b's samples that land on each
     coefficients: np.ndarray  # (c, k, 3) of the nearest smooth map
     positions: np.ndarray  # (c, 3, s) of the images
     normals: np.ndarray  # (c, 3, s) of b there
@@ -51,10 +50,6 @@ def change_of_pose(view: Sampled) -> np.ndarray:
     return 1 - _dots(applied(view.a.normals, turn), view.normals)
 
 
-def uncovered(view: Sampled) -> np.ndarray:
-    return view.hits < 1.5
-
-
 def unevenness(view: Sampled) -> np.ndarray:
     """Distance from the nearest smooth map."""
     offsets = applied(view.a.basis, view.coefficients) - view.positions
@@ -74,9 +69,7 @@ TERMS: dict[str, Callable[[Sampled], np.ndarray]] = {
     "round trip": round_trip,
     "handedness": handedness,
     "change of pose": change_of_pose,
-    "uncovered": uncovered,
     "unevenness": unevenness,
-    "girth": _trait(0),
     "fine relief": _trait(1),
     "broad relief": _trait(2),
     "roughness": _trait(3),
@@ -101,7 +94,7 @@ def weighted(terms: dict, weights: Weights) -> np.ndarray:
 
 
 def _sampled(a: Sketch, b: Sketch, maps: SampleMaps, settings: Settings) -> Sampled:
-    forward, backward, pins = maps
+    forward, backward, _ = maps
     shared = shared_part(a, b, forward, backward, settings)
     before = np.take_along_axis(a.distances, a.neighbours, axis=1).T.copy() / a.mean_distance
     images = forward.astype(np.intp)
@@ -111,12 +104,10 @@ def _sampled(a: Sketch, b: Sketch, maps: SampleMaps, settings: Settings) -> Samp
     scale = np.ones((len(forward), 1), np.float32)
     if a.on_rim.any() or b.on_rim.any():
         scale = (np.vecdot(shared, after.mean(axis=1)) / (shared @ before.mean(axis=0)))[:, None].clip(0.3, 3)
-    hits, targets = matched_values(
-        a, b, SampleMaps(forward, backward, np.full_like(pins, -1)), b.positions, settings
-    )
+    hits, targets = matched_values(a, b, unpinned(forward, backward), b.positions, settings)
     coefficients = in_modes(a, hits, targets, MODES, settings)
     positions, normals = (x.T.take(images, axis=1).swapaxes(0, 1) for x in (b.positions, b.normals))
-    return Sampled(a, b, maps, shared, before, after, scale, hits, coefficients, positions, normals)
+    return Sampled(a, b, maps, shared, before, after, scale, coefficients, positions, normals)
 
 
 def _dots(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ def grafted(pool: list[Hypothesis]) -> list[SampleMaps]:
         estimates = np.r_[estimates, own := estimated(pair, maps)]
         if not own.argmin():
             break
-        stock = maps.take([own.argmin()])
+        stock = maps.take([int(own.argmin())])
     maps, settings = concatenate(found), pair.settings
     rows = distinct(
         pair.a.sketch, pair.b.sketch, maps, estimates, settings.finalists // 2 + 1, settings.same_map

@@ -19,12 +19,17 @@ from meshcorr.matching.auto.proposals.sample_maps import (
 _BATCH = 20
 
 
-def estimated(pair: Pair, maps: SampleMaps) -> np.ndarray:
-    """The estimate (c,) of each map's energy, up to a constant."""
+def rough_terms(pair: Pair, maps: SampleMaps) -> dict[str, np.ndarray]:
+    """The terms (c,) that can be had before the maps are relaxed."""
     a, b, settings = pair.a.sketch, pair.b.sketch, pair.settings
     shared = shared_part(a, b, *maps[:2], settings) == 1, shared_part(b, a, *maps[1::-1], settings) == 1
-    terms = sample_terms(a, b, maps, settings) | surprise_terms(pair, maps, shared)
-    return weighted(terms, settings.sketch_weights) + pair.known.estimate(maps[:2], settings)
+    return sample_terms(a, b, maps, settings) | surprise_terms(pair, maps, shared)
+
+
+def estimated(pair: Pair, maps: SampleMaps) -> np.ndarray:
+    """The estimate (c,) of the energy that each map will have once it is relaxed, up to a constant."""
+    hints = pair.known.estimate(maps[:2], pair.settings)
+    return weighted(rough_terms(pair, maps), pair.settings.sketch_weights) + hints
 
 
 def race(
