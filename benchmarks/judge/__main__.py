@@ -64,8 +64,9 @@ MISSED = 12  # one pair in so many
 def main(cache: Path, pairs: int, jobs: int, output: Path) -> None:
     """Bodies and records are kept in the folder CACHE. Delete its records after a change to the matcher."""
     cache.mkdir(parents=True, exist_ok=True)
-    records = run_jobs(kept_record, [(cache, seed) for seed in range(pairs)], label="searching", jobs=jobs)
-    relaxed = run_jobs(kept_relaxations, [(cache, seed) for seed in range(1, pairs, 3)], jobs=jobs)
+    cases = [(cache, seed) for seed in range(pairs)]
+    records = run_jobs(kept_record, cases, label="searching", jobs=jobs)
+    relaxed = run_jobs(kept_relaxations, cases[1::3], label="relaxing", jobs=jobs)
     energy = fit_energy(records)
     fitted = {
         "energy": energy,
