@@ -34,7 +34,6 @@ START = {
     "shell change of pose": 6,
     "twist": 20,
     "spread of scale": 6,
-    "shared girth": 6,
     "scant overlap": 30,
 }
 SHRINKAGE = 0.02

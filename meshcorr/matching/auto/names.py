@@ -24,7 +24,7 @@ def checked(settings: object) -> Settings:
         "sketch_weights": of_samples,
         "weights": energy,
         "score_weights": [*evidence({}, 0), *energy],
-        "confidence_weights": ["bias", "dissent", "trunk", "surprise", *LOCAL_TERMS],
+        "confidence_weights": ["bias", "dissent", "surprise", *LOCAL_TERMS],
     }
     for field, known in tables.items():
         if not (names := getattr(settings, field)) and field.endswith("weights"):

@@ -67,15 +67,15 @@ class Settings:
     """Area by which a deformation's Dirichlet energy is weighed, against its squared misses."""
 
     # Growth
-    seeds: Count = 32
+    seeds: Count = 64
     """Patches of a part that are sought on the other shape; some must avoid its joints and holes."""
     missing_ray: float = 0.25
     """What it costs a ray to be missing on the other shape, in squared units of its offset."""
     missing_site: float = 0.04
     """Misfit that is charged for a site beyond the rim, so that leaving the surface is no way out."""
-    placements: Annotated[int, Within(1, RAYS * SITES)] = 24
+    placements: Annotated[int, Within(1, RAYS * SITES)] = 16
     """Places for each seed that are tried rigidly."""
-    grown: Count = 5
+    grown: Count = 3
     """How many of those are grown: a limb looks much the same at several."""
     sweeps: Count = 24
     """Of settling, for the survivors. Every grown map gets a sixth as many."""

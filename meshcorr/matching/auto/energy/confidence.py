@@ -25,7 +25,6 @@ LOCAL_TERMS = (
     "shell broad relief",
     "twist",
     "spread of scale",
-    "shared girth",
 )
 
 
@@ -65,7 +64,6 @@ def local_evidence(chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> list[dic
         ]
         local = {name: np.asarray(TERMS[name](view)) for name in LOCAL_TERMS}
         local["dissent"] = chances @ np.minimum(np.array(gaps) / view.other_size, 0.15)
-        local["trunk"] = view.girths[0] - view.weights @ view.girths[0]  # skin slides where it is broad
         if belief := chosen.pair.belief:
             sketch = (chosen.pair.b if side else chosen.pair.a).sketch
             images, is_shared = chosen.samples[side][0], view.there.shared[sketch.samples]

@@ -8,6 +8,8 @@ from meshcorr.matching.auto.proposals.sample_maps import SampleMaps
 from meshcorr.matching.method import Arrays
 
 STANDING_TERMS = "distrust", "mirrored", "cuts", "mirrored, though symmetric", "shut, though lidded"
+# The prior's matches go wrong together, so a wholly other map is no less likely than one that is half other.
+GREATEST_SURPRISE = 2.5
 
 
 def standing_terms(pair: Pair) -> dict[str, float]:
@@ -27,4 +29,4 @@ def surprise_terms(pair: Pair, maps: SampleMaps, shared: Arrays) -> dict[str, np
         return {}
     ways = zip(pair.belief.ways, maps[:2], shared, strict=True)
     surprise = np.sum([way.surprise(images, has) @ way.area for way, images, has in ways], axis=0)
-    return {"surprise": pair.belief.trust * surprise}
+    return {"surprise": pair.belief.trust * np.minimum(surprise, GREATEST_SURPRISE)}

@@ -13,10 +13,8 @@ from meshcorr.geometry.hulls import hull_gap
 from meshcorr.geometry.procrustes import best_rotation, best_similarity, transformed
 from meshcorr.geometry.shell import SCALE_REACH, ElasticShell, moved_normals
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, sizes
 from meshcorr.matching.lifting import round_trip
-from meshcorr.matching.method import Arrays
 from meshcorr.mesh.topology import area_vectors, lengths, sum_at_vertices
 
 CONGRUENT = 0.004  # a gap between hulls that is about twice what coarsening leaves
@@ -38,7 +36,6 @@ class Relaxed(NamedTuple):
     mismatches: tuple[float, float]  # of fine and of broad relief: see `_mismatch`
     twist: np.ndarray  # (n,) between the rotations of neighbouring vertices
     log_scale: np.ndarray  # (n,) smoothly varying
-    girths: tuple[np.ndarray, np.ndarray]  # (n,) own, and at the images
 
 
 def returns(view: Relaxed) -> np.ndarray:
@@ -67,11 +64,6 @@ def twist(view: Relaxed) -> np.ndarray:
 
 def spread_of_scale(view: Relaxed) -> np.ndarray:
     return np.abs(view.log_scale - view.weights @ view.log_scale)
-
-
-def girth(view: Relaxed) -> np.ndarray:
-    """Difference in the shared area within a short walk, which tells a limb from a trunk."""
-    return np.abs(view.girths[0] - view.girths[1])
 
 
 def scant_overlap(view: Relaxed) -> float:
@@ -103,7 +95,6 @@ TERMS: dict[str, Callable[[Relaxed], np.ndarray | float]] = {
     "shell change of pose": change_of_pose,
     "twist": twist,
     "spread of scale": spread_of_scale,
-    "shared girth": girth,
     "scant overlap": scant_overlap,
 }
 """Each gives a value (n,) at every vertex, or one for the whole map."""
@@ -121,36 +112,20 @@ def relaxed_views(pair: Pair, maps: Maps) -> tuple[Relaxed, Relaxed]:
     a, b = pair.a, pair.b
     scale = pair.scale if pair.scale and pair.is_open else overlap_scale(pair, a.coarse, b.coarse, maps)
     size_a, size_b = sizes(scale)
-    on_a, on_b = _girth(a, maps[0], scale**-0.5), _girth(b, maps[1], scale**0.5)
     return (
-        _view(a.coarse, b.coarse, *maps, (size_a, size_b), (on_a, on_b)),
-        _view(b.coarse, a.coarse, *maps[::-1], (size_b, size_a), (on_b, on_a)),
+        _view(a.coarse, b.coarse, *maps, size_a, size_b),
+        _view(b.coarse, a.coarse, *maps[::-1], size_b, size_a),
     )
 
 
-def _girth(shape: Pyramid, there: OneWay, size: float) -> np.ndarray:
-    """The log of the shared area around each coarse vertex (n,), in the common unit."""
-    sketch = shape.sketch
-    area = np.bincount(sketch.cell, shape.coarsened.mass * there.shared, len(sketch.area)).astype(np.float32)
-    bumps = np.square(sketch.to_vertices / np.float32(size))
-    np.subtract(1 / 16, bumps, out=bumps).clip(0, 1, out=bumps)  # squared, it falls to 0 at a quarter
-    return np.log(256 * (area @ np.square(bumps, out=bumps)) / size**2 + 1e-3)
-
-
 def _view(
-    own: ElasticShell,
-    other: ElasticShell,
-    there: OneWay,
-    back: OneWay,
-    units: tuple[float, float],
-    girths: Arrays,
+    own: ElasticShell, other: ElasticShell, there: OneWay, back: OneWay, size: float, other_size: float
 ) -> Relaxed:
-    size, other_size = units
     weights = own.weights * (there.shared + 1e-6)
     rotations, log_scale = own.local_similarities(there.moved, moved_normals(there.moved, own.shape.faces))
-    values = np.column_stack([other.shape.vertices, other.shape.normals, other.relief(other_size), girths[1]])
+    values = np.column_stack([other.shape.vertices, other.shape.normals, other.relief(other_size)])
     carried = other.shape.sample(values, there.points)
-    weights, reliefs = weights / weights.sum(), (own.relief(size), carried[:, 6:8])
+    weights, reliefs = weights / weights.sum(), (own.relief(size), carried[:, 6:])
     fine, broad = (np.column_stack([each[:, column] for each in reliefs]) for column in (0, 1))
     return Relaxed(
         own,
@@ -166,7 +141,6 @@ def _view(
         (_mismatch(own, weights, fine, 0.02 * size), _mismatch(own, weights, broad, 0.07 * size)),
         _at_vertices(own, _across_edges(own, rotations.reshape(-1, 9))),
         own.local_mean(log_scale, there.shared, SCALE_REACH * size),
-        (girths[0], carried[:, 8]),
     )
 
 
