@@ -41,10 +41,10 @@ SHRINKAGE = 0.02
 # mirrored. So these were chosen on real shapes, and the others are fitted around them.
 HELD = {
     "surprise": 18,
-    "distrust": 30,
+    "distrust": 28,
     "moved": 10,
     "incongruence": 60,
-    "mirrored": 4.5,
+    "mirrored": 2.5,
     "mirrored, though symmetric": 10,
     "cuts": 8,
     "shut, though lidded": 1.5,

@@ -97,7 +97,7 @@ class Settings:
     """Estimate behind the leader past which a map does not, so that a clear choice is a quick one."""
     same_map: float = 0.04
     """Mean distance within which two maps are one."""
-    sure: Share = 0.85
+    sure: Share = 0.8
     """Score from which the search makes no further move."""
     greatest_gain: Share = 0.5
     """Share of its energy by which a map might be bettered on the other side, or with a lid off."""
