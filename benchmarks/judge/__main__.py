@@ -34,12 +34,12 @@ START = {
     "shell change of pose": 6,
     "twist": 20,
     "spread of scale": 6,
-    "scant overlap": 30,
 }
 SHRINKAGE = 0.02
 # Generated shapes cannot show how far real ones are from them, nor how rarely a symmetric body is meant to be
 # mirrored. So these were chosen on real shapes, and the others are fitted around them.
 HELD = {
+    "scant overlap": 33,
     "surprise": 18,
     "distrust": 28,
     "moved": 10,

@@ -11,13 +11,14 @@ def sides(pair: Pair, mirror: bool | None) -> list[Pair]:
     """The informed problem of the side that is asked for; or of each, with what speaks against mirroring.
 
     A body's mirrored pose may merely be the nearer one, so a better fit is a reason to mirror only as far
-    as the kind has a left and a right.
+    as the kind has a left and a right, or the prior is unsure of the kind.
     """
     in_threads(lambda shape: shape.invariants, [(pair.a,), (pair.b,)])
     both = [pair, pair.reflected()] if mirror is None else [pair.reflected() if mirror else pair]
     both = in_threads(Pair.informed, [(each,) for each in both])
     beliefs = [each.belief for each in both if each.belief]
+    sure = sureness(max(each.trust for each in beliefs))
     if mirror is None:
-        symmetric = float(np.logaddexp(0, np.mean([each.symmetric for each in beliefs])))
+        symmetric = sure * float(np.logaddexp(0, np.mean([each.symmetric for each in beliefs])))
         both[1] = both[1]._replace(charges={"mirrored": 1.0, "mirrored, though symmetric": symmetric})
-    return [each._replace(doubt=1 - sureness(max(own.trust for own in beliefs))) for each in both]
+    return [each._replace(doubt=1 - sure) for each in both]
