@@ -42,7 +42,9 @@ def fit_ranking(
     return _named(names, _least(loss, start, np.full(len(names), shrinkage), Bounds(least, most)) / spread)
 
 
-def fit_odds(names: Sequence[str], table: np.ndarray, wrong: np.ndarray, shrinkage: float) -> dict[str, float]:
+def fit_odds(
+    names: Sequence[str], table: np.ndarray, wrong: np.ndarray, shrinkage: float
+) -> dict[str, float]:
     """Weights of the columns (p, k) in the log odds of being `wrong` (p,). The first is a bias of -1."""
     mean, spread = table[:, 1:].mean(axis=0), table[:, 1:].std(axis=0) + 1e-9
     scaled = np.column_stack([table[:, 0], (table[:, 1:] - mean) / spread])

@@ -11,7 +11,7 @@ from torch.nn import functional
 from assets.variation import Random
 from benchmarks.training import TORCH, Example, Tensors, noisy, random_layers, stacked
 from meshcorr.matching.auto.prior.invariants import FLIP, Invariants
-from meshcorr.matching.auto.prior.network import HEADS, HINTS, predict
+from meshcorr.matching.auto.prior.network import HEADS, HINTS, Array, predict
 
 STRANGERS, WRONG_SIDES, LEAST_OVERLAP = 0.06, 0.3, 0.15
 WHOLE_PAIRS = 0.5  # the share of them that is kept, as parts are harder
@@ -90,21 +90,24 @@ def drawn_pair(examples: Sequence[Example], random: Random) -> list[tuple]:
 def batch_losses(examples: Sequence[Example], batch: int, parameters: Tensors, random: Random) -> Tensors:
     """Of so many drawn pairs."""
     firsts, seconds = zip(*(drawn_pair(examples, random) for _ in range(batch)), strict=True)
-    fields = stacked(firsts + seconds, parameters)
-    whole, lesson = Invariants(*fields[:5]), Lesson(*fields[5:])
+    fields: list[Array] = stacked(firsts + seconds, parameters)
+    whole: Array = Invariants(*fields[:5])
+    lesson = Lesson(*fields[5:])
     shape, rows = torch.arange(2 * batch, device=whole.traits.device)[:, None], lesson.rows.long()
     across = shape[..., None], rows[..., None], rows[:, None]
     is_reflected = lesson.is_reflected.bool()[:, None, None, None]
     frames, bearings = whole.frames[shape, rows], whole.bearings.swapaxes(2, 3)[across].swapaxes(2, 3)
     flip = torch.where(is_reflected, frames.new_tensor(FLIP), 1)
-    shapes = Invariants(
-        # Real surfaces are rougher or smoother than generated ones.
-        noisy(whole.traits[shape, rows], *random.uniform(0.05, 0.28, 2), random),
+    # Real surfaces are rougher or smoother than generated ones.
+    on_each, on_columns = random.uniform(0.05, 0.28, 2)
+    chosen: list[Array] = [
+        noisy(whole.traits[shape, rows], on_each, on_columns, random),
         whole.positions[shape, rows] * flip[:, 0],
         torch.where(is_reflected, frames[:, :, [1, 0, 2]], frames) * flip,
         whole.distances[across],
         torch.where(is_reflected, bearings.flip(2), bearings),
-    )
+    ]
+    shapes = Invariants(*chosen)
     marked = lesson.landmarks.long()[:, None]
     hints = torch.where(marked < 0, torch.inf, whole.distances[*across[:2], marked])
     truth, other = lesson.truth[shape, rows].long(), shape.roll(batch, 0)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import trimesh
 
 import meshcorr
 from assets.creature import true_map
@@ -70,6 +71,29 @@ def test_half_a_horse_is_not_stretched_over_the_whole():
     match = meshcorr.align(half.mesh, whole.mesh)
     assert gap(match.points, half, whole) < 2.5
     assert not match.inverse.overlap[whole.rest[:, 0] < -0.25].any()
+
+
+def club(seed):
+    """A smooth shaft with a head on one end and a spur near the other. Any seed has the same vertex order."""
+    ball, (head, spur) = (
+        trimesh.creation.uv_sphere(count=(60, 20)),
+        np.random.default_rng(seed).normal(1, 0.1, 2),
+    )
+    x, y, z = ball.vertices.T
+    along, outwards = np.arcsin(z.clip(-1, 1)) / np.pi, np.c_[x, y] / (np.hypot(x, y)[:, None] + 0.1)
+    radius = 0.04 + 0.08 * head * np.exp(-(((along - 0.44) / 0.07) ** 2) + 2 * (outwards[:, 0] - 1))
+    radius += 0.05 * spur * np.exp(-(((along + 0.43) / 0.06) ** 2) + 3 * (outwards[:, 1] - 1))
+    return trimesh.Trimesh(np.c_[radius[:, None] * outwards, along], ball.faces, process=False)
+
+
+@pytest.mark.parametrize("lowest", [-0.35, -0.3])
+def test_a_smooth_shaft_that_has_lost_an_end_is_not_stretched(lowest):
+    whole, broken = club(0), club(1)
+    broken.update_faces(broken.triangles_center[:, 2] > lowest)
+    broken.remove_unreferenced_vertices()
+    match = meshcorr.align((broken.vertices, broken.faces), (whole.vertices, whole.faces))
+    assert np.abs(match.points - broken.vertices)[:, 2].mean() < 0.02
+    assert match.scale == pytest.approx(1, abs=0.05)
 
 
 def test_a_headless_body_is_not_turned_round(quadruped, keypoint_error):

@@ -84,7 +84,8 @@ def test_edited_arrays_are_not_trusted(saved_dog, tmp_path):
 def test_damaged_and_other_files_are_refused(dog_and_horse, saved_dog, tmp_path):
     whole, path = saved_dog.read_bytes(), tmp_path / "bad.npz"
     middle = len(whole) // 2
-    for damaged in (b"", whole[:middle], whole[:middle] + bytes(500) + whole[middle + 500 :]):
+    flipped = bytes(255 - byte for byte in whole[middle : middle + 500])
+    for damaged in (b"", whole[:middle], whole[:middle] + flipped + whole[middle + 500 :]):
         path.write_bytes(damaged)
         with pytest.raises(InputError, match="damaged"):
             PreparedMesh.of(path)

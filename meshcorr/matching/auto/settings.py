@@ -160,8 +160,6 @@ class Settings:
     """Correlation of two grains below which relief stays, as between species."""
     momentum: Share = 0.85
     """Share of a step that is repeated: closest points hold a surface back from sliding."""
-    most_pull: Positive = 1.6
-    """Many vertices may land on one; it is drawn at most this many times as hard as usual."""
     yield_strain: Positive = 0.08
     """Strain past which a spring yields, so that joints take the distortion."""
     benefit_of_doubt: float = 2.0

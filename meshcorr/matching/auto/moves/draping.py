@@ -11,6 +11,7 @@ from meshcorr.geometry.projection import walk_to_closest
 from meshcorr.geometry.shell import ElasticShell, moved_normals
 from meshcorr.geometry.surface import SurfacePoints
 from meshcorr.matching.auto.prepare.shape import Pyramid
+from meshcorr.matching.auto.refine.elastic import MOST_PULL
 from meshcorr.matching.auto.settings import REACHES, Settings
 from meshcorr.mesh.topology import lengths, sum_by
 
@@ -31,9 +32,7 @@ def drape(clean: ElasticShell, scan: ElasticShell, start: np.ndarray, settings: 
             home = scan.weights / np.hypot(1, lengths(seen - own[back]) / settings.hidden_gap)
             pull = out[:, None] * (seen[there, :3] - moved)
             pull += sum_by(back, home[:, None] * (seen[:, :3] - moved[back]), count)
-            gain = np.minimum(
-                0.8, settings.most_pull * clean.weights / (out + np.bincount(back, home, count))
-            )
+            gain = np.minimum(0.8, MOST_PULL * clean.weights / (out + np.bincount(back, home, count)))
             targets = clean.weights[:, None] * moved + gain[:, None] * pull
             rotations, log_scale = clean.local_similarities(moved, own[:, 3:6] / RADIAN)
             # With a scale that may vary, a trunk would swell over the arm that lies against it.

@@ -25,6 +25,8 @@ from meshcorr.mesh.topology import lengths
 # Sizes are rounded to powers of this, so that shells can keep their factors.
 SIZE_STEP = 1.08
 SCALE_LIMITS = 0.25, 4.0
+# Many vertices may land on one; it is drawn at most this many times as hard as usual.
+MOST_PULL = 1.6
 
 
 class OneWay(NamedTuple):
@@ -156,8 +158,8 @@ class _Side:
     def press(self, back: "_Side", reach: float, momentum: float) -> None:
         own, other, settings, reach = self.own, self.other, self.settings, reach * self.size
         trust = own.weights * self.shared, other.weights * back.shared * (self.size / self.other_size) ** 2
-        ways, targets, most = (self.points, back.points), np.zeros(self.moved.shape), settings.most_pull
-        _attraction(own.springs, other.springs, self.moved, *ways, *trust, most, targets)
+        ways, targets = (self.points, back.points), np.zeros(self.moved.shape)
+        _attraction(own.springs, other.springs, self.moved, *ways, *trust, targets)
         if len(self.landmarks):
             pulls = settings.landmark_weight * other.shape.vertices[self.landmarks[:, 1]]
             np.add.at(targets, self.landmarks[:, 0], pulls)
@@ -201,7 +203,6 @@ def _attraction(
     backward: SurfacePoints,
     total: np.ndarray,
     trust_b: np.ndarray,
-    most: float,
     pull: np.ndarray,
 ) -> None:
     """Where the matches both ways draw each vertex of a, times its weight. `total` starts as a's trust."""
@@ -216,5 +217,5 @@ def _attraction(
             write(pull, k, 0, plus(read(pull, k, 0), share, gap))
             total[np.uint64(k)] += share
     for i in range(len(moved)):
-        gain = min(0.5, most * a.weights[i] / (total[i] + 1e-30))
+        gain = min(0.5, MOST_PULL * a.weights[i] / (total[i] + 1e-30))
         write(pull, i, 0, plus(plus(ZERO, a.weights[i], read(moved, i, 0)), gain, read(pull, i, 0)))
