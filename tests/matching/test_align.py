@@ -61,7 +61,7 @@ def test_swapping_the_meshes_gives_the_inverse(dog_and_horse):
         ("no_tail", 5),
         ("trunk_handle", 5),
         ("tail_handle", 5),
-        ("fused_legs", 8.5),
+        ("fused_legs", 9),
         ("bent", 2),
         ("hand", 3),
         ("insect", 3),

@@ -50,6 +50,14 @@ class Belief(NamedTuple):
             ways.append(way._replace(chances=chances / chances.sum(axis=1, keepdims=True)))
         return self._replace(ways=(ways[0], ways[1]))
 
+    def beside(self, unaided: "Belief") -> "Belief":
+        """With the mean of both surprises: an odd landmark can make the network forget what it knew."""
+        there, back = (
+            x._replace(nearby=np.sqrt((x.nearby + LEAST_CHANCE) * (y.nearby + LEAST_CHANCE)) - LEAST_CHANCE)
+            for x, y in zip(self.ways, unaided.ways, strict=True)
+        )
+        return self._replace(ways=(there, back), trust=max(self.trust, unaided.trust))
+
 
 def sureness(trust: float) -> float:
     """From 0 to 1. Even a sure prior spreads its guesses at a match, and has a trust of only a half."""
@@ -79,7 +87,8 @@ def belief(a: Pyramid, b: Pyramid, landmarks: np.ndarray) -> Belief:
         np.average(np.vecdot(way.chances, way.nearby), weights=way.area * way.shared + 1e-9) for way in ways
     ]
     alike = float(found.alike.mean())
-    return Belief(ways, alike, float(found.symmetric.mean()), float(expit(alike) * np.mean(agreement)))
+    told = Belief(ways, alike, float(found.symmetric.mean()), float(expit(alike) * np.mean(agreement)))
+    return told.beside(belief(a, b, landmarks[:0])) if len(landmarks) else told
 
 
 @cache
