@@ -49,6 +49,8 @@ HELD = {
     "cuts": 8,
     "shut, though lidded": 1.5,
 }
+# Real surfaces have more relief than generated ones, so its agreement says more there than the fit can see.
+SCORE_FLOORS = {"broad mismatch": 2}
 # A wrong map that passes costs this many times as much as a right one that is doubted.
 CAUTION = 1.5
 MISSED = 12  # one pair in so many
@@ -114,14 +116,14 @@ def fit_score(records: list[Record], energy: Weights) -> Weights:
     wrong = [
         record["errors"][best] > RIGHT_MAP or record["astray"][best] > FLAWED for record, best, _ in outcomes
     ]
-    weights = fit_odds(names, table, np.array(wrong), 0.003)
+    weights = fit_odds(names, table, np.array(wrong), 0.003, SCORE_FLOORS)
     return weights | {"bias": round(weights["bias"] - float(np.log(CAUTION)), 2)}
 
 
 def fit_confidence(records: list[Record]) -> Weights:
     related = [each for each in records if each["errors"].min() < FAILED]
     table, errors = (np.concatenate([each[name] for each in related]) for name in ("locals", "local_errors"))
-    return fit_odds(records[0]["local_names"].tolist(), table, errors > RIGHT_MATCH, 0.001)
+    return fit_odds(records[0]["local_names"].tolist(), table, errors > RIGHT_MATCH, 0.001, {})
 
 
 def _times(weights: Weights, factor: float) -> dict[str, float]:

@@ -43,7 +43,7 @@ def fit_ranking(
 
 
 def fit_odds(
-    names: Sequence[str], table: np.ndarray, wrong: np.ndarray, shrinkage: float
+    names: Sequence[str], table: np.ndarray, wrong: np.ndarray, shrinkage: float, floors: Mapping[str, float]
 ) -> dict[str, float]:
     """Weights of the columns (p, k) in the log odds of being `wrong` (p,). The first is a bias of -1."""
     mean, spread = table[:, 1:].mean(axis=0), table[:, 1:].std(axis=0) + 1e-9
@@ -53,7 +53,7 @@ def fit_odds(
         odds = scaled @ weights
         return -log_expit(np.where(wrong, odds, -odds)).mean(), (expit(odds) - wrong) @ scaled / len(wrong)
 
-    least = np.r_[-np.inf, np.zeros(len(spread))]
+    least = np.r_[-np.inf, spread * [floors.get(name, 0) for name in names[1:]]]
     weights = _least(loss, np.zeros(len(names)), np.r_[0, np.full(len(spread), shrinkage)], Bounds(least))
     return _named(names, np.r_[weights[0] + weights[1:] @ (mean / spread), weights[1:] / spread])
 
