@@ -6,6 +6,9 @@ from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prior.belief import sureness
 
+# The share of its word on symmetry that counts, even where the prior doubts that two shapes are alike.
+LEAST_SAY = 0.25
+
 
 def sides(pair: Pair, mirror: bool | None) -> list[Pair]:
     """The informed problem of the side that is asked for; or of each, with what speaks against mirroring.
@@ -19,6 +22,6 @@ def sides(pair: Pair, mirror: bool | None) -> list[Pair]:
     beliefs = [each.belief for each in both if each.belief]
     sure = sureness(max(each.trust for each in beliefs))
     if mirror is None:
-        symmetric = sure * float(np.logaddexp(0, np.mean([each.symmetric for each in beliefs])))
+        symmetric = max(sure, LEAST_SAY) * float(np.logaddexp(0, np.mean([x.symmetric for x in beliefs])))
         both[1] = both[1]._replace(charges={"mirrored": 1.0, "mirrored, though symmetric": symmetric})
     return [each._replace(doubt=1 - sure) for each in both]
