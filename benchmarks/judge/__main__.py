@@ -37,7 +37,7 @@ START = {
 }
 SHRINKAGE = 0.02
 # Generated shapes cannot show how far real ones are from them, nor how rarely a symmetric body is meant to be
-# mirrored. So these were chosen on real shapes, and the others are fitted around them.
+# mirrored, or two shapes to share little. So these were chosen on real shapes, and the others are fitted.
 HELD = {
     "scant overlap": 33,
     "surprise": 18,
