@@ -46,7 +46,7 @@ STAGES = {
     "nothing": DEFAULT,
     **{
         move: Settings(moves=tuple(set(DEFAULT.moves) - {move}))
-        for move in ("cutting", "twisting", "correcting")
+        for move in ("cutting", "stiffening", "twisting", "correcting")
     },
     "settling": Settings(settle=(0,)),
     "polishing": Settings(polish=(0,), slide=(0,)),

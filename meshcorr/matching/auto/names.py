@@ -20,7 +20,7 @@ def checked(settings: object) -> Settings:
     energy = [*of_samples, *shell_terms.TERMS, *STANDING_TERMS, "moved", "incongruence"]
     tables = {
         "sources": list(SOURCES),
-        "moves": [*MOVES, "opening", "cutting", "twisting", "correcting"],
+        "moves": [*MOVES, "opening", "cutting", "stiffening", "twisting", "correcting"],
         "sketch_weights": of_samples,
         "weights": energy,
         "score_weights": [*evidence({}, 0), *energy],

@@ -14,6 +14,7 @@ from meshcorr.matching.auto.guidance import NO_LANDMARKS
 from meshcorr.matching.auto.hypothesis import Hypothesis, as_given, hypothesis, ranked
 from meshcorr.matching.auto.moves.bridges import unfused
 from meshcorr.matching.auto.moves.reflecting import sides
+from meshcorr.matching.auto.moves.stiffening import stiffened
 from meshcorr.matching.auto.moves.twisting import untwisted
 from meshcorr.matching.auto.names import checked
 from meshcorr.matching.auto.pair import Pair
@@ -88,11 +89,11 @@ def with_cuts(pool: list[Hypothesis]) -> list[Hypothesis]:
 
 
 def conclude(pool: list[Hypothesis], unaided: Hypothesis | None = None) -> WorkingMap:
-    """The best hypothesis, with its twists taken out and refined."""
-    chance = aided_score(pool[0], unaided) if unaided else score(pool[0], margin(pool))
-    return _finished(
-        untwisted(pool[0]) if "twisting" in pool[0].pair.settings.moves else pool[0], chance, pool
-    )
+    """The best hypothesis, mended and refined."""
+    best, chance = pool[0], aided_score(pool[0], unaided) if unaided else score(pool[0], margin(pool))
+    for name, move in ("stiffening", stiffened), ("twisting", untwisted):
+        best = move(best) if name in best.pair.settings.moves else best
+    return _finished(best, chance, pool)
 
 
 def working_map(pair: Pair, maps: Maps, chance: float, sound: Arrays) -> WorkingMap:

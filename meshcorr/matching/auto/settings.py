@@ -87,6 +87,7 @@ class Settings:
         "growing",
         "grafting",
         "cutting",
+        "stiffening",
         "twisting",
         "correcting",
     )

@@ -17,6 +17,7 @@ from meshcorr.matching.auto.settings import Settings
 
 # The numbers of modes with which every proposal is deformed, and then only the best: each a fifth more.
 EARLY_LEVELS, LATE_LEVELS = (8, 10, 12, 15), (18, 22, 27, 33, 40)
+RIGID_LEVELS = 1, 1, 2, 4
 
 
 def join(*blocks: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from meshcorr.geometry.batch_neighbours import nearest_in_batch
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.limbs import posed_assignments
-from meshcorr.matching.auto.proposals.registration import join, register
+from meshcorr.matching.auto.proposals.registration import RIGID_LEVELS, join, register
 from meshcorr.matching.auto.proposals.sample_maps import SampleMaps, unpinned
 
 _AXIS_MAPS = np.array(
@@ -71,7 +71,7 @@ def rigid_starts(pair: Pair) -> SampleMaps:
     x, y = join(a.positions @ turns, radian * a.normals @ turns), join(b.positions, radian * b.normals)
     maps = unpinned(*nearest_in_batch(x, y))
     closest = np.argsort(np.linalg.norm(x - y[maps.forward], axis=2).mean(axis=1))[:count]
-    return register(a, b, maps.take(closest), (1, 1, 2, 4), pair.settings)
+    return register(a, b, maps.take(closest), RIGID_LEVELS, pair.settings)
 
 
 SOURCES: dict[str, Callable[[Pair], SampleMaps]] = {
