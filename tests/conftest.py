@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -42,7 +43,9 @@ SLOW_GROUPS = [
 
 
 def pytest_configure(config):
-    """Each worker has one core, on which the libraries' threads would only spin waiting for each other."""
+    # A shell's background job starts with Ctrl-C ignored, and the tests that send it would wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Each worker has one core, on which the libraries' threads would only spin waiting for each other.
     if config.getoption("numprocesses", None):
         for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS":
             os.environ.setdefault(name, "1")
