@@ -9,7 +9,7 @@ import meshcorr
 from assets.creature import keypoint_pairs, true_map
 from assets.hard_cases import hard_case, part, scan
 from meshcorr import Correspondence, InputError
-from meshcorr.evaluation import quality
+from meshcorr.evaluation import geodesic_errors, quality
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import pyramid
 
@@ -61,7 +61,6 @@ def test_swapping_the_meshes_gives_the_inverse(dog_and_horse):
         ("no_tail", 5),
         ("trunk_handle", 5),
         ("tail_handle", 5),
-        ("fused_legs", 9),
         ("bent", 2),
         ("hand", 3),
         ("insect", 3),
@@ -71,6 +70,15 @@ def test_swapping_the_meshes_gives_the_inverse(dog_and_horse):
 def test_hard_cases(case, most, keypoint_error):
     a, b = hard_case(case)
     assert keypoint_error(meshcorr.align(a.mesh, b.mesh), a, b) < most
+
+
+def test_legs_that_have_merged_disturb_nothing_above_them():
+    """No valley parts these legs, so a foot may take its neighbour's match."""
+    a, b = hard_case("fused_legs")
+    errors = geodesic_errors(meshcorr.align(a.mesh, b.mesh), keypoint_pairs(a, b), distance="edges")
+    astray = np.array(list(a.keypoints))[errors.distances > 0.05 * errors.root_area]
+    assert len(astray) <= 4
+    assert all(name.endswith(("foot", "wrist", "hock")) for name in astray)
 
 
 def test_what_a_part_lacks_gets_low_confidence(quadruped, keypoint_error):
