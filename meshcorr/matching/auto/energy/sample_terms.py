@@ -56,10 +56,6 @@ def unevenness(view: Sampled) -> np.ndarray:
     return np.sqrt(_dots(offsets, offsets)) / view.scale
 
 
-def unshared(view: Sampled) -> np.ndarray:
-    return np.broadcast_to(1 - view.shared.mean(axis=1, keepdims=True), view.shared.shape)
-
-
 def _trait(column: int) -> Callable[[Sampled], np.ndarray]:
     return lambda view: np.abs(view.a.traits[:, column] - view.b.traits[:, column].take(view.maps.forward))
 
@@ -73,7 +69,6 @@ TERMS: dict[str, Callable[[Sampled], np.ndarray]] = {
     "fine relief": _trait(1),
     "broad relief": _trait(2),
     "roughness": _trait(3),
-    "unshared": unshared,
 }
 """Each gives a value (c, s) for every sample under every map."""
 
