@@ -8,9 +8,11 @@ from scipy.spatial.transform import Rotation
 import meshcorr
 from assets.creature import keypoint_pairs, true_map
 from assets.hard_cases import hard_case, part, scan
+from benchmarks.judge.cases import generated
 from meshcorr import Correspondence, InputError
 from meshcorr.evaluation import geodesic_errors, quality
 from meshcorr.matching.auto.pair import Pair
+from meshcorr.matching.auto.pipeline import guided_search
 from meshcorr.matching.auto.prepare.shape import pyramid
 
 
@@ -217,3 +219,11 @@ def test_a_true_map_is_not_damaged(quadruped, mean_gap):
     truth = true_map(a, b)
     match = meshcorr.align(a.mesh, b.mesh, initial=Correspondence.from_vertex_map(a.mesh, b.mesh, truth))
     assert mean_gap(match, b.vertices[truth]) < 0.2 and not match.doubtful
+
+
+def test_a_true_landmark_does_not_turn_a_map_round_by_chance(tmp_path):
+    """On this unfamiliar thing, a map that is wrong everywhere else comes nearer to the landmark."""
+    problem = generated(300313, tmp_path).problem
+    landmark = np.array([[problem.points[0], problem.distances[0].argmin()]])
+    pool, unaided = guided_search(Pair.of(problem.a, problem.b, landmarks=landmark), None)
+    assert problem.errors(pool[0]).mean() < problem.errors(unaided).mean() + 1

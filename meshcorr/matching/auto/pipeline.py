@@ -19,7 +19,7 @@ from meshcorr.matching.auto.moves.twisting import untwisted
 from meshcorr.matching.auto.names import checked
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid, pyramid, working_copy
-from meshcorr.matching.auto.proposals.sample_maps import ELSEWHERE, distinct, separation
+from meshcorr.matching.auto.proposals.sample_maps import ELSEWHERE, disagreement, distinct, separation
 from meshcorr.matching.auto.refine.detail import with_detail
 from meshcorr.matching.auto.refine.elastic import SCALE_LIMITS, Maps, overlap_scale
 from meshcorr.matching.auto.refine.given import given_on_samples, reverses_orientation, worth_keeping
@@ -78,7 +78,13 @@ def guided_search(pair: Pair, mirror: bool | None) -> tuple[list[Hypothesis], Hy
     pair = pair.with_landmarks(pair.known.on_surfaces[np.argsort(-missed, kind="stable")])
     among += [best.pair] * all(each.changes is not best.pair.changes for each in among)
     among = in_threads(lambda each: each.guided_like(pair).informed().steered(), [(each,) for each in among])
-    return with_cuts(search(among, [best, *others][: pair.settings.finalists])), best
+    pool = with_cuts(search(among, [best, *others][: pair.settings.finalists]))
+    # Some wrong map may happen to meet a landmark that the right one narrowly misses. So a map pays for the
+    # area in which it leaves the unaided one: little to mend a limb, and much to turn the whole shape round.
+    charges = (
+        pair.settings.weights.get("moved", 0) * disagreement(*pair.given, as_given([best, *pool]), 0)[1:]
+    )
+    return ranked(x._replace(energy=x.energy + own) for x, own in zip(pool, charges, strict=True)), best
 
 
 def with_cuts(pool: list[Hypothesis]) -> list[Hypothesis]:
