@@ -17,6 +17,7 @@ from meshcorr._support.samples import sample
 from meshcorr.geometry.procrustes import best_rotation
 from meshcorr.geometry.surface import Surface
 from meshcorr.learn.data.templates import Template, stretch
+from meshcorr.matching.auto.settings import DEFAULT, Settings
 from meshcorr.matching.prepared_mesh import PreparedMesh
 from meshcorr.mesh import Mesh
 
@@ -35,6 +36,8 @@ SHARED_POINTS = (
     "left_hind_foot",
     "right_hind_foot",
 )
+# A map between unlike bodies tears, and seeking bridges to blame for that would take most of the time.
+_UNCUT = Settings(moves=tuple(move for move in DEFAULT.moves if move != "cutting"))
 
 
 class Likeness(NamedTuple):
@@ -115,11 +118,15 @@ def _likeness(name: str, body: Body) -> Likeness:
     if (key := (name, mesh.fingerprint)) not in _known:
         with _preparing:
             prepared, template = _bundled(name)
-        match = api.align(prepared, mesh, mirror=False)
+        other, own = api.prepare(mesh), Template.from_mesh(body, 200)
+        for settings in _UNCUT, DEFAULT:
+            match = api.align(prepared, other, mirror=False, settings=settings)
+            if (change := stretch(template, own, match.vertex_map)) >= OTHER_BODY:
+                break
         keypoints = json.loads(sample(name).with_name("keypoints.json").read_bytes())[name]
         _known[key] = Likeness(
             best_rotation(match.source.vertices, match.points)[1],
             {point: int(match.vertex_map[vertex]) for point, vertex in keypoints.items()},
-            stretch(template, Template.from_mesh(body, 200), match.vertex_map),
+            change,
         )
     return _known[key]
