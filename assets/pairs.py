@@ -7,29 +7,29 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from assets.populations import Individual, population, vertices_at
+from assets.populations import PEOPLE, Individual, population, vertices_at
 from assets.variation import Random, warp
 from meshcorr.benchmark.damage import Damaged, damage, overlapping_cuts, surviving_map
 from meshcorr.mesh.topology import edge_table, face_areas
 
 # fmt: off
 FAMILIES = {
-    "quadruped": 21, "person": 9, "person_hand": 2, "head": 1.5, "face": 1.5, "hand": 1, "insect": 2,
-    "spider": 1, "fish": 2, "snake": 0.3, "bird": 2, "tooth": 5, "organ": 7, "sheet": 1.5, "creature": 11,
-    "doll": 4, "branches": 1.5, "star": 2, "bone": 4, "vertebra": 2, "furniture": 5, "vehicle": 2,
-    "aircraft": 4, "vessel": 3.5, "machine": 3, "tongs": 2,
+    "quadruped": 21, "person": 9, "person_hand": 2, "head": 1.5, "face": 1.5, "bust": 4, "hand": 1,
+    "insect": 2, "spider": 1, "fish": 2, "snake": 0.3, "bird": 2, "tooth": 5, "organ": 7, "sheet": 1.5,
+    "creature": 11, "doll": 4, "branches": 1.5, "star": 2, "bone": 4, "vertebra": 2, "furniture": 5,
+    "vehicle": 2, "aircraft": 4, "vessel": 3.5, "machine": 3, "tongs": 2,
 }
-"""How often each is drawn. The four after the first need Anny: see `assets.people`."""
+"""How often each is drawn. The five after the first need Anny: see `assets.people`."""
 UNFAMILIAR = {"lamp": 1, "hull": 1, "tool": 1}
 """Families on which the prior is never trained, so that they show how far to trust it."""
 DAMAGES = {
     "": 42, "cut": 14, "ball": 3, "holes": 5, "view": 7, "overlap": 12, "capped": 7, "fused": 3, "noise": 2,
-    "cut+noise": 2, "points": 2, "view+noise+points": 1,
+    "tip": 5, "cut+noise": 2, "points": 2, "view+noise+points": 1,
 }
 """How often each is drawn. Any other string that `meshcorr.benchmark.damage` takes can be asked for."""
 # fmt: on
 KINSHIPS = {"same": 25, "kin": 25, "other": 50}
-OPEN_FAMILIES = ("person_hand", "head", "face", "tooth", "sheet")
+OPEN_FAMILIES = ("person_hand", "head", "face", "bust", "tooth", "sheet")
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +102,15 @@ def draw(odds: Mapping[str, float], random: Random) -> str:
     return str(random.choice(list(odds), p=np.divide(list(odds.values()), sum(odds.values()))))
 
 
+def are_strangers(first: str, second: str) -> bool:
+    """Whether no shape of one family can match one of the other, as a face does a head."""
+    return first != second and not {first, second} <= {*PEOPLE, "hand"}
+
+
 def draw_damage(family: str, random: Random) -> str:
-    """One of `DAMAGES`. An open patch has no inside to fuse or to close, and one view sees most of it."""
+    """One of `DAMAGES`. An open patch has no inside to fuse or close, no tips, and no hidden side."""
     kind = draw(DAMAGES | ({"fused": 20} if family == "person" else {}), random)  # their limbs often touch
-    return "" if family in OPEN_FAMILIES and kind.startswith(("fused", "capped", "view")) else kind
+    return "" if family in OPEN_FAMILIES and kind.startswith(("fused", "capped", "view", "tip")) else kind
 
 
 def trimmed(mesh: Damaged, random: Random) -> tuple[np.ndarray, np.ndarray]:

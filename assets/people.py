@@ -142,7 +142,7 @@ class _MeshSkin:
 
 
 def triangulation(bodies: Bodies, region: str, count: int, seed: int) -> Triangulation:
-    """A new mesh of the average build's "body", left "hand", "head" or "face"."""
+    """A new mesh of the average build's "body", left "hand", "bust", "head", "face" or eyeless "mask"."""
     vertices, faces = bodies["vertices"][0].astype(float), bodies["faces"]
     if region == "body" and seed % 3:
         return remesh(_MeshSkin(vertices, faces), vertices, faces, count, 0, seed)
@@ -152,14 +152,19 @@ def triangulation(bodies: Bodies, region: str, count: int, seed: int) -> Triangu
         eyes = (joint["eye.L"] + joint["eye.R"]) / 2
         centre, radius = {
             "hand": (joint["finger3-2.L"], 0.16),
+            "bust": (np.add(eyes, (0, 0.05, 0.04)), 0.3 + 0.015 * seed),
             "head": (np.add(eyes, (0, 0.03, 0.04)), 0.185),
             "face": (np.add(eyes, (0, -0.045, -0.025)), 0.105),
+            "mask": (np.add(eyes, (0, -0.02, -0.03)), 0.11),
         }[region]
         for margin in (0.03, 0.015):  # Subdivide only what is needed, and then cut a clean edge.
             inside = np.linalg.norm(vertices - centre, axis=1) < radius + margin
             used, faces, _ = compact(faces[inside[faces].any(1)], len(vertices))
             vertices, faces = igl.upsample(vertices[used], faces)
         inside = np.linalg.norm(vertices - centre, axis=1) < radius * random.uniform(0.92, 1.05)
+        if region == "mask" or (region == "bust" and seed % 2):
+            offsets = np.c_[np.abs(vertices[:, 0]), vertices[:, 1:]] - joint["eye.L"]
+            inside &= np.linalg.norm(offsets / (0.013, 0.04, 0.005), axis=1) > 1
         used, faces, _ = compact(faces[inside[faces].all(1)], len(vertices))
         vertices = vertices[used]
     # Decimating a crumpled copy keeps other vertices for each seed.

@@ -24,7 +24,15 @@ from meshcorr.mesh.topology import compact, edge_table, face_areas, vertex_norma
 Arrays = Mapping[str, np.ndarray]
 CACHE_VERSION = 3
 """Part of each cached file's name. Raise it when the bodies or their meshing change."""
-PEOPLE = {"person": "body", "person_hand": "hand", "head": "head", "face": "face"}
+PEOPLE = {
+    "person": ["body"],
+    "person_hand": ["hand"],
+    "head": ["head"],
+    "face": ["face"],
+    "bust": ["bust", "head", "face", "mask"],
+}
+"""The regions of the body that members show. Scans of one kind need not end in the same place."""
+STRENGTHS = {"body": 1, "hand": 1, "bust": 0.1}  # of the poses of those regions
 SKINS = {"organ": skins.organ, "sheet": skins.sheet}
 SPECIES_COUNT = {"quadruped": 360}
 """Species meshed for each body plan; 20 for those not listed."""
@@ -149,19 +157,20 @@ def _outgrowths(points: np.ndarray, thickness: np.ndarray, random: Random) -> np
 
 
 def _people(family: str, traits: list[Random], random: Random, cache: Path) -> list[Individual]:
-    bodies, region, members = _cached(cache, "anny", people.anny_bodies), PEOPLE[family], []
+    bodies, members = _cached(cache, "anny", people.anny_bodies), []
 
-    def attached(seed: int) -> Arrays:
+    def attached(region: str, seed: int) -> Arrays:
         rest, faces = people.triangulation(bodies, region, 3000 + 100 * seed, seed)
         return {"rest": rest, "faces": faces, **people.attachment(bodies, rest)}
 
-    meshings = np.resize(random.permutation(9 if region == "body" else 4), len(traits)).tolist()
-    for own, seed in zip(traits, meshings, strict=True):
-        mesh, strength = _cached(cache, f"{family}{seed}", partial(attached, seed)), random.uniform(0.1, 1.6)
+    meshings = np.resize(random.permutation(9 if family == "person" else 4), len(traits)).tolist()
+    for own, seed, region in zip(traits, meshings, random.choice(PEOPLE[family], len(traits)), strict=True):
+        mesh = _cached(cache, f"anny-{region}{seed}", partial(attached, region, seed))
+        strength = random.uniform(0.1, 1.6)
         rest, faces, build = mesh["rest"], mesh["faces"], int(own.integers(len(bodies["vertices"])))
-        turns = people.random_turns(bodies, random, strength * (region in ("body", "hand")))
+        turns = people.random_turns(bodies, random, strength * STRENGTHS.get(region, 0))
         vertices = people.posed(bodies, build, turns, mesh["corners"], mesh["shares"])
-        if region in ("head", "face") and own.random() < 0.4:  # Faces differ more than Anny's do.
+        if region in PEOPLE["bust"] and own.random() < 0.4:  # Faces differ more than Anny's do.
             vertices += warp(rest, own, 0.2, 0.1, 0) + warp(rest, own, 0.07, 0.08, 0)
             vertices += warp(rest, random, 0.1, 0.05 * strength, None)
         elif region == "body" and own.random() < 0.4:  # Clothes and hair hide the muscles.

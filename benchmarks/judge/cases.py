@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from assets.pairs import FAMILIES, UNFAMILIAR, draw, random_pair
+from assets.pairs import FAMILIES, UNFAMILIAR, are_strangers, draw, random_pair
 from meshcorr import Mesh
 from meshcorr.benchmark.flaws import ASTRAY
 from meshcorr.geometry.sampling import path_graph
@@ -79,7 +79,8 @@ def generated(seed: int, cache: Path) -> Case:
     pair = random_pair(seed, cache, family, opposed=seed % OPPOSED == OPPOSED - 1)
     points, true = random.permutation(pair.truth)[:POINTS].T
     if seed % STRANGERS == 0:
-        b = random_pair(seed + 1, cache, draw({name: 1 for name in FAMILIES if name != family}, random)).b
+        others = {name: 1 for name in FAMILIES if are_strangers(name, family)}
+        b = random_pair(seed + 1, cache, draw(others, random)).b
         distances = np.full((len(points), len(b[0])), UNRELATED)
     else:
         b, distances = pair.b, true_distances(pair.intact_b, pair.b_origin[true], pair.b_origin)

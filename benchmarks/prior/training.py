@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from assets.pairs import are_strangers
 from assets.variation import Random
 from benchmarks.training import TORCH, Example, Tensors, noisy, random_layers, stacked
 from meshcorr.matching.auto.prior.invariants import FLIP, Invariants
@@ -62,7 +63,9 @@ def drawn_pair(examples: Sequence[Example], random: Random) -> list[tuple]:
     """The `Invariants` and `Lesson` of two shapes. Some differ in their family or their side."""
     while True:
         first, second = (examples[k] for k in random.integers(len(examples), size=2))
-        is_stranger = random.random() < STRANGERS and first["family"] != second["family"]
+        is_stranger = random.random() < STRANGERS and are_strangers(
+            str(first["family"]), str(second["family"])
+        )
         groups = first, second if is_stranger else first
         members = random.permutation(min(len(each["lid"]) for each in groups))[:2]
         is_turned = random.random() < (0.5 if first["symmetric"] else WRONG_SIDES)

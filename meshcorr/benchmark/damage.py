@@ -15,7 +15,7 @@ from scipy.spatial import ConvexHull, Delaunay, KDTree
 from scipy.spatial.transform import Rotation
 
 from meshcorr.errors import InputError
-from meshcorr.geometry.sampling import path_graph
+from meshcorr.geometry.sampling import farthest_vertices, path_graph
 from meshcorr.mesh.reduce import decimate, split_long_edges
 from meshcorr.mesh.topology import compact, components, face_areas, sides, unit, vertex_areas
 
@@ -93,6 +93,14 @@ def ball(vertices: np.ndarray, faces: np.ndarray, random: Random, share: float |
     distance = _distance_from_random_points(vertices, faces, 1, random)
     kept = _lowest(distance, face_areas(vertices, faces), share or random.uniform(*PART_SHARES))
     return _part(vertices, faces[_main_pieces(vertices, faces, kept)])
+
+
+def tip(vertices: np.ndarray, faces: np.ndarray, random: Random) -> Damaged:
+    """The geodesic ball about an extremity, such as a head or a leg, that has 8 to 25% of the area."""
+    graph = path_graph(vertices, faces)
+    tips = farthest_vertices(graph, 6, int(random.choice(faces.ravel())))
+    distance = dijkstra(graph, indices=random.choice(tips[1:]))[faces].mean(axis=1)
+    return _part(vertices, faces[_lowest(distance, face_areas(vertices, faces), random.uniform(0.08, 0.25))])
 
 
 def holes(vertices: np.ndarray, faces: np.ndarray, random: Random, share: float | None = None) -> Damaged:
@@ -182,6 +190,7 @@ KINDS: dict[str, Callable[[np.ndarray, np.ndarray, Random], Damaged]] = {
     "cut": cut,
     "capped": capped,
     "ball": ball,
+    "tip": tip,
     "holes": holes,
     "view": view,
     "fused": fused,

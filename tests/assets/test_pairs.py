@@ -32,6 +32,11 @@ def test_the_truth_returns_home_and_turns_faces_over_only_if_mirrored(cache, fam
     assert facing.sum() / np.abs(facing).sum() * (-1 if pair.mirrored else 1) > 0.8
 
 
+def test_regions_of_one_body_are_not_strangers():
+    assert pairs.are_strangers("face", "tooth") and pairs.are_strangers("bone", "tooth")
+    assert not pairs.are_strangers("face", "head") and not pairs.are_strangers("bone", "bone")
+
+
 def test_a_seed_gives_one_pair(cache):
     first, again = (pairs.random_pair(2, cache, "bone", "") for _ in range(2))
     assert np.array_equal(first.a[0], again.a[0]) and np.array_equal(first.a_to_b, again.a_to_b)

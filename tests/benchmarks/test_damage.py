@@ -25,6 +25,16 @@ def test_a_part_has_the_share_asked_for(kind):
     assert face_areas(*part[:2]).sum() == pytest.approx(0.7 * SPHERE.area, rel=0.02)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tip_is_one_small_piece_that_holds_an_extremity(quadruped, seed):
+    dog = quadruped("dog", "stand", 2000)
+    part = damage(dog.vertices, dog.faces, "tip", np.random.default_rng(seed))
+    assert 0.08 <= face_areas(*part[:2]).sum() / face_areas(dog.vertices, dog.faces).sum() < 0.26
+    assert trimesh.Trimesh(*part[:2]).body_count == 1
+    ends = [k for name, k in dog.keypoints.items() if name.endswith(("foot", "nose", "tail_tip"))]
+    assert (part.stand_in[ends] >= 0).any()
+
+
 def test_a_camera_sees_half_of_a_sphere():
     seen = damage(VERTICES, FACES, "view", np.random.default_rng(0))
     assert face_areas(*seen[:2]).sum() == pytest.approx(SPHERE.area / 2, rel=0.05)
