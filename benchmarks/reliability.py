@@ -13,12 +13,12 @@ import meshcorr
 from assets.quadrupeds import SPECIES, quadruped
 from meshcorr import Correspondence, Mesh
 from meshcorr.benchmark.datasets import Dataset, Pair
+from meshcorr.benchmark.flaws import ASTRAY, FAILED, FLAWED
 from meshcorr.benchmark.markup import markdown_table
 from meshcorr.correspondence import DOUBTFUL_BELOW
 from meshcorr.evaluation import accuracy, geodesic_errors
-from meshcorr.evaluation.truth import shared_keypoints
 
-GOOD, RIGHT, FAILED, MOST_POINTS = 5, 10, 15, 100
+GOOD, RIGHT, MOST_POINTS = 5, 10, 500
 BANDS = 0.2, 0.5, 0.8, 0.95
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -81,10 +81,8 @@ def confidence(folder: Path, count: int) -> None:
     for pair in dataset.pairs(count=count):
         a, b, truth = _with_truth(dataset, pair)
         match = meshcorr.align(a, b)
-        errors = geodesic_errors(match, truth[np.argsort(match.confidence[truth[:, 0]])], distance="edges")
-        quarters.append(
-            [100 * part.mean() / errors.root_area for part in np.array_split(errors.distances, 4)]
-        )
+        errors = _errors(match, truth[np.argsort(match.confidence[truth[:, 0]])])
+        quarters.append([part.mean() for part in np.array_split(errors, 4)])
     click.echo(
         markdown_table(
             ("least", "second", "third", "most"), [[f"{x:.2f}" for x in np.mean(quarters, axis=0)]]
@@ -94,22 +92,27 @@ def confidence(folder: Path, count: int) -> None:
 
 @main.command()
 @click.argument("folder", type=FOLDER, metavar="DATA")
-@click.argument("pairs", nargs=-1, required=True, metavar="A,B...")
-def repair(folder: Path, pairs: tuple[str, ...]) -> None:
-    """Errors as the worst matched true point, then the next, is given as a landmark and no longer scored."""
+@click.option("--list", "listing", help="The pairs to try.")
+def repair(folder: Path, listing: str | None) -> None:
+    """The flawed pairs, as the worst matched true point, and then the next, is given as a landmark.
+
+    A cell has the error and the % of points astray. Those that were given are no longer scored.
+    """
     dataset, lines = Dataset(folder), []
-    for pair in pairs:
-        a, b, truth = _with_truth(dataset, pair.partition(",")[::2])
-        given: list[int] = []
-        errors = []
-        for _ in range(3):
-            match = meshcorr.align(a, b, landmarks=truth[given])
-            errors.append(f"{_error(match, np.delete(truth, given, axis=0)):.1f}")
-            given.append(
-                int(np.linalg.norm(match.points[truth[:, 0]] - b.vertices[truth[:, 1]], axis=1).argmax())
-            )
-        lines.append((pair, *errors))
-    click.echo(markdown_table(("pair", "no landmark", "one", "two"), lines))
+    for pair in dataset.pairs(listing):
+        a, b, truth = _with_truth(dataset, pair)
+        errors = _errors(match := meshcorr.align(a, b), truth)
+        if np.mean(is_astray := errors > ASTRAY) < FLAWED:
+            continue
+        confidences = (match.confidence[truth[each, 0]].mean() for each in (is_astray, ~is_astray))
+        line, landmarks = [", ".join(pair), *(f"{each:.2f}" for each in confidences), _cell(errors)], []
+        for _ in range(2):
+            landmarks.append(truth[worst := errors.argmax()])
+            truth = np.delete(truth, worst, axis=0)
+            line.append(_cell(errors := _errors(meshcorr.align(a, b, landmarks=landmarks), truth)))
+        lines.append(line)
+    header = "pair", "confidence where astray", "elsewhere", "no landmark", "one", "two"
+    click.echo(markdown_table(header, lines))
 
 
 @main.command()
@@ -146,16 +149,20 @@ def growth(counts: tuple[int, ...]) -> None:
 
 
 def _with_truth(dataset: Dataset, pair: Pair) -> tuple[Mesh, Mesh, np.ndarray]:
-    (a, on_a), (b, on_b) = map(dataset.shape, pair)
-    return a, b, np.random.default_rng(0).permutation(shared_keypoints(on_a, on_b))[:MOST_POINTS]
+    rows = np.random.default_rng(0).permutation(dataset.truth(pair).rows)
+    return dataset.mesh(pair[0]), dataset.mesh(pair[1]), rows[rows[:, 1] >= 0][:MOST_POINTS]
 
 
 def _accuracy(match: Correspondence, truth: np.ndarray) -> dict[str, float]:
     return accuracy(geodesic_errors(match, truth, distance="edges"))
 
 
-def _error(match: Correspondence, truth: np.ndarray) -> float:
-    return _accuracy(match, truth)["error"]
+def _errors(match: Correspondence, truth: np.ndarray) -> np.ndarray:
+    return geodesic_errors(match, truth, distance="edges").normalised
+
+
+def _cell(errors: np.ndarray) -> str:
+    return f"{errors.mean():.1f} ({100 * np.mean(errors > ASTRAY):.0f})"
 
 
 if __name__ == "__main__":

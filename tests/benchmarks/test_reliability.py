@@ -4,12 +4,13 @@ from benchmarks import reliability
 from meshcorr.benchmark.datasets import BUNDLED
 
 
-def test_landmarks_lower_the_error_on_the_bundled_animals():
-    result = CliRunner().invoke(
-        reliability.main, ["repair", str(BUNDLED), "dog,giraffe"], catch_exceptions=False
-    )
-    unaided, _, with_two = map(float, result.output.strip().splitlines()[-1].split("|")[2:5])
-    assert with_two < unaided < reliability.FAILED
+def test_landmarks_lower_the_error_of_a_pair_that_counts_as_flawed(monkeypatch):
+    monkeypatch.setattr(reliability, "ASTRAY", 5)
+    monkeypatch.setattr(reliability.Dataset, "pairs", lambda *_: [("dog", "dog"), ("dog", "giraffe")])
+    result = CliRunner().invoke(reliability.main, ["repair", str(BUNDLED)], catch_exceptions=False)
+    (line,) = result.output.strip().splitlines()[2:]
+    unaided, _, with_two = (float(cell.split()[0]) for cell in line.split("|")[4:7])
+    assert "dog, giraffe" in line and with_two < unaided < reliability.FAILED
 
 
 def test_calibration_counts_the_default_matcher_alone(tmp_path):
