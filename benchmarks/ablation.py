@@ -48,7 +48,6 @@ STAGES = {
         move: Settings(moves=tuple(set(DEFAULT.moves) - {move}))
         for move in ("cutting", "stiffening", "twisting", "correcting")
     },
-    "settling": Settings(settle=(0,)),
     "polishing": Settings(polish=(0,), slide=(0,)),
     "grain": Settings(grain_weight=0),
     "detail": Settings(detail_regions=0),

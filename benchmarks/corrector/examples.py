@@ -16,7 +16,7 @@ from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import pyramid, working_copy
 from meshcorr.matching.auto.refine.clues import Sighting, clues, sightings
 from meshcorr.matching.auto.refine.correction import jacobians
-from meshcorr.matching.auto.refine.stages import on_surfaces, pressed, settled
+from meshcorr.matching.auto.refine.stages import on_surfaces, pressed
 from meshcorr.matching.auto.search import problems, search
 from meshcorr.mesh.topology import lengths
 
@@ -48,7 +48,7 @@ def example(seed: int, cache: Path) -> dict[str, np.ndarray]:
         best = search(problems(Pair.of(shapes[both[0]], shapes[both[1]], Settings(moves=())), False))[0]
         both = both if best.pair.a is shapes[both[0]] else both[::-1]
         pair = best.pair
-        seen = sightings(*pressed(pair, on_surfaces(pair, settled(pair, best.maps)), False))
+        seen = sightings(*pressed(pair, on_surfaces(pair, best.maps), False))
         for (i, j), (own, other) in (both, seen), (both[::-1], seen[::-1]):
             vertices, true = _true_images(members[i], members[j], scans[i], scans[j])
             found = _slide(own, copies[i], copies[j], vertices, copies[j].frame(true))

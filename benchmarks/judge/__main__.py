@@ -31,7 +31,6 @@ START = {
     "shell broad relief": 12,
     "fine mismatch": 7,
     "broad mismatch": 7,
-    "shell change of pose": 6,
     "twist": 20,
     "spread of scale": 6,
 }

@@ -67,5 +67,5 @@ def test_a_cut_round_a_waist_leaves_one_piece_with_nearly_all_the_area():
 
 def test_a_scan_that_is_all_valleys_is_not_cut_to_shreds(horses):
     scan, clean, true, _ = horses
-    match = meshcorr.align(scan, clean, settings=Settings(valley_depths=(-1.0,)))
+    match = meshcorr.align(scan, clean, settings=Settings(valley_depth=-1.0))
     assert errors(match, true).mean() < 10

@@ -32,15 +32,17 @@ def predict(parameters, shapes, backend=NUMPY):
 
 
 def test_the_network_sees_no_pose_no_choice_of_tangents_and_no_order(shapes):
-    random, (a, b) = np.random.default_rng(0), (shape.invariants.take(np.arange(64)) for shape in shapes)
+    random, (a, b) = np.random.default_rng(0), (shape.invariants.first(64) for shape in shapes)
     turn, order = Rotation.random(random_state=random).as_matrix(), np.r_[0, 1 + random.permutation(63)]
     spins = Rotation.from_rotvec(random.uniform(0, 7, (64, 1)) * [0, 0, 1]).as_matrix()
-    moved = a._replace(
-        positions=a.positions @ turn + 1,
-        frames=spins @ a.frames @ turn,
-        bearings=spins[:, :2, :2] @ a.bearings,
+    moved = Invariants(
+        a.traits[order],
+        (a.positions @ turn + 1)[order],
+        (spins @ a.frames @ turn)[order],
+        a.distances[order][:, order],
+        (spins[:, :2, :2] @ a.bearings)[order][..., order],
     )
-    before, after = (predict(belief.parameters(), batch(each, b)) for each in (a, moved.take(order)))
+    before, after = (predict(belief.parameters(), batch(each, b)) for each in (a, moved))
     assert np.allclose(after.embedding[0], before.embedding[0][order], atol=1e-3)
     assert np.allclose(after.embedding[1], before.embedding[1], atol=1e-3)
 
@@ -53,7 +55,7 @@ def test_reflected_invariants_are_those_of_the_mirror_image(shapes):
 
 
 def test_numpy_runs_the_network_that_torch_trains(shapes):
-    seen = batch(*(shape.invariants.take(np.arange(64)) for shape in shapes))
+    seen = batch(*(shape.invariants.first(64) for shape in shapes))
     tensors = {name: torch.tensor(each) for name, each in belief.parameters().items()}
     trained = predict(tensors, Invariants(*map(torch.tensor, seen)), TORCH)
     for found, expected in zip(predict(belief.parameters(), seen), trained, strict=True):

@@ -27,15 +27,8 @@ class Guidance(NamedTuple):
 
     def swapped(self) -> "Guidance":
         fine, coarse, samples = (each[:, ::-1] for each in self[:3])
-        return Guidance(
-            fine,
-            coarse,
-            samples,
-            self.descriptors[::-1],
-            self.unlikeness.T,
-            self.gaps.T,
-            self.distances[::-1],
-        )
+        tables = self.descriptors[::-1], self.unlikeness.T, self.gaps.T, self.distances[::-1]
+        return Guidance(fine, coarse, samples, *tables)
 
     def missed(self, maps: Arrays, settings: Settings) -> np.ndarray:
         """The length (c, L) by which each of c maps between samples misses each landmark in both directions.

@@ -50,17 +50,12 @@ def rounds(problems: Sequence[Pair], earlier: Sequence[Hypothesis] = ()) -> Iter
             if move:
                 starts = move([each for each in pool if each.pair is pair])
             else:
-                starts = [
-                    expected(pair),
-                    *(each.maps for each in earlier if each.pair.changes is pair.changes),
-                ]
+                starts = [expected(pair), *(x.maps for x in earlier if x.pair.changes is pair.changes)]
             pool = ranked(pool + hypotheses(pair, starts, is_moved=bool(move)))
         yield pool
 
 
 def every_hypothesis(pair: Pair) -> list[Hypothesis]:
     """What all the moves find for one informed problem when nothing is left off their shortlists."""
-    *_, pool = rounds(
-        [pair._replace(settings=replace(pair.settings, finalists=pair.settings.survivors, margin=1e6))]
-    )
-    return pool
+    lenient = replace(pair.settings, finalists=pair.settings.survivors, margin=1e6)
+    return list(rounds([pair._replace(settings=lenient)]))[-1]

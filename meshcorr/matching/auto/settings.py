@@ -49,18 +49,14 @@ class Settings:
     # Proposals
     sources: tuple[str, ...] = ("intrinsic", "limbs", "rigid")
     """The names in `proposals.sources.SOURCES` to draw on."""
-    limb_starts: Count = 24
-    """Assignments of limbs to start from."""
-    limb_radian: float = 0.2
-    """Difference in the distances to the tips that a radian counts as; it settles the turn about a limb."""
     survivors: Count = 20
-    """Proposals that are registered, or grown maps that are settled, to the end."""
+    """Assignments of limbs that are proposed; and proposals, or grown maps, that are followed to the end."""
     sample_radian: float = 0.12
     """Length that a radian between normals counts as, between samples; it keeps a limb's two sides apart."""
     spectral_weight: float = 0.14
     """Length that a unit of the carried eigenfunctions counts as; it keeps touching limbs apart."""
-    trait_weights: tuple[float, float, float, float] = (0.1, 0.2, 0.2, 0.1)
-    """Length that a unit of girth, fine relief, broad relief and roughness counts as."""
+    trait_weight: float = 0.2
+    """Length that a unit of relief counts as; the logs of girth and roughness count for half."""
     pin_weight: Positive = 10.0
     """Samples that a pinned one counts as."""
     smoothness: float = 2e-4
@@ -115,14 +111,12 @@ class Settings:
 
     It is a quarter of this for a map with a score of 0, as that may tear in the wrong places.
     """
-    valley_depths: tuple[Annotated[float, Within(-1, 1)], ...] = (0.25, 0.19, 0.14)
-    """The scan is cut along the valleys that are deeper than each of these."""
+    valley_depth: Annotated[float, Within(-1, 1)] = 0.25
+    """The scan is cut along the valleys that are deeper than this, and twice more, a quarter shallower."""
     least_piece: float = 0.004
     """Area under which a valley is only an eye or an ear, and a severed piece is not worth joining."""
-    draping: Schedule = (15, 10, 5)
-    """For the clean shape as it is laid over the scan."""
-    drape_weights: tuple[float, float, float] = (1.0, 4.0, 0.035)
-    """Of a drape's distance from the scan, its mismatch of relief, and its twist."""
+    drape_weights: tuple[float, float] = (4.0, 0.035)
+    """Of a drape's mismatch of relief and its twist, where its distance from the scan counts as 1."""
     hidden_gap: Positive = 0.03
     """Distance from the scan past which draped skin is taken to be hidden by a contact."""
 
@@ -144,7 +138,7 @@ class Settings:
     trial: Schedule = (6, 4, 2)
     """For every hypothesis, on the coarse meshes."""
     settle: Schedule = (26, 6)
-    """More for the winner, if it has yet to slide to the scale of a part or to its landmarks."""
+    """For a shell that has far to slide: a nearly rigid winner, or a clean shape over a fused scan."""
     polish: Schedule = (0, 4, 5)
     """On the fine meshes, to bring small features together."""
     slide: Schedule = (0, 6, 14, 8)

@@ -18,14 +18,7 @@ from meshcorr.matching.lifting import round_trip
 from meshcorr.matching.method import Arrays
 from meshcorr.mesh.topology import lengths
 
-LOCAL_TERMS = (
-    "shell round trip",
-    "folds",
-    "shell fine relief",
-    "shell broad relief",
-    "twist",
-    "spread of scale",
-)
+LOCAL_TERMS = "shell round trip", "folds", "shell broad relief", "twist", "spread of scale"
 
 
 def vertex_confidence(pair: Pair, maps: Maps, soundness: Arrays) -> Arrays:

@@ -5,15 +5,16 @@ half way between theirs. So maps of different scale and overlap are judged alike
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from meshcorr.geometry.hulls import hull_gap
-from meshcorr.geometry.procrustes import best_rotation, best_similarity, transformed
+from meshcorr.geometry.procrustes import best_similarity, transformed
 from meshcorr.geometry.shell import SCALE_REACH, ElasticShell, moved_normals
 from meshcorr.matching.auto.pair import Pair
-from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, sizes
+from meshcorr.matching.auto.refine.elastic import Maps, OneWay, shell_scale, sizes
 from meshcorr.matching.lifting import round_trip
 from meshcorr.mesh.topology import area_vectors, lengths, sum_at_vertices
 
@@ -33,8 +34,7 @@ class Relaxed(NamedTuple):
     images: np.ndarray  # (n, 3)
     normals: np.ndarray  # (n, 3) of the other shape, at the images
     reliefs: tuple[np.ndarray, np.ndarray]  # (n, 2) own, and at the images
-    mismatches: tuple[float, float]  # of fine and of broad relief: see `_mismatch`
-    twist: np.ndarray  # (n,) between the rotations of neighbouring vertices
+    rotations: np.ndarray  # (n, 3, 3) of the pressed shell
     log_scale: np.ndarray  # (n,) smoothly varying
 
 
@@ -51,15 +51,11 @@ def folds(view: Relaxed) -> np.ndarray:
     return sum_at_vertices((facing <= 0) * 1.0, shape.faces, len(view.images)) / np.diff(shape.rings[0])
 
 
-def change_of_pose(view: Relaxed) -> np.ndarray:
-    shape = view.own.shape
-    return 1 - np.vecdot(
-        shape.normals @ best_rotation(shape.vertices, view.there.moved, view.weights), view.normals
-    )
-
-
 def twist(view: Relaxed) -> np.ndarray:
-    return view.twist
+    """The mean change of rotation along the edges at each vertex."""
+    edges = view.own.springs.edges
+    tails, heads = view.rotations.reshape(-1, 9).take(edges.T, axis=0)
+    return np.bincount(edges.ravel(), lengths(tails - heads).repeat(2)) / np.bincount(edges.ravel())
 
 
 def spread_of_scale(view: Relaxed) -> np.ndarray:
@@ -81,18 +77,24 @@ def incongruence(view: Relaxed) -> float:
     return 1 - 1 / (1 + (hull_gap(laid, other) / view.other_size / CONGRUENT) ** 2)
 
 
-def _relief_gap(column: int) -> Callable[[Relaxed], np.ndarray]:
-    return lambda view: np.abs(view.reliefs[0][:, column] - view.reliefs[1][:, column])
+def relief_gap(view: Relaxed, column: int) -> np.ndarray:
+    return np.abs(view.reliefs[0][:, column] - view.reliefs[1][:, column])
+
+
+def mismatch(view: Relaxed, column: int, reach: float) -> float:
+    """One less the correlation of the two reliefs, in the bumps and hollows smaller than `reach`."""
+    both, weights = np.column_stack([each[:, column] for each in view.reliefs]), view.weights
+    x, y = (both - view.own.smooth(both, reach * view.size)).T
+    return 1 - weights @ (x * y) / np.sqrt((weights @ x**2) * (weights @ y**2) + 1e-12)
 
 
 TERMS: dict[str, Callable[[Relaxed], np.ndarray | float]] = {
     "shell round trip": returns,
     "folds": folds,
-    "shell fine relief": _relief_gap(0),
-    "shell broad relief": _relief_gap(1),
-    "fine mismatch": lambda view: view.mismatches[0],
-    "broad mismatch": lambda view: view.mismatches[1],
-    "shell change of pose": change_of_pose,
+    "shell fine relief": partial(relief_gap, column=0),
+    "shell broad relief": partial(relief_gap, column=1),
+    "fine mismatch": partial(mismatch, column=0, reach=0.02),
+    "broad mismatch": partial(mismatch, column=1, reach=0.07),
     "twist": twist,
     "spread of scale": spread_of_scale,
     "scant overlap": scant_overlap,
@@ -110,8 +112,7 @@ def shell_terms(views: tuple[Relaxed, Relaxed]) -> dict[str, float]:
 def relaxed_views(pair: Pair, maps: Maps) -> tuple[Relaxed, Relaxed]:
     """Both directions of a map that has been relaxed on the coarse meshes."""
     a, b = pair.a, pair.b
-    scale = pair.scale if pair.scale and pair.is_open else overlap_scale(pair, a.coarse, b.coarse, maps)
-    size_a, size_b = sizes(scale)
+    size_a, size_b = sizes(shell_scale(pair, a.coarse, b.coarse, maps))
     return (
         _view(a.coarse, b.coarse, *maps, size_a, size_b),
         _view(b.coarse, a.coarse, *maps[::-1], size_b, size_a),
@@ -124,38 +125,7 @@ def _view(
     weights = own.weights * (there.shared + 1e-6)
     rotations, log_scale = own.local_similarities(there.moved, moved_normals(there.moved, own.shape.faces))
     values = np.column_stack([other.shape.vertices, other.shape.normals, other.relief(other_size)])
-    carried = other.shape.sample(values, there.points)
-    weights, reliefs = weights / weights.sum(), (own.relief(size), carried[:, 6:])
-    fine, broad = (np.column_stack([each[:, column] for each in reliefs]) for column in (0, 1))
-    return Relaxed(
-        own,
-        other,
-        there,
-        back,
-        size,
-        other_size,
-        weights,
-        carried[:, :3],
-        carried[:, 3:6],
-        reliefs,
-        (_mismatch(own, weights, fine, 0.02 * size), _mismatch(own, weights, broad, 0.07 * size)),
-        _at_vertices(own, _across_edges(own, rotations.reshape(-1, 9))),
-        own.local_mean(log_scale, there.shared, SCALE_REACH * size),
-    )
-
-
-def _mismatch(shell: ElasticShell, weights: np.ndarray, reliefs: np.ndarray, reach: float) -> float:
-    """One less the correlation of two reliefs (n, 2), in the bumps and hollows smaller than `reach`."""
-    x, y = (reliefs - shell.smooth(reliefs, reach)).T
-    return 1 - weights @ (x * y) / np.sqrt((weights @ x**2) * (weights @ y**2) + 1e-12)
-
-
-def _across_edges(shell: ElasticShell, values: np.ndarray) -> np.ndarray:
-    """The length (e,) of the change in vertex values (n, d) along each edge."""
-    tails, heads = values.take(shell.springs.edges.T, axis=0)
-    return lengths(tails - heads)
-
-
-def _at_vertices(shell: ElasticShell, on_edges: np.ndarray) -> np.ndarray:
-    ends = shell.springs.edges.ravel()
-    return np.bincount(ends, on_edges.repeat(2)) / np.bincount(ends)
+    images, normals, relief = np.hsplit(other.shape.sample(values, there.points), [3, 6])
+    log_scale = own.local_mean(log_scale, there.shared, SCALE_REACH * size)
+    seen = weights / weights.sum(), images, normals, (own.relief(size), relief), rotations, log_scale
+    return Relaxed(own, other, there, back, size, other_size, *seen)

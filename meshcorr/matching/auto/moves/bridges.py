@@ -43,7 +43,7 @@ def unfused(best: Hypothesis, score: float) -> list[Hypothesis]:
         pool = [hypothesis(pair, expected(pair))]
         return [draped(each) for each in ranked(pool + hypotheses(pair, proposed(pool)))[:3]]
 
-    drapes = list(chain(*in_threads(from_depth, [(least,) for least in settings.valley_depths])))
+    drapes = list(chain(*in_threads(from_depth, [(settings.valley_depth * 0.75**k,) for k in range(3)])))
     if not (first := drapes and _opened(way, min(drapes, key=lambda each: each[0])[1], depth)):
         return []
     # Once the bridges are cut, the shells slide to where a second drape finds them more exactly.

@@ -23,7 +23,7 @@ def drape(clean: ElasticShell, scan: ElasticShell, start: np.ndarray, settings: 
     """The positions (n, 3) of the clean shell on the scan, from rough ones."""
     moved = solved = clean.smooth(start, 0.02)
     seen, count = _features(scan, scan.shape.vertices, settings), len(moved)
-    for reach, steps in zip(REACHES, settings.draping, strict=False):
+    for reach, steps in zip(REACHES, settings.settle, strict=False):
         for step in range(steps):
             own = _features(clean, moved, settings)
             there, back = nearest_both_ways(own, seen)
@@ -53,7 +53,7 @@ def misfit(clean: ElasticShell, scan: ElasticShell, moved: np.ndarray, settings:
     rotations = clean.local_similarities(moved, own[:, 3:6] / RADIAN)[0].reshape(-1, 9)
     tails, heads = rotations[clean.springs.edges.T]
     terms = scan.weights @ lengths(gaps), scan.weights @ lengths(gaps[:, 6:]), lengths(tails - heads).mean()
-    return float(np.dot(settings.drape_weights, terms))
+    return float(np.dot((1, *settings.drape_weights), terms))
 
 
 def under_drape(clean: Pyramid, scan: Pyramid, moved: np.ndarray, settings: Settings) -> np.ndarray:
@@ -67,12 +67,9 @@ def over_scan(
     clean: ElasticShell, scan: ElasticShell, moved: np.ndarray, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each vertex of a draped shell, the nearest of the scan, and whether it lies there in view."""
-    own, seen = (
-        _features(clean, moved, settings)[:, :6],
-        _features(scan, scan.shape.vertices, settings)[:, :6],
-    )
-    closest = nearest(own, seen)
-    return closest, lengths(own - seen[closest]) < 4 / 3 * settings.hidden_gap
+    own, seen = _features(clean, moved, settings), _features(scan, scan.shape.vertices, settings)
+    closest = nearest(own[:, :6], seen[:, :6])
+    return closest, lengths((own - seen[closest])[:, :6]) < 4 / 3 * settings.hidden_gap
 
 
 def _features(shell: ElasticShell, positions: np.ndarray, settings: Settings) -> np.ndarray:

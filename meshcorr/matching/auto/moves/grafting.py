@@ -35,11 +35,8 @@ def grafted(pool: list[Hypothesis]) -> list[SampleMaps]:
 
 def _grafts(pair: Pair, stock: SampleMaps, donor: SampleMaps) -> SampleMaps:
     """The stock, with each connected region in turn that the donor sends elsewhere taken from the donor."""
-    neighbours, gaps = (
-        pair.a.sketch.neighbours[:, :4],
-        pair.b.sketch.distances[stock.forward, donor.forward][0],
-    )
-    links = np.c_[np.arange(len(gaps)).repeat(4), neighbours.ravel()]
+    gaps = pair.b.sketch.distances[stock.forward, donor.forward][0]
+    links = np.c_[np.arange(len(gaps)).repeat(4), pair.a.sketch.neighbours[:, :4].ravel()]
     region = components(links[(gaps[links] > ELSEWHERE / 3).all(axis=1)], len(gaps))
     scions = region == np.unique(region[gaps > ELSEWHERE])[:, None]
     # The way back changes both where the scion was and where it goes.

@@ -13,10 +13,7 @@ from meshcorr.mesh.topology import components, face_areas, lengths, twin_sides, 
 def valley_depth(shell: ElasticShell) -> np.ndarray:
     """How steeply (n,) the surface rises around each vertex: about the sine of the slope, or 0 on a plane."""
     shape, ends = shell.shape, shell.springs.edges.T
-    along, steepest = (
-        unit(np.subtract(*shape.vertices.take(ends, axis=0))),
-        np.full(len(shape.vertices), -1.0),
-    )
+    along, steepest = unit(np.subtract(*shape.vertices.take(ends, axis=0))), np.full(len(shape.mass), -1.0)
     rises = np.einsum("kex,ex->ke", shape.normals.take(ends, axis=0), along) * [[-1], [1]]
     np.maximum.at(steepest, ends.ravel(), rises.ravel())
     # Relief steadies that where the triangles are small or noisy.

@@ -59,10 +59,8 @@ class Pyramid:
             image.surface, image.coarsened = _reflected(self.surface), _reflected(self.coarsened)
             image.coarsened.feet = reversed_corners(self.coarsened.feet)
             image.coarsened.projected = _reflected(self.coarsened.projected)
-            image.fine, image.coarse = (
-                self.fine.moved_onto(image.surface),
-                self.coarse.moved_onto(image.coarsened),
-            )
+            image.fine = self.fine.moved_onto(image.surface)
+            image.coarse = self.coarse.moved_onto(image.coarsened)
             image.sketch = replace(
                 own,
                 positions=own.positions * FLIP,
@@ -133,9 +131,6 @@ def reversed_corners(points: SurfacePoints) -> SurfacePoints:
 
 def _reflected(shape: _Shape) -> _Shape:
     image = copy(shape)  # the operators and the rings stay as they are
-    image.vertices, image.faces, image.normals = (
-        shape.vertices * FLIP,
-        shape.faces[:, ::-1].copy(),
-        shape.normals * FLIP,
-    )
+    image.vertices, image.normals = shape.vertices * FLIP, shape.normals * FLIP
+    image.faces = shape.faces[:, ::-1].copy()
     return image

@@ -67,7 +67,7 @@ def sureness(trust: float) -> float:
 def belief(a: Pyramid, b: Pyramid, landmarks: np.ndarray) -> Belief:
     """Given pairs (L, 2) of samples that match, of which the network reads the first few."""
     count = min(READ, len(a.sketch.samples), len(b.sketch.samples))
-    seen = [shape.invariants.take(np.arange(count)) for shape in (a, b)]
+    seen = [shape.invariants.first(count) for shape in (a, b)]
     hints = np.full((2, count, HINTS), np.inf, np.float32)
     for own, shape, samples in zip(hints, (a, b), landmarks[:HINTS].T, strict=True):
         own[:, : len(samples)] = shape.sketch.distances[:count, samples]

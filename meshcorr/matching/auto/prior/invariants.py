@@ -22,14 +22,9 @@ class Invariants(NamedTuple):
     distances: np.ndarray  # (s, s) along the surface
     bearings: np.ndarray  # (s, 2, s) in which direction each geodesic sets out, along the two tangents
 
-    def take(self, rows: np.ndarray) -> "Invariants":
-        return Invariants(
-            self.traits[rows],
-            self.positions[rows],
-            self.frames[rows],
-            self.distances[rows][:, rows],
-            self.bearings[rows][:, :, rows],
-        )
+    def first(self, count: int) -> "Invariants":
+        traits, positions, frames, distances, bearings = (each[:count] for each in self)
+        return Invariants(traits, positions, frames, distances[:, :count], bearings[..., :count])
 
     def reflected(self) -> "Invariants":
         return self._replace(

@@ -42,13 +42,10 @@ def grow(pair: Pair) -> SampleMaps:
         layouts = [layout for place in places for layout in _from_seed(pair, *place)]
         return layouts, (maps := _on_samples(pair, layouts)), estimated(pair, maps)
 
-    layouts, maps, estimates = zip(
-        *in_threads(from_seeds, [(some,) for some in np.array_split(seeds, min(4, len(seeds)))]), strict=True
-    )
-    pool, among = (
-        list(chain(*layouts)),
-        (pair.a.sketch, pair.b.sketch, concatenate(maps), np.concatenate(estimates)),
-    )
+    batches = [(some,) for some in np.array_split(seeds, min(4, len(seeds)))]
+    layouts, maps, estimates = zip(*in_threads(from_seeds, batches), strict=True)
+    pool = list(chain(*layouts))
+    among = pair.a.sketch, pair.b.sketch, concatenate(maps), np.concatenate(estimates)
     rows = distinct(*among, settings.survivors, settings.same_map)
     return _on_samples(pair, in_threads(_settled, [(pair, pool[row], settings.sweeps) for row in rows]))
 
@@ -57,17 +54,15 @@ def _settled(pair: Pair, layout: _Layout, sweeps: int) -> _Layout:
     """The layout after some sweeps of sliding, which change its arrays in place."""
     a, limits = pair.a.lattice, (pair.scale, pair.scale) if pair.scale else SCALE_LIMITS
     patches, radian = np.ascontiguousarray(a.nearest[:, :PATCH]), pair.settings.shell_radian
-    return layout._replace(
-        scale=settle(*layout, limits, sweeps, patches, a.points, pair.b.lattice.surface, radian)
-    )
+    scale = settle(*layout, limits, sweeps, patches, a.points, pair.b.lattice.surface, radian)
+    return layout._replace(scale=scale)
 
 
 def _on_samples(pair: Pair, layouts: list[_Layout]) -> SampleMaps:
     a, b, lattice = pair.a.sketch, pair.b.sketch, pair.a.lattice
     placed = np.unique(lattice.nearest[:, :PATCH])
-    feet = np.array([each.feet for each in layouts])[
-        :, placed[lattice.distances[: len(a.samples), placed].argmin(1)]
-    ]
+    sites = placed[lattice.distances[: len(a.samples), placed].argmin(1)]
+    feet = np.array([each.feet[sites] for each in layouts])
     forward = pair.b.sample_of(feet[..., VERTEX].astype(int))
     return unpinned(forward, inverses(a, b, forward, feet[..., BEYOND] == 0, pair.settings.rim_gap / 2))
 

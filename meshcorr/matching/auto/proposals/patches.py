@@ -11,17 +11,16 @@ import numpy as np
 from meshcorr._support.kernel import kernel, njit
 from meshcorr._support.lanes import WIDTH, Lanes, lane, load, load_tile, store
 from meshcorr.geometry.sliding import Osculating, land
-from meshcorr.geometry.vectors import Vector, cross, dot, normalised, plus, read, write
+from meshcorr.geometry.vectors import ZERO, Vector, cross, dot, normalised, plus, read, write
 
 VERTEX, BEYOND = 6, 7
 _RETURN = 0.6  # radians, or the equivalent length
-_ZERO = (0.0, 0.0, 0.0)
 
 
 @kernel(fastmath=True)
 def _turned(motion: np.ndarray, x: Vector) -> Vector:
     return plus(
-        plus(plus(_ZERO, x[0], read(motion, 0, 0)), x[1], read(motion, 1, 0)), x[2], read(motion, 2, 0)
+        plus(plus(ZERO, x[0], read(motion, 0, 0)), x[1], read(motion, 1, 0)), x[2], read(motion, 2, 0)
     )
 
 
@@ -63,7 +62,7 @@ def _fit(
     motion: np.ndarray, scale: float, patch: np.ndarray, points: np.ndarray, feet: np.ndarray, radian: float
 ) -> float:
     """One Newton step of the motion towards the patch's feet. Returns the scale that they suggest."""
-    count, middle, before = len(patch), _ZERO, 1e-12
+    count, middle, before = len(patch), ZERO, 1e-12
     sums = squares = by_x = by_y = by_z = up_x = up_y = up_z = load(feet, WIDTH * patch[0]) * 0
     for site in patch:  # a row of `feet` just fills the lanes
         old, foot = read(points, site, 0), load(feet, WIDTH * site)
@@ -88,7 +87,7 @@ def _fit(
     first, second, third = (trace - xx, -xy, -xz), (-xy, trace - yy, -yz), (-xz, -yz, trace - zz)
     minors = cross(second, third)
     half = dot(minors, torque), dot(cross(third, first), torque), dot(cross(first, second), torque)
-    half = _turned(motion, plus(_ZERO, 0.5 / (abs(dot(first, minors)) + 1e-3 * trace**3), half))
+    half = _turned(motion, plus(ZERO, 0.5 / (abs(dot(first, minors)) + 1e-3 * trace**3), half))
     for axis in range(3):
         old = read(motion, axis, 0)
         swing = cross(half, old)
@@ -183,7 +182,7 @@ def settle(
             motion = motions[node]
             suggested += _fit(motion, scale, patches[node], points, feet, radian) / len(patches)
             for axis in range(3):
-                write(affine, axis, 0, plus(_ZERO, scale, read(motion, axis, 0)))
+                write(affine, axis, 0, plus(ZERO, scale, read(motion, axis, 0)))
                 write(affine, 3 + axis, 3, read(motion, axis, 0))
             write(affine, 6, 0, read(motion, 3, 0))
             rows = load_tile(affine, 0)
@@ -195,7 +194,7 @@ def settle(
         momentum = 0.7 if 0 < sweep < sweeps - 2 else 0.0
         for site in range(len(points)):
             if wanted[site, 6]:
-                mean = plus(_ZERO, 1 / wanted[site, 6], read(wanted, site, 0))
+                mean = plus(ZERO, 1 / wanted[site, 6], read(wanted, site, 0))
                 point = plus(mean, momentum, plus(mean, -1.0, read(before, site, 0)))
                 write(before, site, 0, mean)
                 _drop(surface, feet, site, site, point, normalised(read(wanted, site, 3)), radian * scale)

@@ -103,7 +103,7 @@ def _step(
     moved[:, :3] += applied(a.positions, turn)
     tangents = applied(a.slopes[..., :modes].reshape(-1, modes), coefficients[..., :3])
     normals = spanned_normals(tangents + applied(a.tangents.reshape(-1, 3), turn))
-    weights = np.array(settings.trait_weights, np.float32)
+    weights = settings.trait_weight * np.array([0.5, 1, 1, 0.5], np.float32)
     return nearest_in_batch(
         join(moved.mT, settings.sample_radian * normals.mT, weights * a.traits),
         join(b.positions, spectrum, settings.sample_radian * b.normals, weights * b.traits),

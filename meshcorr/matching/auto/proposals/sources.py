@@ -51,11 +51,11 @@ def limb_starts(pair: Pair) -> SampleMaps:
     """For assignments of limbs that point alike, the maps that keep the distances to their pinned tips."""
     a, b, own, other, settings = pair.a.sketch, pair.b.sketch, pair.a.limbs, pair.b.limbs, pair.settings
     penalty = 0.1 * np.square(own.girth[:, None] - other.girth) + 2 * pair.known.gaps[own.tips][:, other.tips]
-    assignments = posed_assignments(own, other, penalty, settings.limb_starts)
+    assignments = posed_assignments(own, other, penalty, settings.survivors)
     paired, partners = assignments >= 0, other.tips[assignments]
     turns = best_rotation(a.positions[own.tips], b.positions[partners], paired + 1e-6)
-    x = join(own.profiles * paired[:, None], settings.limb_radian * a.normals @ turns)
-    y = join(other.profiles.T[assignments].mT * paired[:, None], settings.limb_radian * b.normals)
+    x = join(own.profiles * paired[:, None], settings.sample_radian * a.normals @ turns)
+    y = join(other.profiles.T[assignments].mT * paired[:, None], settings.sample_radian * b.normals)
     maps = unpinned(*nearest_in_batch(x, y))
     maps.pins[:, own.tips] = np.where(paired, partners, -1)
     return maps

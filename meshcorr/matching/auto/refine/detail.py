@@ -59,9 +59,7 @@ def _best_maps(a: CloseUp, b: CloseUp, found: WorkingMap, settings: Settings) ->
     present = _present(a, b, found.forward), _present(b, a, found.backward)
     if found.mirrored:
         present = present[0]._replace(points=reversed_corners(present[0].points)), present[1]
-    starts = concatenate(
-        [on_samples(pair, present), limb_starts(pair).take(slice(settings.limb_starts // 3))]
-    )
+    starts = concatenate([on_samples(pair, present), limb_starts(pair).take(slice(settings.finalists))])
     best = ranked(hypotheses(pair, [present, race(pair, starts, 3)[0].take([0])]))[0]
     if best.terms["broad mismatch"] > settings.like_detail:
         return None

@@ -80,13 +80,8 @@ def relax(
     scale = shell_scale(pair, a, b, maps)
     # A step on the coarse shells takes little longer than waking a thread.
     on_both = in_threads if fine else in_turn
-    on_a, on_b = on_both(
-        _cues,
-        [
-            (shape, size, fine, detail, pair.settings)
-            for shape, size in zip((pair.a, pair.b), sizes(scale), strict=True)
-        ],
-    )
+    units = zip((pair.a, pair.b), sizes(scale), strict=True)
+    on_a, on_b = on_both(_cues, [(shape, size, fine, detail, pair.settings) for shape, size in units])
     sides = on_both(
         _Side,
         [

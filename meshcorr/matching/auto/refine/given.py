@@ -1,5 +1,7 @@
 """A map that the user gives: as a start, and as something to keep where it cannot be bettered."""
 
+from functools import partial
+
 import numpy as np
 
 from meshcorr.geometry.shell import ElasticShell, moved_normals
@@ -38,11 +40,8 @@ def worth_keeping(pair: Pair, given: Arrays, refined: Maps) -> Arrays:
     """The vertices of a and of b around which the refined map fits no better than the given one."""
     a, b = pair.a.fine, pair.b.fine
     size_a, size_b = sizes(overlap_scale(pair, a, b, refined))
-    tolerance = pair.settings.benefit_of_doubt
-    return (
-        _keep(a, b, given[0], refined[0], size_a, size_b, tolerance),
-        _keep(b, a, given[1], refined[1], size_b, size_a, tolerance),
-    )
+    keep = partial(_keep, tolerance=pair.settings.benefit_of_doubt)
+    return keep(a, b, given[0], refined[0], size_a, size_b), keep(b, a, given[1], refined[1], size_b, size_a)
 
 
 def _medoids(own: Pyramid, other: Pyramid, given: np.ndarray) -> np.ndarray:

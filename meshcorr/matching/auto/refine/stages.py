@@ -8,32 +8,16 @@ from meshcorr._support.threads import in_threads
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
 from meshcorr.matching.auto.refine.correction import corrected
-from meshcorr.matching.auto.refine.elastic import Maps, OneWay, overlap_scale, relax, shell_scale, sizes
-from meshcorr.matching.auto.settings import REACHES
+from meshcorr.matching.auto.refine.elastic import Maps, OneWay, relax, shell_scale, sizes
 from meshcorr.matching.lifting import to_finer
-from meshcorr.mesh.topology import lengths
 
 # A few gentle steps smooth out the folds that sharp cues leave.
 FINISH = 0, 0, 2, 2
-# A part slides slowly along a smooth shaft, so it settles until its scale changes by less than this share.
-SETTLED, MOST_SETTLINGS = 0.01, 6
 
 
 def refine(pair: Pair, maps: Maps) -> Maps:
-    """Maps between the coarse meshes, relaxed to the end and carried to the surfaces."""
-    return polish(pair, on_surfaces(pair, settled(pair, maps)), has_detail(pair))
-
-
-def settled(pair: Pair, maps: Maps) -> Maps:
-    """Relaxed further if they have yet to slide to the scale of a part, or farther than polishing can go."""
-    (on_a, on_b), coarse = pair.known.on_coarse_meshes.T, pair.b.coarsened
-    gaps = lengths(coarse.sample(coarse.vertices, maps[0].points)[on_a] - coarse.vertices[on_b])
-    for _ in range(MOST_SETTLINGS if pair.is_open or (gaps > REACHES[0]).any() else 0):
-        before, maps = maps, relax(pair, maps, pair.settings.settle)
-        old, new = (overlap_scale(pair, pair.a.coarse, pair.b.coarse, each) for each in (before, maps))
-        if abs(new / old - 1) < SETTLED:
-            break
-    return maps
+    """Maps between the coarse meshes, carried to the surfaces and relaxed there."""
+    return polish(pair, on_surfaces(pair, maps), has_detail(pair))
 
 
 def has_detail(pair: Pair) -> bool:
