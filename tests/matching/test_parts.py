@@ -96,6 +96,21 @@ def test_a_smooth_shaft_that_has_lost_an_end_is_not_stretched(lowest):
     assert match.scale == pytest.approx(1, abs=0.05)
 
 
+def test_a_face_is_known_on_a_bust():
+    person = meshcorr.load(meshcorr.sample("person"))
+    vertices, faces = trimesh.remesh.subdivide(person.vertices, person.faces)
+    height = np.ptp(vertices[:, 1])
+    head = vertices[vertices[:, 1] > vertices[:, 1].max() - 0.12 * height]
+    gaps = np.linalg.norm(vertices - head[head[:, 0].argmax()], axis=1)[faces].max(axis=1) / height
+    face, bust = (
+        trimesh.Trimesh(vertices, faces[gaps < reach]).split(only_watertight=False)[0]
+        for reach in (0.065, 0.18)
+    )
+    match = meshcorr.align((face.vertices, face.faces), (bust.vertices, bust.faces))
+    assert np.linalg.norm(match.points - face.vertices, axis=1).mean() < 0.002 * height
+    assert match.score > 0.8
+
+
 def test_a_headless_body_is_not_turned_round(quadruped, keypoint_error):
     dog, horse = quadruped("dog", "stand", 2000), quadruped("horse", "stand", 3000)
     body = part(horse, ~around(horse, "nose", 0.2))
@@ -115,6 +130,6 @@ def test_a_floor_is_left_out(quadruped):
 def test_a_bare_piece_of_a_limb_is_doubtful_and_has_alternatives(quadruped):
     giraffe = quadruped("giraffe", "stand", 6000)
     heights = giraffe.rest[:, 1] / giraffe.rest[:, 1].max()
-    neck = part(giraffe, (heights > 0.65) & (heights < 0.85))
+    neck = part(giraffe, (heights > 0.7) & (heights < 0.8))
     match = meshcorr.align(neck.mesh, quadruped("giraffe", "walk", 3000, seed=1).mesh)
     assert match.doubtful and len(match.alternatives) >= 2
