@@ -34,14 +34,9 @@ def vertex_confidence(pair: Pair, maps: Maps, soundness: Arrays) -> Arrays:
 
 def soundness(chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> Arrays:
     """The chance, at each fine vertex of a and of b, that a hypothesis is right around it."""
-    pair = chosen.pair
-    on_a, on_b = (
-        shape.coarsened.sample(
-            expit(-weighted(found, pair.settings.confidence_weights)), shape.coarsened.feet
-        )
-        for shape, found in zip((pair.a, pair.b), local_evidence(chosen, rivals), strict=True)
-    )
-    return on_a.clip(1e-3, 1), on_b.clip(1e-3, 1)
+    a, b, weights = chosen.pair.a.coarsened, chosen.pair.b.coarsened, chosen.pair.settings.confidence_weights
+    on_a, on_b = (expit(-weighted(found, weights)) for found in local_evidence(chosen, rivals))
+    return a.sample(on_a, a.feet).clip(1e-3, 1), b.sample(on_b, b.feet).clip(1e-3, 1)
 
 
 def local_evidence(chosen: Hypothesis, rivals: Sequence[Hypothesis]) -> list[dict[str, np.ndarray]]:

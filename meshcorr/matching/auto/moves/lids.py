@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from meshcorr.geometry.cholesky import cholesky, envelope, solve
+from meshcorr.geometry.laplacian import edge_laplacian
 from meshcorr.matching.auto.changes import Cut
 from meshcorr.matching.auto.pair import Pair
 from meshcorr.matching.auto.prepare.shape import Pyramid
@@ -9,6 +11,7 @@ from meshcorr.mesh.topology import area_vectors, components, lengths, twin_sides
 
 # A face lies in the plane of a lid if it is this near, and its normal has this cosine with the lid's.
 NEAR_PLANE, ALONG_PLANE = 0.012, 0.94
+REACH, SHARPNESS = 0.05, 12  # of the spreading, which a crease of 45 degrees slows thirtyfold
 
 
 def shut_and_opened(pair: Pair) -> list[Pair]:
@@ -18,7 +21,7 @@ def shut_and_opened(pair: Pair) -> list[Pair]:
     for way in pair.belief.ways:
         if way.lid.max() > 0.5 and "opening" in pair.settings.moves:
             rows = _beside_lids(opened.a, way.lid)
-            if 2 * len(rows) > len(opened.a.surface.faces):
+            if len(rows) < len(opened.a.surface.faces) < 2 * len(rows):
                 opened, chance = opened.cut(Cut.of(opened.a, rows, False)), max(chance, float(way.lid.max()))
         opened = opened.swapped()
     if not chance:
@@ -30,19 +33,22 @@ def shut_and_opened(pair: Pair) -> list[Pair]:
 def _beside_lids(shape: Pyramid, chances: np.ndarray) -> np.ndarray:
     """The faces that are left, given each sample's chance (s,) of lying on a lid.
 
-    Samples are too coarse for the edge of a lid, and miss the small ones on limbs. Its plane finds both.
+    Samples miss the small lids on limbs, which lie in the plane of a large one. And they are too coarse for a
+    lid's edge, so the chances are spread between faces, though hardly across a crease.
     """
-    surface, sketch = shape.surface, shape.sketch
-    areas = area_vectors(surface.vertices, surface.faces)
-    centres, normals = surface.vertices[surface.faces].mean(axis=1), unit(areas)
-    chance = chances[shape.sample_of(surface.faces[:, 0])]
-    is_lid = np.zeros(len(centres), bool)
+    surface = shape.surface
+    vectors, centres = area_vectors(surface.vertices, surface.faces), surface.vertices[surface.faces].mean(1)
+    areas, normals = lengths(vectors) + 1e-9, unit(vectors)
+    chance = evidence = chances[shape.sample_of(surface.faces[:, 0])]
     for sample in np.flatnonzero(chances > 0.5):
         # The faces that are surely lid give a steadier plane than a sample on its edge would.
-        weights = lengths(areas) * chance**4 * (normals @ sketch.normals[sample] > 0.7) + 1e-30
+        weights = areas * chance**4 * (normals @ shape.sketch.normals[sample] > 0.7) + 1e-30
         normal, height = unit(weights @ normals), centres - weights @ centres / weights.sum()
-        is_lid |= (np.abs(height @ normal) < NEAR_PLANE) & (normals @ normal > ALONG_PLANE)
-    is_lid |= chance > 0.9
-    first, second = (sides // 3 for sides in twin_sides(surface.faces))
-    piece = components(np.c_[first, second][~is_lid[first] & ~is_lid[second]], len(is_lid))
-    return np.flatnonzero(piece == np.bincount(piece, lengths(areas) * ~is_lid).argmax())
+        in_plane = (np.abs(height @ normal) < NEAR_PLANE) & (normals @ normal > ALONG_PLANE)
+        evidence = np.maximum(evidence, in_plane & (areas * (chance - 0.5) @ in_plane > 0))
+    links = np.column_stack(twin_sides(surface.faces)) // 3
+    ease = REACH**2 * np.exp(SHARPNESS * (np.vecdot(*normals[links.T]) - 1))
+    factor = cholesky(envelope(edge_laplacian(links, ease, len(areas))), areas)
+    is_skin = solve(factor, evidence[:, None], areas)[:, 0] < 0.5
+    piece = components(links[is_skin[links].all(axis=1)], len(areas))
+    return np.flatnonzero(piece == np.bincount(piece, areas * is_skin).argmax())

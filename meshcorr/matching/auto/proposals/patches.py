@@ -19,9 +19,8 @@ _RETURN = 0.6  # radians, or the equivalent length
 
 @kernel(fastmath=True)
 def _turned(motion: np.ndarray, x: Vector) -> Vector:
-    return plus(
-        plus(plus(ZERO, x[0], read(motion, 0, 0)), x[1], read(motion, 1, 0)), x[2], read(motion, 2, 0)
-    )
+    in_plane = plus(plus(ZERO, x[0], read(motion, 0, 0)), x[1], read(motion, 1, 0))
+    return plus(in_plane, x[2], read(motion, 2, 0))
 
 
 @kernel(fastmath=True)

@@ -43,9 +43,8 @@ def polish(pair: Pair, maps: Maps, slide: bool = False) -> Maps:
 def pressed(pair: Pair, maps: Maps, slide: bool) -> tuple[Pair, Maps]:
     """The maps relaxed on the fine shells, and the problem, which ignores the grains if they are unlike."""
     a, b, settings, (points, shared, _) = pair.a, pair.b, pair.settings, maps[0]
-    own, other = in_threads(
-        Pyramid.grain, list(zip((a, b), sizes(shell_scale(pair, a.fine, b.fine, maps)), strict=True))
-    )
+    size_a, size_b = sizes(shell_scale(pair, a.fine, b.fine, maps))
+    own, other = in_threads(Pyramid.grain, [(a, size_a), (b, size_b)])
     own, other = own[shared], b.surface.sample(other, points)[shared]
     if np.vdot(own, other) <= settings.like_grain * np.linalg.norm(own) * np.linalg.norm(other):
         pair, slide = pair._replace(settings=replace(settings, grain_weight=0)), False
