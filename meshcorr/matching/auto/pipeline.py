@@ -81,9 +81,8 @@ def guided_search(pair: Pair, mirror: bool | None) -> tuple[list[Hypothesis], Hy
     pool = with_cuts(search(among, [best, *others][: pair.settings.finalists]))
     # Some wrong map may happen to meet a landmark that the right one narrowly misses. So a map pays for the
     # area in which it leaves the unaided one: little to mend a limb, and much to turn the whole shape round.
-    charges = (
-        pair.settings.weights.get("moved", 0) * disagreement(*pair.given, as_given([best, *pool]), 0)[1:]
-    )
+    away = disagreement(*pair.given, as_given([best, *pool]), 0)[1:]
+    charges = 2 * pair.settings.weights.get("moved", 0) * away
     return ranked(x._replace(energy=x.energy + own) for x, own in zip(pool, charges, strict=True)), best
 
 
