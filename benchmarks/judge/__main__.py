@@ -45,7 +45,7 @@ HELD = {
     "incongruence": 60,
     "mirrored": 2.5,
     "mirrored, though symmetric": 10,
-    "cuts": 5,
+    "cuts": 6,
     "shut, though lidded": 1.5,
 }
 # Real surfaces have more relief than generated ones, so its agreement says more there than the fit can see.
