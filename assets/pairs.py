@@ -103,7 +103,7 @@ def draw(odds: Mapping[str, float], random: Random) -> str:
 
 
 def are_strangers(first: str, second: str) -> bool:
-    """Whether no shape of one family can match one of the other, as a face does a head."""
+    """Whether two families have nothing in common. Those of the human body may: a head has a face."""
     return first != second and not {first, second} <= {*PEOPLE, "hand"}
 
 

@@ -63,9 +63,8 @@ def drawn_pair(examples: Sequence[Example], random: Random) -> list[tuple]:
     """The `Invariants` and `Lesson` of two shapes. Some differ in their family or their side."""
     while True:
         first, second = (examples[k] for k in random.integers(len(examples), size=2))
-        is_stranger = random.random() < STRANGERS and are_strangers(
-            str(first["family"]), str(second["family"])
-        )
+        families = str(first["family"]), str(second["family"])
+        is_stranger = random.random() < STRANGERS and are_strangers(*families)
         groups = first, second if is_stranger else first
         members = random.permutation(min(len(each["lid"]) for each in groups))[:2]
         is_turned = random.random() < (0.5 if first["symmetric"] else WRONG_SIDES)

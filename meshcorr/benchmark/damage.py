@@ -100,7 +100,8 @@ def tip(vertices: np.ndarray, faces: np.ndarray, random: Random) -> Damaged:
     graph = path_graph(vertices, faces)
     tips = farthest_vertices(graph, 6, int(random.choice(faces.ravel())))
     distance = dijkstra(graph, indices=random.choice(tips[1:]))[faces].mean(axis=1)
-    return _part(vertices, faces[_lowest(distance, face_areas(vertices, faces), random.uniform(0.08, 0.25))])
+    kept = _lowest(distance, face_areas(vertices, faces), random.uniform(0.08, 0.25))
+    return _part(vertices, faces[_main_pieces(vertices, faces, kept)])
 
 
 def holes(vertices: np.ndarray, faces: np.ndarray, random: Random, share: float | None = None) -> Damaged:

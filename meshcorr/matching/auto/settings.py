@@ -112,7 +112,7 @@ class Settings:
     It is a quarter of this for a map with a score of 0, as that may tear in the wrong places.
     """
     valley_depth: Annotated[float, Within(-1, 1)] = 0.25
-    """The scan is cut along the valleys that are deeper than this, and twice more, a quarter shallower."""
+    """The scan is cut along the valleys that are deeper than this, than 3/4 of it, and than 9/16."""
     least_piece: float = 0.004
     """Area under which a valley is only an eye or an ear, and a severed piece is not worth joining."""
     drape_weights: tuple[float, float] = (4.0, 0.035)
