@@ -80,9 +80,11 @@ def guided_search(pair: Pair, mirror: bool | None) -> tuple[list[Hypothesis], Hy
     among = in_threads(lambda each: each.guided_like(pair).informed().steered(), [(each,) for each in among])
     pool = with_cuts(search(among, [best, *others][: pair.settings.finalists]))
     # Some wrong map may happen to meet a landmark that the right one narrowly misses. So a map pays for the
-    # area in which it leaves the unaided one: little to mend a limb, and much to turn the whole shape round.
+    # area in which it leaves the unaided one, unless the landmarks show that one to be turned about them.
+    shared = best.maps[0].shared[guided.a.sketch.samples], best.maps[1].shared[guided.b.sketch.samples]
+    accord = 1 - min(guided.known.discord(best.samples[:2], shared).max(), 1)
     away = disagreement(*pair.given, as_given([best, *pool]), 0)[1:]
-    charges = 2 * pair.settings.weights.get("moved", 0) * away
+    charges = 3 * pair.settings.weights.get("moved", 0) * accord * away
     return ranked(x._replace(energy=x.energy + own) for x, own in zip(pool, charges, strict=True)), best
 
 
